@@ -1,0 +1,35 @@
+// NumPy arrays to the core's views and back. The Python layer converts; this only checks.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "sparselets/arrays.hpp"
+#include "sparselets/features.hpp"
+
+namespace sparselets::python {
+
+namespace py = pybind11;
+
+ImageView image_view(const py::array& image);
+std::vector<FeatureView> feature_views(const std::vector<py::array>& maps);
+
+// The result borrows from the dictionary.
+Arrays borrow_arrays(const py::dict& arrays);
+
+// The arrays keep the memory alive.
+py::list to_python(const FeatureMaps& maps);
+
+template <class Work>
+auto without_gil(Work work) {
+  const py::gil_scoped_release release;
+  return work();
+}
+
+void bind_features(py::module_& module);
+void bind_bank(py::module_& module);
+void bind_detector(py::module_& module);
+void bind_pursuit(py::module_& module);
+
+}  // namespace sparselets::python

@@ -1,0 +1,30 @@
+// Borrowed pixels and features. The library never keeps a view past the call that takes it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace sparselets {
+
+inline constexpr std::int64_t kMaxPixels = 175'000'000;
+inline constexpr int kMaxSide = 1 << 20;
+
+// 8-bit interleaved RGB.
+struct ImageView {
+  const std::uint8_t* data = nullptr;
+  int rows = 0, cols = 0;
+  std::ptrdiff_t row_stride = 0;  // in bytes; may be negative
+};
+
+// A (rows, cols, channels) map whose rows are contiguous.
+struct FeatureView {
+  const float* data = nullptr;
+  int rows = 0, cols = 0, channels = 0;
+  std::ptrdiff_t row_stride = 0;  // in floats; may be negative
+
+  const float* at(int y, int x) const {
+    return data + y * row_stride + std::ptrdiff_t{x} * channels;
+  }
+};
+
+}  // namespace sparselets

@@ -1,0 +1,262 @@
+#include "banks/exact.hpp"
+
+#include <cstring>
+
+#include "parallel.hpp"
+
+namespace sparselets::detail {
+namespace {
+
+constexpr int kBatch = 24;  // tiles whose products with one panel stay in the second-level cache
+constexpr double kMaxSpectraBytes = 6e9;
+
+// Compares multiply-adds per response. The choice depends on the shape alone, so results repeat.
+int choose_tile(const BankShape& s) {
+  struct Option {
+    int side, frequencies;
+    double transform, waste;  // cost of one, and tiles' overhang on typical pyramids
+  };
+  double best = double(s.rows) * s.cols * s.channels;
+  int tile = 0;
+  for (const Option o :
+       {Option{16, kFrequencies<16>, 5500, 1.3}, {32, kFrequencies<32>, 28000, 2}}) {
+    const double product = 3.0 * o.frequencies * s.channels;
+    if (std::max(s.rows, s.cols) > o.side || product * s.count * 4 > kMaxSpectraBytes) continue;
+    const double transforms = o.transform * (1 + double(s.channels) / std::max(s.count, 8));
+    const double cost =
+        (product + transforms) * o.waste / ((o.side - s.rows + 1) * (o.side - s.cols + 1));
+    if (cost < best) best = cost, tile = o.side;
+  }
+  return tile;
+}
+
+// Copies `cells` of a window, `pitch` floats a cell. Cells that no position reads become padding
+// too, so that rounding does not depend on what lies around the window.
+void gather(const Window& window, const BankShape& shape, const Rect& cells, const float* padding,
+            int pitch, float* out) {
+  const FeatureView& map = window.map;
+  const Rect real =
+      cells & window.positions.read_by(shape.rows, shape.cols) & Rect{0, 0, map.rows, map.cols};
+  const std::size_t bytes = map.channels * sizeof(float);
+  for (int y = cells.y0; y < cells.y1; ++y) {
+    for (int x = cells.x0; x < cells.x1;) {
+      int run = 1;
+      if (real.contains(y, x)) {
+        if (pitch == map.channels) run = real.x1 - x;
+        std::memcpy(out, map.at(y, x), run * bytes);
+      } else if (padding) {
+        std::memcpy(out, padding, bytes);
+      } else {
+        std::memset(out, 0, bytes);
+      }
+      x += run, out += std::ptrdiff_t{run} * pitch;
+    }
+  }
+}
+
+// The cells in place if the map holds them all, otherwise a padded copy.
+FeatureView input(const Window& window, const BankShape& shape, const Rect& cells,
+                  const float* padding, int pitch, Buffer<>& memory) {
+  const FeatureView& map = window.map;
+  const Rect real =
+      window.positions.read_by(shape.rows, shape.cols) & Rect{0, 0, map.rows, map.cols};
+  if (pitch == map.channels && (cells & real).area() == cells.area()) {
+    return {map.at(cells.y0, cells.x0), cells.rows(), cells.cols(), pitch, map.row_stride};
+  }
+  float* copy = memory.reserve(cells.area() * pitch);
+  gather(window, shape, cells, padding, pitch, copy);
+  return {copy, cells.rows(), cells.cols(), pitch, std::ptrdiff_t{cells.cols()} * pitch};
+}
+
+thread_local Buffer<> plane_memory, input_memory;
+
+}  // namespace
+
+ExactScanner::ExactScanner(BankShape shape, const float* weights, const float* bias)
+    : Scanner(shape),
+      weights_(weights, weights + shape.count * filter_size()),
+      bias_(round_up(shape.count, kFilterBlock)),
+      tile_(choose_tile(shape)) {
+  if (bias) std::copy_n(bias, shape.count, bias_.begin());
+}
+
+Rect ExactScanner::grain() const {
+  return tile_ ? Rect{0, 0, tile_ - shape.rows + 1, tile_ - shape.cols + 1} : Rect{0, 0, 1, 16};
+}
+
+float ExactScanner::filter(int index, float* weights) const {
+  std::copy_n(&weights_[index * filter_size()], filter_size(), weights);
+  return bias_[index];
+}
+
+std::ptrdiff_t ExactScanner::packed_size() const {
+  return tile_ ? std::ptrdiff_t{3} * frequencies() * shape.channels : filter_size();
+}
+
+// Lays `count` filters side by side in `width` lanes.
+void ExactScanner::pack(int first, int count, int width, float* out) const {
+  const float* weights = &weights_[first * filter_size()];
+  if (!tile_) {
+    for (std::ptrdiff_t i = 0; i < filter_size(); ++i) {
+      for (int n = 0; n < count; ++n) out[i * width + n] = weights[n * filter_size() + i];
+    }
+    return;
+  }
+  const Kernels& k = kernels();
+  const std::ptrdiff_t part = std::ptrdiff_t{shape.channels} * width;
+  std::vector<float> square(std::size_t(tile_) * tile_ * width);
+  for (int c = 0; c < shape.channels; ++c) {
+    for (int y = 0; y < shape.rows; ++y) {
+      for (int x = 0; x < shape.cols; ++x) {
+        const float* from = weights + std::ptrdiff_t{y * shape.cols + x} * shape.channels + c;
+        for (int n = 0; n < count; ++n)
+          square[(y * tile_ + x) * width + n] = from[n * filter_size()];
+      }
+    }
+    for (int n = 0; n < width; n += k.lanes) {
+      k.forward(tile_, &square[n], tile_ * width, width, true, out + c * width + n, 3 * part, part);
+    }
+  }
+}
+
+const float* ExactScanner::panels() const {
+  const int lanes = kernels().lanes, width = tile_ ? 2 * lanes : lanes;
+  const std::lock_guard lock(mutex_);
+  if (!panels_.count(lanes)) {
+    Buffer<> memory;
+    // The product kernel prefetches one frequency ahead.
+    float* out = memory.reserve(round_up(shape.count, lanes) * packed_size() +
+                                std::ptrdiff_t{3} * shape.channels * width);
+    parallel_for(ceil_div(shape.count, width), [&](std::size_t panel) {
+      const int first = int(panel) * width, count = std::min(width, shape.count - first);
+      pack(first, count, round_up(count, lanes), out + first * packed_size());
+    });
+    panels_[lanes] = memory;
+  }
+  return panels_[lanes].data();
+}
+
+void ExactScanner::scan(const Scan& scan, const Sink& sink) const {
+  tile_ ? scan_tiles(scan, sink) : scan_directly(scan, sink);
+}
+
+void ExactScanner::scan_tiles(const Scan& scan, const Sink& sink) const {
+  const Kernels& k = kernels();
+  const float* filters = panels();
+  const auto offsets = scan.offsets();
+  const std::ptrdiff_t stride = plane_stride(offsets.back()), spectrum = frequencies();
+  const int pitch = round_up(shape.channels, k.lanes);
+
+  struct Tile {
+    std::size_t window;
+    Rect positions;
+  };
+  std::vector<Tile> tiles;
+  for (std::size_t w = 0; w < scan.windows.size(); ++w) {
+    for (const Rect& r : scan.windows[w].positions.split(grain().rows(), grain().cols())) {
+      tiles.push_back({w, r});
+    }
+  }
+  const int total = int(tiles.size());
+  // A short last batch joins the one before, rather than read every filter again.
+  const auto batch_at = [&](int first) {
+    return total - first < kBatch * 3 / 2 ? total - first : kBatch;
+  };
+
+  thread_local Buffer<> spectra_memory, product_memory;
+  float* spectra = spectra_memory.reserve(total * spectrum * 3 * pitch);
+  for (int first = 0; first < total; first += batch_at(first)) {
+    checkpoint();
+    const int count = batch_at(first);
+    for (int t = 0; t < count; ++t) {
+      const auto& [w, r] = tiles[first + t];
+      const FeatureView in = input(scan.windows[w], shape, {r.y0, r.x0, r.y0 + tile_, r.x0 + tile_},
+                                   scan.padding, pitch, input_memory);
+      for (int c = 0; c < pitch; c += k.lanes) {
+        k.forward(tile_, in.data + c, in.row_stride, pitch, false,
+                  spectra + (first * spectrum + t) * 3 * pitch + c,
+                  std::ptrdiff_t{count} * 3 * pitch, pitch);
+      }
+    }
+  }
+
+  float* planes = plane_memory.reserve(2 * k.lanes * stride);
+  float* products =
+      product_memory.reserve(std::min(total, kBatch * 3 / 2) * spectrum * 4 * k.lanes);
+  for (int filter = scan.first; filter < scan.last; filter += 2 * k.lanes) {
+    const int block = std::min(2 * k.lanes, scan.last - filter), vectors = ceil_div(block, k.lanes);
+    if (!scan.wants(filter, filter + block)) continue;
+    for (int first = 0; first < total; first += batch_at(first)) {
+      checkpoint();
+      const int count = batch_at(first);
+      k.multiply(int(spectrum), spectra + first * spectrum * 3 * pitch, count, pitch,
+                 shape.channels, filters + filter * packed_size(), vectors, products);
+      for (int t = 0; t < count; ++t) {
+        const auto& [w, r] = tiles[first + t];
+        const Rect& all = scan.windows[w].positions;
+        float* corner =
+            planes + offsets[w] + std::ptrdiff_t{r.y0 - all.y0} * all.cols() + (r.x0 - all.x0);
+        for (int v = 0; v < vectors; ++v) {
+          k.inverse(tile_, products + (t * vectors + v) * spectrum * 2 * k.lanes,
+                    {corner + v * k.lanes * stride, stride, all.cols(), r.rows(), r.cols(),
+                     all.x1 - r.x0, &bias_[filter + v * k.lanes]});
+        }
+      }
+    }
+    sink({planes, stride, filter, block});
+  }
+}
+
+void ExactScanner::scan_directly(const Scan& scan, const Sink& sink) const {
+  const Kernels& k = kernels();
+  const float* filters = panels();
+  const auto offsets = scan.offsets();
+  const std::ptrdiff_t stride = plane_stride(offsets.back());
+  std::vector<Buffer<>> copies(scan.windows.size());
+  std::vector<FeatureView> inputs;
+  for (const Window& window : scan.windows) {
+    inputs.push_back(input(window, shape, window.positions.read_by(shape.rows, shape.cols),
+                           scan.padding, shape.channels, copies[inputs.size()]));
+  }
+  // A row of features is fetched once for a whole block of filters.
+  float* planes = plane_memory.reserve(kFilterBlock * stride);
+  for (int filter = scan.first; filter < scan.last; filter += kFilterBlock) {
+    const int block = std::min(kFilterBlock, scan.last - filter);
+    if (!scan.wants(filter, filter + block)) continue;
+    for (std::size_t w = 0; w < inputs.size(); ++w) {
+      const Rect& r = scan.windows[w].positions;
+      for (int y = 0; y < r.rows(); ++y) {
+        checkpoint();
+        float* row = planes + offsets[w] + std::ptrdiff_t{y} * r.cols();
+        for (int n = 0; n < block; n += k.lanes) {
+          k.direct(inputs[w].at(y, 0), inputs[w].row_stride, shape.channels, shape.rows, shape.cols,
+                   filters + (filter + n) * packed_size(),
+                   {row + n * stride, stride, r.cols(), 1, r.cols(), r.cols(), &bias_[filter + n]});
+        }
+      }
+    }
+    sink({planes, stride, filter, block});
+  }
+}
+
+void ExactScanner::pool(const Scan& work, const std::vector<PoolCell>& cells, float* best) const {
+  const Kernels& k = kernels();
+  const auto offsets = work.offsets();
+  const std::ptrdiff_t filters = work.last - work.first;
+  scan(work, [&](const Planes& planes) {
+    for (int filter = planes.first; filter < planes.first + planes.count; ++filter) {
+      for (const auto& [window, r, slot] : cells) {
+        const std::ptrdiff_t cols = work.windows[window].positions.cols();
+        const float* from = planes.of(filter) + offsets[window] + r.y0 * cols + r.x0;
+        float low = 0, *high = best + slot * filters + (filter - work.first);
+        if (r.cols() == cols) {
+          k.range(from, r.area(), &low, high);
+        } else {
+          for (int y = 0; y < r.rows(); ++y) k.range(from + y * cols, r.cols(), &low, high);
+        }
+      }
+    }
+  });
+}
+
+}  // namespace sparselets::detail

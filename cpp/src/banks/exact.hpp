@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "banks/scanner.hpp"
+#include "buffer.hpp"
+
+namespace sparselets::detail {
+
+// Correlates every filter, through small Fourier tiles or directly, whichever its shape favours.
+class ExactScanner final : public Scanner {
+ public:
+  ExactScanner(BankShape shape, const float* weights, const float* bias);
+
+  void prepare() const override { panels(); }
+  Rect grain() const override;
+  bool divisible() const override { return true; }
+  void scan(const Scan& scan, const Sink& sink) const override;
+  void pool(const Scan& scan, const std::vector<PoolCell>& cells, float* best) const override;
+  float filter(int index, float* weights) const override;
+
+ private:
+  // The filters as the kernel set in use reads them.
+  const float* panels() const;
+  void pack(int first, int count, int width, float* out) const;
+  void scan_tiles(const Scan& scan, const Sink& sink) const;
+  void scan_directly(const Scan& scan, const Sink& sink) const;
+  int frequencies() const { return tile_ == 16 ? kFrequencies<16> : kFrequencies<32>; }
+  std::ptrdiff_t packed_size() const;
+
+  std::vector<float> weights_, bias_;
+  int tile_;  // side of a Fourier tile; 0 for direct correlation
+  mutable std::mutex mutex_;
+  mutable std::map<int, Buffer<>> panels_;  // by lanes
+};
+
+}  // namespace sparselets::detail

@@ -1,0 +1,86 @@
+// The seam between banks and their users: responses come a block of filters at a time, while
+// they are in cache, and are then dropped.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "rect.hpp"
+#include "sparselets/bank.hpp"
+
+namespace sparselets::detail {
+
+// Positions in a map. They may reach outside it, where every cell equals Scan::padding.
+struct Window {
+  FeatureView map;
+  Rect positions;
+};
+
+struct Scan {
+  std::vector<Window> windows;
+  int first = 0, last = 0;                    // filters; first is a multiple of kFilterBlock
+  const float* padding = nullptr;             // one cell; null for zeros
+  const std::vector<bool>* wanted = nullptr;  // by filter; the others may be skipped
+
+  bool wants(int from, int to) const;
+
+  // Where each window starts in a plane, and last the plane's size.
+  std::vector<std::ptrdiff_t> offsets() const;
+};
+
+inline constexpr int kFilterBlock = 96;
+
+// Responses of filters first .. first + count - 1. A plane holds the windows back to back.
+struct Planes {
+  const float* data;
+  std::ptrdiff_t stride;
+  int first, count;
+
+  const float* of(int filter) const { return data + (filter - first) * stride; }
+};
+
+// An odd number of cache lines, so that planes do not compete for the same cache sets.
+inline std::ptrdiff_t plane_stride(std::ptrdiff_t positions) {
+  return round_up<std::ptrdiff_t>(positions + 16, 64) + 16;
+}
+
+// Part of a window, in its own coordinates, whose best response goes to `slot`.
+struct PoolCell {
+  int window;
+  Rect rect;
+  int slot;
+};
+
+class Scanner {
+ public:
+  using Sink = std::function<void(const Planes&)>;
+
+  explicit Scanner(BankShape shape) : shape(shape) {}
+  virtual ~Scanner() = default;
+
+  // Does the one-off work for the kernel set in use, on all threads.
+  virtual void prepare() const = 0;
+
+  // Windows waste least when their sides are multiples of this rectangle's.
+  virtual Rect grain() const = 0;
+
+  // Whether a scan of some of the filters costs only their share.
+  virtual bool divisible() const = 0;
+
+  // Blocks reach the sink in order. A response does not depend on the scan's other windows.
+  virtual void scan(const Scan& scan, const Sink& sink) const = 0;
+
+  // Raises best[slot * filters + filter - scan.first]. Cells are sorted by slot.
+  virtual void pool(const Scan& scan, const std::vector<PoolCell>& cells, float* best) const = 0;
+
+  // Writes a filter's (rows, cols, channels) weights and returns its bias.
+  virtual float filter(int index, float* weights) const = 0;
+
+  std::ptrdiff_t filter_size() const {
+    return std::ptrdiff_t{shape.rows} * shape.cols * shape.channels;
+  }
+
+  const BankShape shape;
+};
+
+}  // namespace sparselets::detail

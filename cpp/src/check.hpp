@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <sstream>
+#include <stdexcept>
+#include <string_view>
+
+namespace sparselets::detail {
+
+// Below this, no product of a feature, an atom and an activation overflows.
+inline constexpr double kMaxMagnitude = 1e10;
+
+// Throws std::invalid_argument with the pieces of `message` unless the condition holds.
+template <class... Pieces>
+void require(bool condition, const Pieces&... message) {
+  if (condition) return;
+  std::ostringstream text;
+  (text << ... << message);
+  throw std::invalid_argument(text.str());
+}
+
+template <class T>
+void require_finite(const T* values, std::ptrdiff_t count, std::string_view what) {
+  int bad = 0;
+  for (std::ptrdiff_t i = 0; i < count; ++i) bad |= !(std::abs(values[i]) <= T(kMaxMagnitude));
+  require(!bad, what, " hold NaN, infinity or a value beyond ", kMaxMagnitude);
+}
+
+}  // namespace sparselets::detail

@@ -1,0 +1,173 @@
+#include "detection/place.hpp"
+
+#include <limits>
+
+#include "detection/boxes.hpp"
+#include "parallel.hpp"
+
+namespace sparselets::detail {
+namespace {
+
+constexpr double kLowest = -std::numeric_limits<double>::infinity();
+constexpr int kLineBits = 11;
+constexpr int kFeatureMargin = 48;  // cells around the start positions, for windows and moves
+
+}  // namespace
+
+// Neighbouring candidates ask for the same responses. A thread keeps them in a small
+// direct-mapped cache, which each Placer takes over by a new owner number.
+Placer::Placer(const Search& search, int tile, const Rect& around)
+    : s_(search), g_(search.grammar), tile_(search.tiles[tile]), around_(around) {
+  thread_local Buffer<Line> cache;
+  thread_local std::uint32_t owners = 0;
+  lines_ = cache.reserve(1 << kLineBits);
+  owner_ = ++owners;
+}
+
+double Placer::score(const Candidate& c, std::vector<Placement>* filters) {
+  if (model_ != &g_.models[c.model]) symbols_.clear();
+  model_ = &g_.models[c.model];
+  return rule(c.rule, 0, c.y, c.x, filters);
+}
+
+double Placer::rule(int index, int depth, int y, int x, std::vector<Placement>* filters) {
+  const Rule& r = g_.rules[index];
+  double total = model_->bias(r.bias, level(depth));
+  for (int i = r.first_edge; i < r.last_edge; ++i) {
+    const Edge& e = g_.edges[i];
+    const int below = depth + e.octaves, ay = e.anchor_y(y), ax = e.anchor_x(x);
+    if (level(below) < model_->first_level ||
+        !model_->domain(s_.pyramid.extent(level(below))).contains(ay, ax)) {
+      return kLowest;
+    }
+    const Best best = e.to_filter ? move_filter(e, below, ay, ax) : move_symbol(e, below, ay, ax);
+    if (best.score == kLowest) return kLowest;
+    total += best.score + model_->bias(e.bias, level(below));
+    if (!filters) continue;
+    if (e.to_filter) {
+      const Filter& f = g_.filters[e.target];
+      filters->push_back({cell_box(best.y, best.x, f.rows, f.cols, s_.cell_pixels(level(below))),
+                          e.target, level(below), best.y, best.x});
+    } else {
+      rule(symbol(e.target, below, best.y, best.x).second, below, best.y, best.x, filters);
+    }
+  }
+  return total;
+}
+
+// The best score and its rule.
+std::pair<double, int> Placer::symbol(int index, int depth, int y, int x) {
+  const auto [entry, added] = symbols_.try_emplace({index, depth, y, x}, kLowest, 0);
+  if (added) checkpoint();
+  for (int r = g_.symbols[index].first_rule; added && r < g_.symbols[index].last_rule; ++r) {
+    const double score = rule(r, depth, y, x, nullptr);
+    if (score > entry->second.first) entry->second = {score, r};
+  }
+  return entry->second;
+}
+
+Placer::Best Placer::move_symbol(const Edge& e, int depth, int ay, int ax) {
+  const Rect moves = Rect{ay, ax, ay + 1, ax + 1}.grown(e.y.reach, e.x.reach) &
+                     model_->domain(s_.pyramid.extent(level(depth)));
+  Best best{kLowest, ay, ax};
+  for (int x = moves.x0; x < moves.x1; ++x) {
+    for (int y = moves.y0; y < moves.y1; ++y) {
+      const double score =
+          symbol(e.target, depth, y, x).first - e.y.cost(ay - y) - e.x.cost(ax - x);
+      if (score > best.score) best = {score, y, x};
+    }
+  }
+  return best;
+}
+
+// Searches outwards from the anchor, skipping moves that not even the tile's peak could pay for.
+Placer::Best Placer::move_filter(const Edge& e, int depth, int ay, int ax) {
+  const Filter& f = g_.filters[e.target];
+  const Rect moves = Rect{ay, ax, ay + 1, ax + 1}.grown(e.y.reach, e.x.reach) &
+                     model_->fitting(s_.pyramid.extent(level(depth)), f.rows, f.cols);
+  Best best{kLowest, ay, ax};
+  if (moves.empty()) return best;
+  float values[2 * kMaxReach + 1];
+  const auto visit = [&](int y, int x0, int x1) {
+    respond(e.target, depth, y, x0, x1, values);
+    for (int x = x0; x < x1; ++x) {
+      const double score = values[x - x0] - e.y.cost(ay - y) - e.x.cost(ax - x);
+      if (score > best.score ||
+          (score == best.score && std::tie(x, y) < std::tie(best.x, best.y))) {
+        best = {score, y, x};
+      }
+    }
+  };
+  const int cy = std::min(ay, moves.y1 - 1), cx = std::min(ax, moves.x1 - 1);
+  const Rect near = Rect{cy - 1, cx - 1, cy + 2, cx + 2} & moves;
+  for (int y = near.y0; y < near.y1; ++y) visit(y, near.x0, near.x1);
+  const double ceiling = double(tile_.peak(e.target, depth)) + f.slack;
+  for (int i = 0; i <= 2 * e.y.reach && !e.rigid; ++i) {
+    const int y = ay + (i % 2 ? -(i + 1) / 2 : i / 2);
+    const double budget = ceiling - best.score - e.y.cost(ay - y);
+    if (y < moves.y0 || y >= moves.y1 || budget < e.x.lowest_cost) continue;
+    int x0 = moves.x0, x1 = moves.x1;
+    while (x0 < x1 && e.x.cost(ax - x0) > budget) ++x0;
+    while (x0 < x1 && e.x.cost(ax - (x1 - 1)) > budget) --x1;
+    visit(y, x0, x1);
+  }
+  return best;
+}
+
+void Placer::respond(int filter, int depth, int y, int x0, int x1, float* out) {
+  constexpr int kOrigin = 1 << 10;  // makes positions in the padding positive
+  for (int x = x0; x < x1;) {
+    const int start = (x + kOrigin) / 16 * 16 - kOrigin, end = std::min(x1, start + 16);
+    const std::uint64_t key = (std::uint64_t(filter * (kMaxDepth + 1) + depth) << 40) |
+                              (std::uint64_t(y + kOrigin) << 18) |
+                              std::uint64_t(start + kOrigin) / 16;
+    Line& line = lines_[key * 0x9e3779b97f4a7c15u >> (64 - kLineBits)];
+    if (line.key != key || line.owner != owner_)
+      line.key = key, line.owner = owner_, line.known = 0;
+    const std::uint32_t asked = (1u << (end - start)) - (1u << (x - start));
+    for (std::uint32_t missing = asked & ~line.known; missing;) {
+      const int from = __builtin_ctz(missing), to = from + __builtin_ctz(~(missing >> from));
+      compute(g_.filters[filter], depth, y, start + from, start + to, line.values + from);
+      missing &= ~0u << to;
+    }
+    line.known |= asked;
+    for (; x < end; ++x) *out++ = line.values[x - start];
+  }
+}
+
+void Placer::compute(const Filter& f, int depth, int y, int x0, int x1, float* out) {
+  responses_ += x1 - x0;
+  const Rect extent = s_.pyramid.extent(level(depth));
+  const Rect read = Rect{y, x0, y + 1, x1}.read_by(f.rows, f.cols) & extent;
+  LevelPart& part = features_[depth];
+  if ((read & part.rect).area() < read.area()) {
+    const int k = 1 << depth;
+    const Rect likely{k * around_.y0, k * around_.x0, k * around_.y1, k * around_.x1};
+    part = s_.pyramid.part(level(depth),
+                           (likely | read).grown(kFeatureMargin, kFeatureMargin) | part.rect,
+                           memory_[depth]);
+  }
+  for (int x = x0, count; x < x1; x += count, out += count) {
+    const Rect all{y, x, y + f.rows, x + f.cols}, real = all & extent;
+    count = real.cols() == f.cols ? std::min(x1, extent.x1 - f.cols + 1) - x : 1;
+    const auto weights = [&](int i, int j) {
+      return f.weights + (i - y) * f.row_stride + (j - x) * kHogChannels;
+    };
+    float constant = f.bias;
+    for (int i = all.y0; i < all.y1 && real.area() < all.area(); ++i) {
+      for (int j = all.x0; j < all.x1; ++j) {
+        if (!real.contains(i, j)) constant += weights(i, j)[kHogChannels - 1];
+      }
+    }
+    if (real.empty()) {
+      std::fill_n(out, count, constant);
+      continue;
+    }
+    kernels().dots(weights(real.y0, real.x0), f.row_stride,
+                   part.view.at(real.y0 - part.rect.y0, real.x0 - part.rect.x0),
+                   part.view.row_stride, real.rows(), real.cols(), count, out);
+    for (int i = 0; i < count; ++i) out[i] += constant;
+  }
+}
+
+}  // namespace sparselets::detail

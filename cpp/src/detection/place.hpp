@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "detection/search.hpp"
+
+namespace sparselets::detail {
+
+// Scores single positions of one tile with the original filters, and says where the parts go.
+class Placer {
+ public:
+  // `around` bounds the start positions that will be asked for.
+  Placer(const Search& search, int tile, const Rect& around);
+
+  // With `filters`, appends the place of every filter in the best derivation, roots included.
+  double score(const Candidate& candidate, std::vector<Placement>* filters = nullptr);
+
+  std::size_t responses() const { return responses_; }
+
+ private:
+  struct Best {
+    double score;
+    int y, x;
+  };
+
+  // Up to 16 neighbouring responses of one filter.
+  struct Line {
+    std::uint64_t key;
+    std::uint32_t owner, known;
+    float values[16];
+  };
+
+  int level(int depth) const { return tile_.level - depth * model_->levels_per_octave; }
+  double rule(int index, int depth, int y, int x, std::vector<Placement>* filters);
+  std::pair<double, int> symbol(int index, int depth, int y, int x);
+  Best move_symbol(const Edge& edge, int depth, int y, int x);
+  Best move_filter(const Edge& edge, int depth, int y, int x);
+  void respond(int filter, int depth, int y, int x0, int x1, float* out);
+  void compute(const Filter& f, int depth, int y, int x0, int x1, float* out);
+
+  const Search& s_;
+  const Grammar& g_;
+  const Tile& tile_;
+  const Model* model_ = nullptr;
+  Rect around_;
+  LevelPart features_[kMaxDepth + 1] = {};
+  Buffer<> memory_[kMaxDepth + 1];
+  Line* lines_;
+  std::uint32_t owner_;
+  std::map<std::tuple<int, int, int, int>, std::pair<double, int>> symbols_;
+  std::size_t responses_ = 0;
+};
+
+}  // namespace sparselets::detail

@@ -1,0 +1,298 @@
+// Each rule has one score map per tile. Filter responses are deformed and added into those maps
+// as the banks produce them; symbols are then resolved from the leaves up.
+#include "detection/propose.hpp"
+
+#include <limits>
+#include <map>
+#include <tuple>
+
+#include "banks/scanner.hpp"
+#include "detection/deform.hpp"
+#include "parallel.hpp"
+
+namespace sparselets::detail {
+namespace {
+
+constexpr float kLowest = -std::numeric_limits<float>::infinity();
+
+// Proposals move a part no further than this. Rescoring then searches the whole range.
+constexpr int kProposalReach = 4;
+
+// A symbol on one level of one tile.
+struct Node {
+  int tile, model, symbol, depth, level;
+  Rect needed = {};
+  int first_map = 0;  // one for each rule, then the symbol's own
+};
+
+// A filter whose responses go into a rule's map.
+struct Link {
+  int index;  // in the bank
+  int node, map, edge, window;
+};
+
+// One bank's share of the work.
+struct BankWork {
+  std::map<std::pair<int, int>, int> window_of;  // by tile and depth
+  std::vector<Rect> windows;
+  std::vector<Link> links;
+};
+
+class Proposer {
+ public:
+  Proposer(Search& search, DetectProfile& profile)
+      : s_(search), g_(search.grammar), profile_(profile), work_(g_.banks.size()) {}
+
+  void plan(int tile, int model);
+  void allocate();
+  void scan(int bank);
+  void resolve();
+
+ private:
+  int child_level(const Node& node, const Edge& e) const {
+    return node.level - e.octaves * g_.models[node.model].levels_per_octave;
+  }
+  int reach(const Node& node, const Spring& spring) const {
+    return g_.models[node.model].margin > 0 ? std::min(spring.reach, kProposalReach) : spring.reach;
+  }
+  Rect rule_rect(const Node& node, const Rule& rule) const;
+  int child_node(int parent, const Edge& e) const;
+  void add_filter(const Link& link, const float* responses, const Rect& stored);
+  void collect(const Node& node);
+
+  Search& s_;
+  const Grammar& g_;
+  DetectProfile& profile_;
+  std::vector<Node> nodes_;
+  std::vector<ScoreMap> maps_;
+  std::vector<float> biases_;  // by map
+  std::vector<BankWork> work_;
+};
+
+// The needed positions at which every child's anchor has a score.
+Rect Proposer::rule_rect(const Node& node, const Rule& rule) const {
+  const Model& m = g_.models[node.model];
+  Rect rect = node.needed;
+  for (int i = rule.first_edge; i < rule.last_edge && !rect.empty(); ++i) {
+    const Edge& e = g_.edges[i];
+    const int level = child_level(node, e);
+    if (level < m.first_level) return {};
+    const Rect extent = s_.pyramid.extent(level);
+    const Filter* f = e.to_filter && e.rigid ? &g_.filters[e.target] : nullptr;
+    rect = rect & e.parents(f ? m.fitting(extent, f->rows, f->cols) : m.domain(extent));
+  }
+  return rect.empty() ? Rect{} : rect;
+}
+
+int Proposer::child_node(int parent, const Edge& e) const {
+  int child = parent + 1;
+  while (nodes_[child].symbol != e.target ||
+         nodes_[child].depth != nodes_[parent].depth + e.octaves) {
+    ++child;
+  }
+  return child;
+}
+
+// Works out, from the start symbol down, which positions each map and each bank must cover.
+void Proposer::plan(int tile, int model) {
+  const Model& m = g_.models[model];
+  const int first = int(nodes_.size()), level = s_.tiles[tile].level;
+  for (const Use& use : m.uses) {
+    nodes_.push_back({tile, model, use.symbol, use.depth, level - use.depth * m.levels_per_octave});
+  }
+  nodes_[first].needed = s_.tiles[tile].rect & m.domain(s_.pyramid.extent(level));
+  for (int n = first; n < int(nodes_.size()); ++n) {
+    Node& node = nodes_[n];
+    node.first_map = int(maps_.size());
+    Rect covered;
+    for (int r = g_.symbols[node.symbol].first_rule; r < g_.symbols[node.symbol].last_rule; ++r) {
+      const Rule& rule = g_.rules[r];
+      const Rect rect = rule_rect(node, rule);
+      double bias = rect.empty() ? 0 : m.bias(rule.bias, node.level);
+      for (int i = rule.first_edge; i < rule.last_edge && !rect.empty(); ++i) {
+        const Edge& e = g_.edges[i];
+        const Rect extent = s_.pyramid.extent(child_level(node, e));
+        const Rect read =
+            e.anchors(rect).grown(reach(node, e.y), reach(node, e.x)) & m.domain(extent);
+        bias += m.bias(e.bias, child_level(node, e));
+        if (!e.to_filter) {
+          Rect& needed = nodes_[child_node(n, e)].needed;
+          needed = needed | read;
+          continue;
+        }
+        // Further out a filter sees only padding, and its response is a constant.
+        const Filter& f = g_.filters[e.target];
+        const Rect touching{1 - f.rows, 1 - f.cols, extent.y1, extent.x1};
+        BankWork& work = work_[f.bank];
+        const auto [entry, added] =
+            work.window_of.try_emplace({tile, node.depth + e.octaves}, int(work.windows.size()));
+        if (added) work.windows.emplace_back();
+        Rect& window = work.windows[entry->second];
+        if (!(read & touching).empty()) window = window | (read & touching);
+        work.links.push_back({f.index, n, int(maps_.size()), i, entry->second});
+      }
+      covered = covered | rect;
+      maps_.push_back({nullptr, round_up(rect.cols(), 16), rect});
+      biases_.push_back(float(bias));
+    }
+    if (n == first) covered = {};
+    maps_.push_back({nullptr, round_up(covered.cols(), 16), covered});
+    biases_.push_back(kLowest);
+  }
+}
+
+void Proposer::allocate() {
+  thread_local Buffer<> memory;
+  std::size_t total = 0;
+  for (const ScoreMap& map : maps_) total += map.rect.rows() * map.stride;
+  float* next = memory.reserve(total);
+  for (std::size_t i = 0; i < maps_.size(); ++i) {
+    maps_[i].data = next;
+    next = std::fill_n(next, maps_[i].rect.rows() * maps_[i].stride, biases_[i]);
+  }
+}
+
+void Proposer::add_filter(const Link& link, const float* responses, const Rect& stored) {
+  const Node& node = nodes_[link.node];
+  const Model& m = g_.models[node.model];
+  const Edge& e = g_.edges[link.edge];
+  const Filter& f = g_.filters[e.target];
+  const ScoreMap& map = maps_[link.map];
+  const Rect valid = m.fitting(s_.pyramid.extent(child_level(node, e)), f.rows, f.cols);
+  int radius_y = 0, radius_x = 0;
+  if (!e.rigid) {
+    float low = f.on_padding, high = f.on_padding;
+    kernels().range(responses, stored.area(), &low, &high);
+    float& peak = s_.tiles[node.tile].peak(e.target, node.depth + e.octaves);
+    peak = high;
+    const Rect anchors = e.anchors(map.rect);
+    radius_y = e.y.radius(high - low, std::max(anchors.y1 - valid.y1, 0), reach(node, e.y));
+    radius_x = e.x.radius(high - low, std::max(anchors.x1 - valid.x1, 0), reach(node, e.x));
+  }
+  add_deformed({responses, stored.cols(), stored, valid, f.on_padding}, e, radius_y, radius_x, map);
+}
+
+void Proposer::scan(int bank) {
+  BankWork& work = work_[bank];
+  if (work.links.empty()) return;
+  Stopwatch watch;
+  const Scanner& scanner = g_.banks[bank].scanner();
+  float padding[kHogChannels] = {};
+  padding[kHogChannels - 1] = 1;
+  std::vector<bool> wanted(scanner.shape.count);
+  for (const Link& link : work.links) wanted[link.index] = true;
+  std::stable_sort(work.links.begin(), work.links.end(),
+                   [](const Link& a, const Link& b) { return a.index < b.index; });
+
+  Scan scan{std::vector<Window>(work.windows.size()), 0, scanner.shape.count, padding, &wanted};
+  std::vector<Buffer<>> features(work.windows.size());
+  const int octave = g_.models[s_.models[0]].levels_per_octave;
+  for (const auto& [key, w] : work.window_of) {
+    const Rect& positions = work.windows[w];
+    const LevelPart part =
+        s_.pyramid.part(s_.tiles[key.first].level - key.second * octave,
+                        positions.read_by(scanner.shape.rows, scanner.shape.cols), features[w]);
+    scan.windows[w] = {part.view, positions.moved(-part.rect.y0, -part.rect.x0)};
+  }
+  profile_.pyramid += watch.lap();
+
+  const auto offsets = scan.offsets();
+  auto link = work.links.begin();
+  if (offsets.back() == 0) {
+    for (; link != work.links.end(); ++link) add_filter(*link, nullptr, {});
+    return;
+  }
+  scanner.scan(scan, [&](const Planes& planes) {
+    (bank == 0 ? profile_.roots : profile_.parts) += watch.lap();
+    for (; link != work.links.end() && link->index < planes.first + planes.count; ++link) {
+      add_filter(*link, planes.of(link->index) + offsets[link->window], work.windows[link->window]);
+    }
+    profile_.deformation += watch.lap();
+  });
+}
+
+void Proposer::collect(const Node& node) {
+  std::vector<Candidate>& found = s_.tiles[node.tile].candidates;
+  const Symbol& symbol = g_.symbols[node.symbol];
+  const int count = symbol.last_rule - symbol.first_rule;
+  const ScoreMap* maps = &maps_[node.first_map];
+  const double margin = g_.models[node.model].margin;
+  const auto threshold = float(std::clamp(s_.threshold(node.model) - margin, -3e38, 3e38));
+  std::vector<int> hits(node.needed.cols() + 1);
+  for (int y = node.needed.y0; y < node.needed.y1; ++y) {
+    const std::size_t row = found.size();
+    for (int r = 0; r < count; ++r) {
+      const Rect& rect = maps[r].rect;
+      if (y < rect.y0 || y >= rect.y1) continue;
+      const float* scores = maps[r].at(y, rect.x0);
+      const int n = kernels().find_above(scores, rect.cols(), threshold, hits.data());
+      for (int i = 0; i < n; ++i) {
+        found.push_back({scores[hits[i]], scores[hits[i]], node.model, symbol.first_rule + r,
+                         node.tile, y, rect.x0 + hits[i], margin == 0});
+      }
+    }
+    // A position belongs to its best rule, the first of equals. Approximate scores cannot tell
+    // which that is, so they keep every rule.
+    const auto order = [&](const Candidate& c) {
+      return std::tuple(c.x, c.rescored ? -c.score : 0, c.rule);
+    };
+    std::sort(found.begin() + row, found.end(),
+              [&](auto& a, auto& b) { return order(a) < order(b); });
+    const auto beaten = [](auto& a, auto& b) { return a.rescored && a.x == b.x; };
+    found.erase(std::unique(found.begin() + row, found.end(), beaten), found.end());
+  }
+}
+
+void Proposer::resolve() {
+  for (int n = int(nodes_.size()) - 1; n >= 0; --n) {
+    checkpoint();
+    const Node& node = nodes_[n];
+    const Symbol& symbol = g_.symbols[node.symbol];
+    const int count = symbol.last_rule - symbol.first_rule;
+    const ScoreMap& own = maps_[node.first_map + count];
+    for (int r = 0; r < count; ++r) {
+      const Rule& rule = g_.rules[symbol.first_rule + r];
+      const ScoreMap& map = maps_[node.first_map + r];
+      if (map.rect.empty()) continue;
+      for (int i = rule.first_edge; i < rule.last_edge; ++i) {
+        const Edge& e = g_.edges[i];
+        if (e.to_filter) continue;
+        const Symbol& target = g_.symbols[e.target];
+        const ScoreMap& child =
+            maps_[nodes_[child_node(n, e)].first_map + target.last_rule - target.first_rule];
+        add_deformed({child.data, child.stride, child.rect, child.rect, kLowest}, e,
+                     reach(node, e.y), reach(node, e.x), map);
+      }
+      for (int y = map.rect.y0; y < map.rect.y1 && !own.rect.empty(); ++y) {
+        const float* from = map.at(y, map.rect.x0);
+        float* to = own.at(y, map.rect.x0);
+        for (int x = 0; x < map.rect.cols(); ++x) to[x] = std::max(to[x], from[x]);
+      }
+    }
+  }
+  for (const Node& node : nodes_) {
+    if (node.symbol == g_.models[node.model].start) collect(node);
+  }
+}
+
+}  // namespace
+
+void propose(Search& search, const std::vector<std::size_t>& tiles, DetectProfile& profile) {
+  Stopwatch watch;
+  Proposer proposer(search, profile);
+  for (const std::size_t index : tiles) {
+    Tile& tile = search.tiles[index];
+    tile.peaks.assign(search.grammar.filters.size() * (kMaxDepth + 1), -kLowest);
+    for (const int model : search.models) {
+      if (search.scans(search.grammar.models[model], tile.level)) proposer.plan(int(index), model);
+    }
+  }
+  proposer.allocate();
+  profile.deformation += watch.lap();
+  for (std::size_t bank = 0; bank < search.grammar.banks.size(); ++bank) proposer.scan(int(bank));
+  watch.lap();
+  proposer.resolve();
+  profile.deformation += watch.lap();
+}
+
+}  // namespace sparselets::detail

@@ -1,0 +1,206 @@
+// Most candidates are suppressed whatever their exact score, so rescoring is lazy. It stops when
+// each remaining candidate lies under a survivor that beats its proposal by the model's margin.
+// If no proposal is lower than the margin allows, the result is that of the original model.
+#include "detection/select.hpp"
+
+#include <mutex>
+#include <tuple>
+
+#include "detection/boxes.hpp"
+#include "detection/place.hpp"
+#include "parallel.hpp"
+
+namespace sparselets::detail {
+namespace {
+
+using Indices = std::vector<int>;
+
+// The state of one model's suppression.
+struct Contest {
+  Indices waiting;    // not rescored, best first
+  Indices scored;     // final scores above the threshold
+  Indices asked;      // to rescore in this round
+  Indices survivors;  // so far
+};
+
+class Selector {
+ public:
+  Selector(const Search& search, std::vector<Candidate> candidates, DetectProfile& profile)
+      : s_(search), g_(search.grammar), candidates_(std::move(candidates)), profile_(profile) {}
+
+  std::vector<Detection> run();
+
+ private:
+  bool window(const Candidate& c, Box& box) const;
+  bool ranks_before(int a, int b) const;
+  void sweep(int model, Contest& contest, bool first_round);
+  void rescore(Placer& placer, int index);
+  std::vector<Detection> finish(const Indices& survivors);
+
+  template <class Work>
+  void by_tile(Indices indices, Work work);
+
+  const Search& s_;
+  const Grammar& g_;
+  std::vector<Candidate> candidates_;  // by tile, then model, row, column and rule
+  DetectProfile& profile_;
+};
+
+bool Selector::window(const Candidate& c, Box& box) const {
+  const Rule& rule = g_.rules[c.rule];
+  box = cell_box(c.y - rule.shift_y, c.x - rule.shift_x, rule.rows, rule.cols,
+                 s_.cell_pixels(s_.tiles[c.tile].level));
+  return clip(box, s_.image);
+}
+
+// Of equal scores, voc-release4 keeps the later in order of level, column and row.
+bool Selector::ranks_before(int a, int b) const {
+  const Candidate &p = candidates_[a], &q = candidates_[b];
+  if (p.score != q.score) return p.score > q.score;
+  return std::tie(s_.tiles[p.tile].level, p.x, p.y, p.rule) >
+         std::tie(s_.tiles[q.tile].level, q.x, q.y, q.rule);
+}
+
+// Suppression among final scores and the best that the waiting candidates could reach. The first
+// round has no final scores yet, and asks for the survivors by proposal.
+void Selector::sweep(int model, Contest& contest, bool first_round) {
+  const double threshold = s_.threshold(model), margin = g_.models[model].margin;
+  const auto ranking = [this](int a, int b) { return ranks_before(a, b); };
+  std::size_t left = 0;
+  for (const int i : contest.waiting) {
+    const Candidate& c = candidates_[i];
+    if (!c.rescored) contest.waiting[left++] = i;
+    if (c.rescored && c.score > threshold) contest.scored.push_back(i);
+  }
+  contest.waiting.resize(left);
+  if (first_round) std::sort(contest.waiting.begin(), contest.waiting.end(), ranking);
+  std::sort(contest.scored.begin(), contest.scored.end(), ranking);
+
+  contest.asked.clear(), contest.survivors.clear();
+  Suppressor suppressor(s_.image);
+  auto scored = contest.scored.begin(), waiting = contest.waiting.begin();
+  while (scored != contest.scored.end() || waiting != contest.waiting.end()) {
+    const bool final = waiting == contest.waiting.end() ||
+                       (scored != contest.scored.end() &&
+                        candidates_[*scored].score >= candidates_[*waiting].score + margin);
+    const int i = final ? *scored++ : *waiting++;
+    const Candidate& c = candidates_[i];
+    Box box;
+    if (!window(c, box) || suppressor.suppresses(box)) continue;
+    if (!s_.admits(g_.rules[c.rule], s_.tiles[c.tile].level)) continue;
+    (final ? contest.survivors : contest.asked).push_back(i);
+    if (final || first_round) suppressor.keep(box);
+  }
+}
+
+// A position belongs to its best rule, so a candidate that passes is settled with its rivals there.
+void Selector::rescore(Placer& placer, int index) {
+  const auto settle = [&](Candidate& c) {
+    if (!c.rescored) c.score = float(placer.score(c)), c.rescored = true;
+  };
+  Candidate* const first = candidates_.data();
+  Candidate& c = first[index];
+  if (c.rescored) return;
+  settle(c);
+  if (c.score <= s_.threshold(c.model)) return;
+  const auto [begin, end] = std::equal_range(
+      first, first + candidates_.size(), c, [](const Candidate& a, const Candidate& b) {
+        return std::tie(a.tile, a.model, a.y, a.x) < std::tie(b.tile, b.model, b.y, b.x);
+      });
+  std::for_each(begin, end, settle);
+  const Candidate* best =
+      std::max_element(begin, end, [](auto& a, auto& b) { return a.score < b.score; });
+  for (Candidate* rival = begin; rival != end; ++rival) {
+    if (rival != best) rival->score = -std::numeric_limits<float>::infinity();
+  }
+}
+
+// Calls work(placer, index) for each index, a tile to a task.
+template <class Work>
+void Selector::by_tile(Indices indices, Work work) {
+  std::sort(indices.begin(), indices.end());
+  std::vector<Indices> groups;
+  for (const int i : indices) {
+    if (groups.empty() || candidates_[groups.back()[0]].tile != candidates_[i].tile)
+      groups.emplace_back();
+    groups.back().push_back(i);
+  }
+  std::sort(groups.begin(), groups.end(), [](auto& a, auto& b) { return a.size() > b.size(); });
+  std::mutex mutex;
+  parallel_for(groups.size(), [&](std::size_t group) {
+    Rect around;
+    for (const int i : groups[group]) {
+      const Candidate& c = candidates_[i];
+      around = around | Rect{c.y, c.x, c.y + 1, c.x + 1};
+    }
+    Placer placer(s_, candidates_[groups[group][0]].tile, around);
+    for (const int i : groups[group]) checkpoint(), work(placer, i);
+    const std::lock_guard lock(mutex);
+    profile_.responses += placer.responses();
+  });
+}
+
+// Places the survivors' parts. Regression moves the boxes, so suppression then runs once more.
+std::vector<Detection> Selector::finish(const Indices& survivors) {
+  std::map<int, Detection> placed;
+  for (const int i : survivors) placed[i];
+  by_tile(survivors,
+          [&](Placer& placer, int i) { placer.score(candidates_[i], &placed.at(i).parts); });
+
+  std::vector<Detection> found;
+  Suppressor suppressor(s_.image);
+  int model = -1;
+  for (const int i : survivors) {
+    const Candidate& c = candidates_[i];
+    Detection& d = placed.at(i);
+    d.score = c.score, d.proposal = c.proposal, d.model = c.model;
+    if (d.parts.empty()) continue;
+    window(c, d.box);
+    if (s_.options.regress && g_.models[c.model].regresses) {
+      if (model != c.model) suppressor = Suppressor(s_.image), model = c.model;
+      d.box = regress(d.box, g_, g_.rules[c.rule], d.parts);
+      if (!clip(d.box, s_.image) || suppressor.suppresses(d.box)) continue;
+      suppressor.keep(d.box);
+    }
+    const auto is_root = [&](const Placement& p) { return g_.filters[p.filter].bank == 0; };
+    d.parts.erase(std::remove_if(d.parts.begin(), d.parts.end(), is_root), d.parts.end());
+    found.push_back(std::move(d));
+  }
+  return found;
+}
+
+std::vector<Detection> Selector::run() {
+  std::vector<Contest> contests(g_.models.size());
+  for (std::size_t i = 0; i < candidates_.size(); ++i)
+    contests[candidates_[i].model].waiting.push_back(int(i));
+  Indices open = s_.models;
+  std::stable_sort(open.begin(), open.end(), [&](int a, int b) {
+    return contests[a].waiting.size() > contests[b].waiting.size();
+  });
+  for (bool first_round = true; !open.empty(); first_round = false) {
+    parallel_for(open.size(),
+                 [&](std::size_t i) { sweep(open[i], contests[open[i]], first_round); });
+    const auto done = [&](int model) { return contests[model].asked.empty(); };
+    open.erase(std::remove_if(open.begin(), open.end(), done), open.end());
+    Indices asked;
+    for (const int model : open) {
+      asked.insert(asked.end(), contests[model].asked.begin(), contests[model].asked.end());
+    }
+    profile_.rescored += asked.size();
+    by_tile(asked, [this](Placer& placer, int i) { rescore(placer, i); });
+  }
+  Indices survivors;
+  for (const Contest& contest : contests) {
+    survivors.insert(survivors.end(), contest.survivors.begin(), contest.survivors.end());
+  }
+  return finish(survivors);
+}
+
+}  // namespace
+
+std::vector<Detection> select(const Search& search, std::vector<Candidate> candidates,
+                              DetectProfile& profile) {
+  return Selector(search, std::move(candidates), profile).run();
+}
+
+}  // namespace sparselets::detail

@@ -1,0 +1,83 @@
+#include "features/resize.hpp"
+
+#include <cmath>
+#include <cstdlib>
+
+#include "check.hpp"
+
+namespace sparselets::detail {
+
+void check_image(const ImageView& image) {
+  require(image.data && image.rows > 0 && image.cols > 0, "the image is empty");
+  require(std::int64_t{image.rows} * image.cols <= kMaxPixels &&
+              std::max(image.rows, image.cols) <= kMaxSide,
+          "an image of ", image.cols, " x ", image.rows, " pixels is past the limit of ",
+          kMaxPixels, " pixels and ", kMaxSide, " a side");
+  require(image.rows == 1 || std::abs(image.row_stride) >= std::ptrdiff_t{3} * image.cols,
+          "the row stride is shorter than a row of RGB pixels");
+}
+
+Resize::Axis::Axis(int length, double factor) : first(std::lround(length * factor)) {
+  const int n = int(first.size());
+  const double span = double(length) / n, weight = double(n) / length;
+  // Slivers of a pixel up to this width are left out.
+  constexpr double kSliver = 1e-3;
+  const auto begin = [&](int i) { return int(std::floor(i * span + kSliver)); };
+  const auto end = [&](int i) { return int(std::ceil(i * span + span - kSliver)); };
+  for (int i = 0; i < n; ++i) taps = std::max(taps, end(i) - begin(i));
+  weights.resize(std::size_t(n) * taps);
+  for (int i = 0; i < n; ++i) {
+    first[i] = std::min(begin(i), length - taps);
+    for (int s = begin(i); s < end(i); ++s) {
+      const double covered = std::min(s + 1.0, i * span + span) - std::max(s + 0.0, i * span);
+      weights[std::size_t(i) * taps + s - first[i]] = float(covered * weight);
+    }
+  }
+}
+
+Resize::Resize(int rows, int cols, double factor) : y_(rows, factor), x_(cols, factor) {}
+
+Rect Resize::source(const Rect& r) const {
+  return {y_.first[r.y0], x_.first[r.x0], y_.first[r.y1 - 1] + y_.taps,
+          x_.first[r.x1 - 1] + x_.taps};
+}
+
+Patch Resize::patch(const Rect& rect, Buffer<>& memory) const {
+  Patch out{rows(), cols(), rect};
+  out.data = memory.reserve(rect.rows() * out.stride());
+  return out;
+}
+
+template <class Blend>
+void Resize::blend(const Patch& out, int y0, int y1, Blend blend_rows) const {
+  if (out.rect.empty()) return;
+  thread_local Buffer<> memory;
+  const Rect from = source(out.rect);
+  const int x0 = out.rect.x0, n = out.rect.cols();
+  const bool same_width = x_.taps == 1;
+  float* row = memory.reserve(3 * from.cols());
+  std::vector<int> first(x_.first.begin() + x0, x_.first.begin() + x0 + n);
+  for (int& x : first) x -= from.x0;
+  for (int y = y0; y < y1; ++y) {
+    blend_rows(y_.first[y], from.x0, &y_.weights[std::size_t(y) * y_.taps], 3 * from.cols(),
+               same_width ? out.at(y, x0) : row);
+    if (same_width) continue;
+    kernels().blend_pixels(row, first.data(), &x_.weights[std::size_t(x0) * x_.taps], x_.taps, n,
+                           out.at(y, x0));
+  }
+}
+
+void Resize::apply(const ImageView& image, const Patch& out, int y0, int y1) const {
+  blend(out, y0, y1, [&](int y, int x, const float* weights, int n, float* to) {
+    kernels().blend_bytes(image.data + y * image.row_stride + 3 * x, image.row_stride, weights,
+                          y_.taps, n, to);
+  });
+}
+
+void Resize::apply(const Patch& image, const Patch& out, int y0, int y1) const {
+  blend(out, y0, y1, [&](int y, int x, const float* weights, int n, float* to) {
+    kernels().blend_floats(image.at(y, x), image.stride(), weights, y_.taps, n, to);
+  });
+}
+
+}  // namespace sparselets::detail

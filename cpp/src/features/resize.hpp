@@ -1,0 +1,65 @@
+// Area-averaging resize, as in voc-release4. Any part of the result can be computed alone, and
+// equals that part of the whole bit for bit.
+#pragma once
+
+#include <vector>
+
+#include "buffer.hpp"
+#include "rect.hpp"
+#include "sparselets/views.hpp"
+
+namespace sparselets::detail {
+
+// Part of an image of interleaved RGB floats.
+struct Patch {
+  int rows = 0, cols = 0;  // of the whole image
+  Rect rect;
+  float* data = nullptr;
+
+  // The extra float takes what a pixel's four-lane store spills.
+  std::ptrdiff_t stride() const { return round_up(3 * rect.cols() + 1, 16); }
+  float* at(int y, int x) const { return data + (y - rect.y0) * stride() + 3 * (x - rect.x0); }
+};
+
+void check_image(const ImageView& image);
+
+class Resize {
+ public:
+  Resize(int rows, int cols, double factor);
+
+  int rows() const { return int(y_.first.size()); }
+  int cols() const { return int(x_.first.size()); }
+  Rect all() const { return {0, 0, rows(), cols()}; }
+
+  // The source pixels that `rect` of the result needs.
+  Rect source(const Rect& rect) const;
+
+  Patch patch(const Rect& rect, Buffer<>& memory) const;
+
+  // Fill rows [y0, y1) of `out`.
+  void apply(const ImageView& image, const Patch& out, int y0, int y1) const;
+  void apply(const Patch& image, const Patch& out, int y0, int y1) const;
+
+  template <class Source>
+  Patch operator()(const Source& image, const Rect& rect, Buffer<>& memory) const {
+    const Patch out = patch(rect, memory);
+    apply(image, out, rect.y0, rect.y1);
+    return out;
+  }
+
+ private:
+  // Output i is the sum of weights[i * taps + t] times sample first[i] + t.
+  struct Axis {
+    Axis(int length, double factor);
+    int taps = 1;
+    std::vector<int> first;
+    std::vector<float> weights;
+  };
+
+  template <class Blend>
+  void blend(const Patch& out, int y0, int y1, Blend blend_rows) const;
+
+  Axis y_, x_;
+};
+
+}  // namespace sparselets::detail

@@ -1,0 +1,159 @@
+#include "parallel.hpp"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cmath>
+#include <exception>
+#include <fstream>
+#include <numeric>
+#include <queue>
+#include <thread>
+
+#ifndef _WIN32
+#include <pthread.h>
+#endif
+
+#include "check.hpp"
+#include "rect.hpp"
+#include "sparselets/runtime.hpp"
+
+namespace sparselets {
+namespace detail {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+std::atomic<int> requested{0}, openmp_at_request{0};
+std::atomic<void (*)()> interrupt_check{nullptr};
+
+// OpenMP's workers do not survive a fork, and a parallel region would wait for them for ever.
+std::atomic<bool> forked{false};
+#ifndef _WIN32
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
+#endif
+
+int cpu_quota() {
+  double quota = 0, period = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? std::max(int(quota / period), 1) : 1 << 20;
+}
+
+struct Region {
+  std::atomic<bool> failed{false};
+  std::exception_ptr error;
+  std::thread::id caller = std::this_thread::get_id();
+  Clock::time_point checked = Clock::now();
+
+  template <class Work>
+  void guard(Work work) {
+    try {
+      work();
+    } catch (...) {
+      if (!failed.exchange(true)) error = std::current_exception();
+    }
+  }
+};
+
+struct Stopped {};
+
+thread_local Region* region = nullptr;
+thread_local bool serial = false;
+
+}  // namespace
+
+void checkpoint() {
+  if (!region) return;
+  if (region->failed) throw Stopped{};
+  const auto check = interrupt_check.load();
+  if (check && region->caller == std::this_thread::get_id() &&
+      Clock::now() - region->checked > 50ms) {
+    check();
+    region->checked = Clock::now();
+  }
+}
+
+void parallel_for(std::size_t count, const std::function<void(std::size_t)>& task) {
+  if (region) {
+    for (std::size_t i = 0; i < count; ++i) checkpoint(), task(i);
+    return;
+  }
+  Region shared;
+  std::atomic<std::size_t> next{0}, finished{0};
+  const auto work = [&] {
+    region = &shared;
+    shared.guard([&] {
+      for (std::size_t i; (i = next++) < count; ++finished) checkpoint(), task(i);
+      // Only the caller can see an interrupt, so it keeps looking while the others finish.
+      const auto idle = Clock::now();
+      while (shared.caller == std::this_thread::get_id() && finished < count) {
+        checkpoint();
+        Clock::now() - idle < 20ms ? std::this_thread::yield() : std::this_thread::sleep_for(200us);
+      }
+    });
+    region = nullptr;
+  };
+  const int threads = count > 1 ? num_threads() : 1;
+  if (threads > 1) {
+#pragma omp parallel num_threads(threads)
+    work();
+  } else {
+    work();
+  }
+  if (shared.error) std::rethrow_exception(shared.error);
+}
+
+std::vector<std::vector<std::size_t>> share_out(const std::vector<double>& costs, double capacity) {
+  const double total = std::accumulate(costs.begin(), costs.end(), 0.0);
+  const auto wanted = std::size_t(std::max(std::ceil(total / capacity), 1.0));
+  const auto count = std::min(round_up(wanted, std::size_t(num_threads())), costs.size());
+  std::vector<std::size_t> order(costs.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](auto a, auto b) { return costs[a] > costs[b]; });
+
+  using Load = std::pair<double, std::size_t>;
+  std::priority_queue<Load, std::vector<Load>, std::greater<>> lightest;
+  for (std::size_t job = 0; job < count; ++job) lightest.emplace(0, job);
+  std::vector<std::vector<std::size_t>> jobs(count), sorted(count);
+  for (const std::size_t item : order) {
+    const auto [load, job] = lightest.top();
+    lightest.pop();
+    jobs[job].push_back(item);
+    lightest.emplace(load + costs[item], job);
+  }
+  for (; !lightest.empty(); lightest.pop()) {
+    sorted[lightest.size() - 1] = std::move(jobs[lightest.top().second]);
+  }
+  return sorted;
+}
+
+}  // namespace detail
+
+void set_num_threads(int count) {
+  detail::require(count >= 0, "the thread count cannot be negative, got ", count);
+  detail::openmp_at_request = omp_get_max_threads();
+  detail::requested = count;
+}
+
+void set_serial(bool serial) { detail::serial = serial; }
+
+int num_threads() {
+  using namespace detail;
+  static const int quota = cpu_quota();
+  if (forked || region || serial) return 1;
+  const int openmp = omp_get_max_threads();
+  int count = requested ? requested.load() : openmp;
+  // A limit that threadpoolctl set after the request also holds.
+  if (openmp < openmp_at_request) count = std::min(count, openmp);
+  return std::min({count, quota, omp_get_num_procs()});
+}
+
+void set_interrupt_check(void (*check)()) { detail::interrupt_check = check; }
+
+}  // namespace sparselets

@@ -1,0 +1,53 @@
+"""Run thousands of linear part detectors over images, fast, on a CPU."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .banks import FilterBank, SparseletBank
+from .detection.detector import Detections, Detector
+from .features import Pyramid, hog, hog_pyramid
+from .images import read_image
+from .io.models import load
+from .runtime import get_num_threads, set_num_threads, show_config
+
+if TYPE_CHECKING:
+    from . import plot
+    from .comparison import compare
+    from .compression import compress
+    from .scenes.classifier import SceneClassifier
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Detections",
+    "Detector",
+    "FilterBank",
+    "Pyramid",
+    "SceneClassifier",
+    "SparseletBank",
+    "compare",
+    "compress",
+    "get_num_threads",
+    "hog",
+    "hog_pyramid",
+    "load",
+    "plot",
+    "read_image",
+    "set_num_threads",
+    "show_config",
+]
+
+# These bring in SciPy's solvers, scikit-learn or matplotlib, which detection does not need.
+_LAZY = {"compare": "comparison", "compress": "compression", "SceneClassifier": "scenes.classifier"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module(".plot", __name__)
+    if name in _LAZY:
+        return getattr(import_module(f".{_LAZY[name]}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,106 @@
+"""The one entry point for models."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .. import _core
+from .._typing import Arrays, PathLike
+from ..banks import Bank
+from ..detection.detector import Detector
+from ..detection.merge import merge
+from ..storage import Model, decode_text
+from . import published
+from .matlab import NotADetectorError, read_matlab
+from .opencv import read_opencv
+
+_FOREIGN = {".mat": read_matlab, ".xml": read_opencv}
+MAX_FOREIGN_BYTES = 256 << 20
+
+
+def load(source: PathLike | Iterable[PathLike]) -> Any:
+    """Load a bank, a detector or a scene classifier.
+
+    `source` is a saved model, a voc-release4 or 5 `.mat` file, OpenCV's DPM `.xml`, a folder of
+    those two kinds, the name of published models such as "voc2007", or a list of any of these.
+    Several detectors become one.
+    """
+    sources = [source] if isinstance(source, str | os.PathLike) else list(source)
+    models = [model for item in sources for model in _load_source(item)]
+    if len(models) == 1:
+        return models[0]
+    detectors = [model for model in models if isinstance(model, Detector)]
+    if not models or len(detectors) < len(models):
+        raise ValueError(f"expected one model or several detectors, got {sources}")
+    return merge(detectors)
+
+
+def from_arrays(arrays: Arrays) -> Model:
+    """The model of a saved file's arrays."""
+    try:
+        kind = decode_text(arrays["kind"])
+        if kind == [Bank.kind]:
+            return Bank.from_arrays(arrays)
+        if kind == [Detector.kind]:
+            return Detector.from_arrays(arrays)
+        from ..scenes.classifier import SceneClassifier
+
+        if kind == [SceneClassifier.kind]:
+            return SceneClassifier.from_arrays(arrays)
+    except KeyError as error:
+        raise ValueError(f"the model has no array {error}") from None
+    raise ValueError(f"unknown kind of model: {kind}")
+
+
+@contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Put the file's name before any complaint about its contents."""
+    try:
+        yield
+    except ValueError as error:
+        kind = NotADetectorError if isinstance(error, NotADetectorError) else ValueError
+        raise kind(f"{path}: {error}") from error
+
+
+def _load_source(source: PathLike) -> list[Model]:
+    path = Path(source)
+    if path.is_file():
+        return [_load_file(path)]
+    known = isinstance(source, str) and source in published.NAMES
+    # A data set called VOC2007 must not hide the models called voc2007.
+    models = _load_folder(path) if path.is_dir() else []
+    if models:
+        return models
+    if known:
+        return [_load_file(file) for file in published.fetch(str(source))]
+    if path.is_dir():
+        raise ValueError(f"{path}: no .mat or .xml detectors in this folder")
+    raise FileNotFoundError(
+        f"{path}: no such file or folder; the published models are {', '.join(published.NAMES)}"
+    )
+
+
+def _load_folder(folder: Path) -> list[Model]:
+    models = []
+    for path in sorted(folder.iterdir()):
+        if path.suffix.lower() in _FOREIGN and not path.name.startswith("."):
+            try:
+                models.append(_load_file(path))
+            except NotADetectorError:
+                if path.stem.endswith("_final"):
+                    raise
+    return models
+
+
+def _load_file(path: Path) -> Model:
+    read = _FOREIGN.get(path.suffix.lower())
+    if read is None:
+        arrays = _core.read_model(os.fsencode(path))
+        with naming(path):
+            return from_arrays(arrays)
+    with naming(path):
+        if path.stat().st_size > MAX_FOREIGN_BYTES:
+            raise ValueError(f"past the limit of {MAX_FOREIGN_BYTES >> 20} MiB for this format")
+        return read(path).to_detector()

@@ -1,0 +1,76 @@
+"""Saved models: one uncompressed .npz of plain arrays, described in docs/formats.md."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, ClassVar, Self
+
+import numpy as np
+
+from . import _core
+from ._typing import Array, Arrays, PathLike
+
+
+class Model:
+    """Something that is wholly described by named arrays."""
+
+    kind: ClassVar[str]
+
+    def to_arrays(self) -> Arrays:
+        raise NotImplementedError
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        raise NotImplementedError
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to `path`. A previous file stays intact unless this succeeds."""
+        arrays: dict[str, Any] = {
+            "format_version": np.array(_core.FORMAT_VERSION, np.int32),
+            "kind": encode_text([self.kind]),
+            **self.to_arrays(),
+        }
+        if sum(array.nbytes + 512 for array in arrays.values()) > _core.MAX_MODEL_BYTES:
+            raise ValueError(f"a saved model is limited to {_core.MAX_MODEL_BYTES >> 30} GiB")
+        with replacing(path) as file:
+            np.savez(file, **arrays)
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` once it is complete and on disk."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
+    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with open(partial, "xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.is_file():
+            shutil.copymode(target, partial)
+        os.replace(partial, target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def encode_text(texts: Iterable[str]) -> Array:
+    return np.array([text.encode(errors="surrogateescape") for text in texts], dtype=bytes)
+
+
+def decode_text(array: Array) -> list[str]:
+    if array.dtype.kind != "S" or array.ndim != 1:
+        raise ValueError("a list of names has the wrong type or shape")
+    return [item.decode(errors="surrogateescape") for item in array]
+
+
+def with_prefix(prefix: str, arrays: Arrays) -> Arrays:
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def under_prefix(prefix: str, arrays: Arrays) -> Arrays:
+    return {name[len(prefix) :]: a for name, a in arrays.items() if name.startswith(prefix)}
