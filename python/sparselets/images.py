@@ -3,9 +3,9 @@
 import os
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -27,20 +27,28 @@ def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
 def read_image(path: PathLike) -> Array:
     """Read a file as uint8 (H, W, 3) RGB, turned upright by its EXIF orientation."""
     with open(path, "rb") as file:
-        try:
-            with _open(file) as picture:
-                _check_size(picture.height, picture.width)
-                ImageOps.exif_transpose(picture, in_place=True)
-                return np.require(_from_picture(picture), requirements="CW")
-        except Image.UnidentifiedImageError:
-            raise ValueError(f"{path}: not an image, or in an unknown format") from None
-        except MemoryError:
-            raise
-        except Exception as error:  # Pillow's decoders raise many kinds
-            raise ValueError(f"{path}: {error}") from error
+        return decode_image(file, path)
+
+
+def decode_image(file: BinaryIO, name: PathLike) -> Array:
+    try:
+        with _open(file) as picture:
+            _check_size(picture.height, picture.width)
+            ImageOps.exif_transpose(picture, in_place=True)
+            return np.require(_from_picture(picture), requirements="CW")
+    except Image.UnidentifiedImageError:
+        raise ValueError(f"{name}: not an image, or in an unknown format") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # Pillow's decoders raise many kinds
+        raise ValueError(f"{name}: {error}") from error
 
 
 def as_image(image: ImageLike) -> Array:
@@ -57,7 +65,7 @@ def find_images(folder: PathLike) -> Iterator[Path]:
     """Image files in a folder and below it, in a stable order, without hidden ones."""
     for name in sorted(os.listdir(folder)):
         path = Path(folder, name)
-        if name.startswith(".") or name == "__MACOSX":
+        if is_hidden(name):
             continue
         if path.is_dir():
             # A link back up the tree would never end.
@@ -80,12 +88,18 @@ def list_images(images: Any) -> list[ImageLike]:
     return found
 
 
+def spread(items: Sequence[R], limit: int) -> list[R]:
+    """At most `limit` items, evenly spaced: sorted files tend to come class by class."""
+    count = min(limit, len(items))
+    return [items[i * len(items) // count] for i in range(count)]
+
+
 def map_images(work: Callable[[ImageLike], R], images: Iterable[ImageLike]) -> Iterator[R]:
     """Lazily map `work` on all threads. Large images take turns, which bounds the memory."""
-    return thread_map(work, images, alone=_is_large)
+    return thread_map(work, images, alone=is_large)
 
 
-def _is_large(image: ImageLike) -> bool:
+def is_large(image: ImageLike) -> bool:
     if not is_path(image):
         shape = image.size if isinstance(image, Image.Image) else np.shape(image)
         return bool(np.prod(shape[:2]) > _LARGE_PIXELS)

@@ -4,6 +4,7 @@ import platform
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 from . import _core
@@ -41,6 +42,16 @@ def show_config() -> None:
     """Print the build, the kernel set in use and the thread count."""
     for name, value in config().items():
         print(f"{name}: {value}")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """For training, which threads over fixed chunks: BLAS's own sums depend on its thread count."""
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, user_api="blas"):
+        yield
 
 
 def thread_map(

@@ -8,7 +8,7 @@ namespace sparselets::detail {
 namespace {
 
 constexpr int kBatch = 24;  // tiles whose products with one panel stay in the second-level cache
-constexpr double kMaxSpectraBytes = 6e9;
+constexpr double kMaxSpectraBytes = 4e9;
 
 // Compares multiply-adds per response. The choice depends on the shape alone, so results repeat.
 int choose_tile(const BankShape& s) {
@@ -21,7 +21,9 @@ int choose_tile(const BankShape& s) {
   for (const Option o :
        {Option{16, kFrequencies<16>, 5500, 1.3}, {32, kFrequencies<32>, 28000, 2}}) {
     const double product = 3.0 * o.frequencies * s.channels;
-    if (std::max(s.rows, s.cols) > o.side || product * s.count * 4 > kMaxSpectraBytes) continue;
+    if (std::max(s.rows, s.cols) > o.side ||
+        8.0 * o.frequencies * s.channels * s.count > kMaxSpectraBytes)
+      continue;
     const double transforms = o.transform * (1 + double(s.channels) / std::max(s.count, 8));
     const double cost =
         (product + transforms) * o.waste / ((o.side - s.rows + 1) * (o.side - s.cols + 1));
@@ -90,7 +92,7 @@ float ExactScanner::filter(int index, float* weights) const {
 }
 
 std::ptrdiff_t ExactScanner::packed_size() const {
-  return tile_ ? std::ptrdiff_t{3} * frequencies() * shape.channels : filter_size();
+  return tile_ ? std::ptrdiff_t{2} * frequencies() * shape.channels : filter_size();
 }
 
 // Lays `count` filters side by side in `width` lanes.
@@ -104,17 +106,18 @@ void ExactScanner::pack(int first, int count, int width, float* out) const {
   }
   const Kernels& k = kernels();
   const std::ptrdiff_t part = std::ptrdiff_t{shape.channels} * width;
+  const float scale = 1.0f / (tile_ * tile_);  // which the inverse transform leaves out
   std::vector<float> square(std::size_t(tile_) * tile_ * width);
   for (int c = 0; c < shape.channels; ++c) {
     for (int y = 0; y < shape.rows; ++y) {
       for (int x = 0; x < shape.cols; ++x) {
         const float* from = weights + std::ptrdiff_t{y * shape.cols + x} * shape.channels + c;
         for (int n = 0; n < count; ++n)
-          square[(y * tile_ + x) * width + n] = from[n * filter_size()];
+          square[(y * tile_ + x) * width + n] = scale * from[n * filter_size()];
       }
     }
     for (int n = 0; n < width; n += k.lanes) {
-      k.forward(tile_, &square[n], tile_ * width, width, true, out + c * width + n, 3 * part, part);
+      k.forward(tile_, &square[n], tile_ * width, width, out + c * width + n, 2 * part, part);
     }
   }
 }
@@ -126,7 +129,7 @@ const float* ExactScanner::panels() const {
     Buffer<> memory;
     // The product kernel prefetches one frequency ahead.
     float* out = memory.reserve(round_up(shape.count, lanes) * packed_size() +
-                                std::ptrdiff_t{3} * shape.channels * width);
+                                std::ptrdiff_t{2} * shape.channels * width);
     parallel_for(ceil_div(shape.count, width), [&](std::size_t panel) {
       const int first = int(panel) * width, count = std::min(width, shape.count - first);
       pack(first, count, round_up(count, lanes), out + first * packed_size());
@@ -164,7 +167,7 @@ void ExactScanner::scan_tiles(const Scan& scan, const Sink& sink) const {
   };
 
   thread_local Buffer<> spectra_memory, product_memory;
-  float* spectra = spectra_memory.reserve(total * spectrum * 3 * pitch);
+  float* spectra = spectra_memory.reserve((total * spectrum + kBatch) * 2 * pitch);
   for (int first = 0; first < total; first += batch_at(first)) {
     checkpoint();
     const int count = batch_at(first);
@@ -173,9 +176,9 @@ void ExactScanner::scan_tiles(const Scan& scan, const Sink& sink) const {
       const FeatureView in = input(scan.windows[w], shape, {r.y0, r.x0, r.y0 + tile_, r.x0 + tile_},
                                    scan.padding, pitch, input_memory);
       for (int c = 0; c < pitch; c += k.lanes) {
-        k.forward(tile_, in.data + c, in.row_stride, pitch, false,
-                  spectra + (first * spectrum + t) * 3 * pitch + c,
-                  std::ptrdiff_t{count} * 3 * pitch, pitch);
+        k.forward(tile_, in.data + c, in.row_stride, pitch,
+                  spectra + (first * spectrum + t) * 2 * pitch + c,
+                  std::ptrdiff_t{count} * 2 * pitch, pitch);
       }
     }
   }
@@ -189,7 +192,7 @@ void ExactScanner::scan_tiles(const Scan& scan, const Sink& sink) const {
     for (int first = 0; first < total; first += batch_at(first)) {
       checkpoint();
       const int count = batch_at(first);
-      k.multiply(int(spectrum), spectra + first * spectrum * 3 * pitch, count, pitch,
+      k.multiply(int(spectrum), spectra + first * spectrum * 2 * pitch, count, pitch,
                  shape.channels, filters + filter * packed_size(), vectors, products);
       for (int t = 0; t < count; ++t) {
         const auto& [w, r] = tiles[first + t];
@@ -250,9 +253,9 @@ void ExactScanner::pool(const Scan& work, const std::vector<PoolCell>& cells, fl
         const float* from = planes.of(filter) + offsets[window] + r.y0 * cols + r.x0;
         float low = 0, *high = best + slot * filters + (filter - work.first);
         if (r.cols() == cols) {
-          k.range(from, r.area(), &low, high);
+          k.floats.range(from, r.area(), &low, high);
         } else {
-          for (int y = 0; y < r.rows(); ++y) k.range(from + y * cols, r.cols(), &low, high);
+          for (int y = 0; y < r.rows(); ++y) k.floats.range(from + y * cols, r.cols(), &low, high);
         }
       }
     }

@@ -31,17 +31,22 @@ struct Scan {
 inline constexpr int kFilterBlock = 96;
 
 // Responses of filters first .. first + count - 1. A plane holds the windows back to back.
-struct Planes {
-  const float* data;
+template <class T>
+struct PlanesOf {
+  const T* data;
   std::ptrdiff_t stride;
   int first, count;
+  float unit = 1;  // the response that a stored 1 stands for
 
-  const float* of(int filter) const { return data + (filter - first) * stride; }
+  const T* of(int filter) const { return data + (filter - first) * stride; }
 };
+using Planes = PlanesOf<float>;
 
-// An odd number of cache lines, so that planes do not compete for the same cache sets.
-inline std::ptrdiff_t plane_stride(std::ptrdiff_t positions) {
-  return round_up<std::ptrdiff_t>(positions + 16, 64) + 16;
+// Room for whole strips, and an odd number of cache lines so that planes do not compete for sets.
+template <class T = float>
+std::ptrdiff_t plane_stride(std::ptrdiff_t positions) {
+  constexpr std::ptrdiff_t kLine = 64 / sizeof(T);
+  return round_up(positions + kLine, 4 * kLine) + kLine;
 }
 
 // Part of a window, in its own coordinates, whose best response goes to `slot`.

@@ -1,56 +1,104 @@
 #include "banks/sparse.hpp"
 
-#include <cstring>
+#include <cmath>
 
 #include "check.hpp"
 #include "parallel.hpp"
 
 namespace sparselets::detail {
+namespace {
+
+thread_local Buffer<char> strip_memory, plane_memory;
+
+// The largest size of a response to features between 0 and the ceilings.
+float response_bound(const std::vector<float>& weights, float bias, const float* ceilings,
+                     int channels) {
+  float high = bias, low = bias;
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    (weights[i] > 0 ? high : low) += weights[i] * ceilings[i % channels];
+  }
+  return std::max({high, -low, 1e-20f});
+}
+
+}  // namespace
+
+struct SparseScanner::Narrow : Weights<Short> {};
 
 SparseScanner::SparseScanner(BankShape atom_shape, const float* atoms, CsrView csr,
                              const float* bias)
     : Scanner({csr.rows, atom_shape.rows, atom_shape.cols, atom_shape.channels}),
       atoms_(atom_shape, atoms, nullptr),
-      row_starts_(csr.row_starts, csr.row_starts + csr.rows + 1),
-      bias_(csr.rows) {
+      row_starts_(csr.row_starts, csr.row_starts + csr.rows + 1) {
   require(row_starts_[0] == 0 && std::is_sorted(row_starts_.begin(), row_starts_.end()),
           "the activations' row starts must rise from 0");
   require_finite(csr.values, row_starts_.back(), "the activations");
   for (std::int32_t i = 0; i < row_starts_.back(); ++i) {
     require(csr.columns[i] >= 0 && csr.columns[i] < atom_shape.count, "an activation names atom ",
             csr.columns[i], " of ", atom_shape.count);
-    activations_.push_back({csr.columns[i], csr.values[i]});
+    weights_.activations.push_back({csr.columns[i], {csr.values[i]}});
   }
-  if (bias) std::copy_n(bias, csr.rows, bias_.begin());
+  weights_.scales.assign(atom_shape.count, 1);
+  weights_.bias.resize(csr.rows);
+  if (bias) std::copy_n(bias, csr.rows, weights_.bias.begin());
 }
 
 float SparseScanner::filter(int index, float* weights) const {
   std::vector<float> atom(filter_size());
   std::fill_n(weights, atom.size(), 0.0f);
   for (std::int32_t i = row_starts_[index]; i < row_starts_[index + 1]; ++i) {
-    atoms_.filter(activations_[i].atom, atom.data());
-    for (std::size_t j = 0; j < atom.size(); ++j) weights[j] += activations_[i].value * atom[j];
+    const Activation<float>& a = weights_.activations[i];
+    atoms_.filter(a.atom, atom.data());
+    for (std::size_t j = 0; j < atom.size(); ++j) weights[j] += a.value[0] * atom[j];
   }
-  return bias_[index];
+  return weights_.bias[index];
+}
+
+// Each atom's responses fill 16 bits. The unit is then the smallest at which every response is in
+// range and every activation is below 1.
+std::shared_ptr<const SparseScanner::Narrow> SparseScanner::narrow(const float* ceilings) const {
+  constexpr float kFull = 32000;
+  auto out = std::make_shared<Narrow>();
+  std::vector<float> weights(filter_size());
+  for (int k = 0; k < atoms_.shape.count; ++k) {
+    atoms_.filter(k, weights.data());
+    out->scales.push_back(kFull / response_bound(weights, 0, ceilings, shape.channels));
+  }
+  out->unit = 0;
+  for (int n = 0; n < shape.count; ++n) {
+    const float bias = filter(n, weights.data());
+    out->unit =
+        std::max(out->unit, response_bound(weights, bias, ceilings, shape.channels) / kShortRange);
+  }
+  for (const Activation<float>& a : weights_.activations) {
+    out->unit = std::max(out->unit, std::abs(a.value[0]) / out->scales[a.atom] * (32768 / kFull));
+  }
+  for (const Activation<float>& a : weights_.activations) {
+    const auto value = Short(std::lround(a.value[0] / out->scales[a.atom] / out->unit * 32768));
+    out->activations.push_back({a.atom, {value, value}});
+  }
+  for (const float bias : weights_.bias) out->bias.push_back(Short(std::lround(bias / out->unit)));
+  return out;
 }
 
 // Atom responses as [strip][atom][position].
-const float* SparseScanner::strips(const Scan& scan, const std::vector<Run>& runs) const {
-  const std::ptrdiff_t strip = kernels().strip, count = atoms_.shape.count;
+template <class T>
+const T* SparseScanner::strips(const Weights<T>& weights, const Scan& scan,
+                               const std::vector<Run>& runs) const {
+  const PlaneKernels<T>& k = plane_kernels<T>();
+  const std::ptrdiff_t strip = k.strip, count = atoms_.shape.count;
   const std::ptrdiff_t positions = runs.back().to + runs.back().count + runs.back().repeats;
-  thread_local Buffer<> memory;
   // The product kernel prefetches one strip ahead.
-  float* out = memory.reserve((positions + 2 * strip) * count);
+  T* out = reinterpret_cast<T*>(strip_memory.reserve((positions + 2 * strip) * count * sizeof(T)));
   atoms_.scan({scan.windows, 0, int(count), scan.padding}, [&](const Planes& planes) {
     for (const Run& run : runs) {
       for (std::ptrdiff_t done = 0; done < run.count;) {
         const std::ptrdiff_t at = run.to + done, n = std::min(run.count - done, strip - at % strip);
-        const float* from = planes.data + run.from + done;
-        float* to = out + (at / strip * count + planes.first) * strip + at % strip;
+        T* to = out + (at / strip * count + planes.first) * strip + at % strip;
+        k.convert(planes.data + run.from + done, planes.stride, planes.count, int(n),
+                  &weights.scales[planes.first], to, strip);
         done += n;
-        for (int i = 0; i < planes.count; ++i, from += planes.stride, to += strip) {
-          std::memcpy(to, from, n * sizeof(float));
-          if (done == run.count) std::fill_n(to + n, run.repeats, from[n - 1]);
+        for (int i = 0; i < planes.count && done == run.count; ++i, to += strip) {
+          std::fill_n(to + n, run.repeats, to[n - 1]);
         }
       }
     }
@@ -58,26 +106,43 @@ const float* SparseScanner::strips(const Scan& scan, const std::vector<Run>& run
   return out;
 }
 
-Mix SparseScanner::mix(const float* strips, std::ptrdiff_t count, int first, int last) const {
-  return {strips,        int(count),  atoms_.shape.count, &row_starts_[first], activations_.data(),
-          &bias_[first], last - first};
+template <class T>
+Mix<T> SparseScanner::mix(const Weights<T>& weights, const T* strips, std::ptrdiff_t count,
+                          int first, int last) const {
+  return {strips,
+          int(count),
+          atoms_.shape.count,
+          &row_starts_[first],
+          weights.activations.data(),
+          &weights.bias[first],
+          last - first};
 }
 
-void SparseScanner::scan(const Scan& scan, const Sink& sink) const {
-  const Kernels& k = kernels();
-  const std::ptrdiff_t positions = scan.offsets().back(), stride = plane_stride(positions);
+template <class T>
+void SparseScanner::scan_with(const Weights<T>& weights, const Scan& scan,
+                              const std::function<void(const PlanesOf<T>&)>& sink) const {
+  const PlaneKernels<T>& k = plane_kernels<T>();
+  const std::ptrdiff_t positions = scan.offsets().back(), stride = plane_stride<T>(positions);
   if (positions == 0) return;
   const std::ptrdiff_t count = ceil_div<std::ptrdiff_t>(positions, k.strip);
-  const float* atoms = strips(scan, {{0, 0, positions, count * k.strip - positions}});
-  thread_local Buffer<> memory;
-  float* planes = memory.reserve(kFilterBlock * stride);
+  const T* atoms = strips(weights, scan, {{0, 0, positions, count * k.strip - positions}});
+  T* planes = reinterpret_cast<T*>(plane_memory.reserve(kFilterBlock * stride * sizeof(T)));
   for (int first = scan.first; first < scan.last; first += kFilterBlock) {
     const int last = std::min(first + kFilterBlock, scan.last);
     if (!scan.wants(first, last)) continue;
     checkpoint();
-    k.mix(mix(atoms, count, first, last), planes, stride);
-    sink({planes, stride, first, last - first});
+    k.mix(mix(weights, atoms, count, first, last), planes, stride);
+    sink({planes, stride, first, last - first, weights.unit});
   }
+}
+
+void SparseScanner::scan(const Scan& scan, const Sink& sink) const {
+  scan_with(weights_, scan, sink);
+}
+
+void SparseScanner::scan(const Narrow& narrow, const Scan& scan,
+                         const std::function<void(const PlanesOf<Short>&)>& sink) const {
+  scan_with<Short>(narrow, scan, sink);
 }
 
 void SparseScanner::pool(const Scan& scan, const std::vector<PoolCell>& cells, float* best) const {
@@ -96,15 +161,16 @@ void SparseScanner::pool(const Scan& scan, const std::vector<PoolCell>& cells, f
       to += part.area();
     }
     if (i + 1 < cells.size() && cells[i + 1].slot == slot) continue;
-    runs.back().repeats = round_up<std::ptrdiff_t>(to, k.strip) - to;
+    runs.back().repeats = round_up<std::ptrdiff_t>(to, k.floats.strip) - to;
     to += runs.back().repeats;
-    slot_ends.emplace_back(slot, to / k.strip);
+    slot_ends.emplace_back(slot, to / k.floats.strip);
   }
-  const float* atoms = strips(scan, runs);
+  const float* atoms = strips(weights_, scan, runs);
 
   // A block's activations and running maxima stay in the second-level cache.
   const int filters = scan.last - scan.first;
-  const int block = int((256 << 10) / (activations_.size() * 8 / shape.count + 4 * k.lanes) + 1);
+  const int block =
+      int((256 << 10) / (weights_.activations.size() * 8 / shape.count + 4 * k.lanes) + 1);
   thread_local Buffer<> memory;
   float* lanes = memory.reserve(std::size_t(block) * k.lanes);
   for (int first = scan.first; first < scan.last; first += block) {
@@ -112,8 +178,9 @@ void SparseScanner::pool(const Scan& scan, const std::vector<PoolCell>& cells, f
     std::ptrdiff_t begin = 0;
     for (const auto& [slot, end] : slot_ends) {
       checkpoint();
-      k.mix_max(mix(atoms + begin * k.strip * atoms_.shape.count, end - begin, first, last), lanes,
-                best + std::ptrdiff_t{slot} * filters + (first - scan.first));
+      k.mix_max(mix(weights_, atoms + begin * k.floats.strip * atoms_.shape.count, end - begin,
+                    first, last),
+                lanes, best + std::ptrdiff_t{slot} * filters + (first - scan.first));
       begin = end;
     }
   }

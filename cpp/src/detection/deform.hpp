@@ -14,16 +14,19 @@ struct ScoreMap {
 };
 
 // A child's scores: `stored` where it has them, `outside` elsewhere in `valid`, -infinity beyond.
+template <class T>
 struct ChildScores {
-  const float* data;
+  const T* data;
   std::ptrdiff_t stride;
   Rect stored, valid;
-  float outside;
+  T outside;
+  float unit = 1;
 };
 
 // Adds to each parent position the child's best score, less the cost of moving it there from its
 // anchor, over moves of at most (radius_y, radius_x).
-void add_deformed(const ChildScores& child, const Edge& edge, int radius_y, int radius_x,
+template <class T>
+void add_deformed(const ChildScores<T>& child, const Edge& edge, int radius_y, int radius_x,
                   const ScoreMap& parent);
 
 }  // namespace sparselets::detail

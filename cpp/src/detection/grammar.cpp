@@ -46,7 +46,11 @@ std::vector<std::string> read_classes(const Arrays& arrays) {
 }
 
 // The largest value that HOG and its padding give a channel.
-float ceiling(int channel) { return channel < 27 ? 0.4f : channel < 31 ? 0.85f : 1.0f; }
+constexpr auto kCeilings = [] {
+  std::array<float, kHogChannels> values{};
+  for (int c = 0; c < kHogChannels; ++c) values[c] = c < 27 ? 0.4f : c < 31 ? 0.85f : 1.0f;
+  return values;
+}();
 
 void read_filters(const Arrays& arrays, Grammar& g) {
   std::vector<std::vector<Filter>> by_bank;
@@ -71,10 +75,16 @@ void read_filters(const Arrays& arrays, Grammar& g) {
         rescored ? Table<float>(arrays, "error" + std::to_string(b), {s.count}).data() : nullptr;
     if (errors) require_finite(errors, s.count, "the filters' errors");
 
+    const auto* sparse = rescored ? dynamic_cast<const SparseScanner*>(&bank) : nullptr;
+    g.narrow.push_back(sparse ? sparse->narrow(kCeilings.data()) : nullptr);
+
     float* weights = g.weights.emplace_back().reserve(s.count * size);
+    const int sums_size = (s.rows + 1) * (s.cols + 1);
+    float* sums = g.weights.emplace_back().reserve(std::size_t(s.count) * sums_size);
     std::vector<Filter>& filters = by_bank.emplace_back();
-    for (int i = 0; i < s.count; ++i, weights += size) {
-      Filter f{b, i, s.rows, s.cols, weights, s.cols * kHogChannels, 0, 0, 0, 1e-4f};
+    for (int i = 0; i < s.count; ++i, weights += size, sums += sums_size) {
+      Filter f{b, i,    s.rows,     s.cols, weights, s.cols * kHogChannels,
+               0, sums, s.cols + 1, 0,      0,       1e-4f};
       f.bias = f.on_padding = bank.filter(i, weights);
       for (std::ptrdiff_t j = kHogChannels - 1; j < size; j += kHogChannels)
         f.on_padding += weights[j];
@@ -83,7 +93,14 @@ void read_filters(const Arrays& arrays, Grammar& g) {
         f.slack += kErrorDeviations * std::abs(errors[i]);
       }
       for (std::ptrdiff_t j = 0; j < size; ++j)
-        f.span += std::abs(weights[j]) * ceiling(j % kHogChannels);
+        f.span += std::abs(weights[j]) * kCeilings[j % kHogChannels];
+      for (int y = 0; y < s.rows; ++y) {
+        float row = 0, *to = sums + (y + 1) * f.sums_stride + 1;
+        for (int x = 0; x < s.cols; ++x) {
+          row += weights[y * f.row_stride + (x + 1) * kHogChannels - 1];
+          to[x] = to[x - f.sums_stride] + row;
+        }
+      }
       filters.push_back(f);
     }
   }
@@ -120,6 +137,8 @@ void read_rules(const Arrays& arrays, Grammar& g) {
 // `limit` is -1 for a spring that the responses alone bound.
 Spring read_spring(const double* cost, int limit, const Filter* filter, int side) {
   Spring spring{cost[0], cost[1], limit};
+  require(limit == 0 || spring.quadratic >= 0,
+          "a deformation cost must not fall with distance, got ", cost[0]);
   if (limit < 0) {
     require(filter, "only filters may move without a limit on the distance");
     require(spring.quadratic > 0, "a deformation cost must rise with distance, got ", cost[0]);
@@ -128,7 +147,7 @@ Spring read_spring(const double* cost, int limit, const Filter* filter, int side
             " lets a part move past the limit of ", kMaxReach, " cells");
   }
   for (int d = -spring.reach; d <= spring.reach; ++d) {
-    spring.lowest_cost = std::min(spring.lowest_cost, spring.cost(d));
+    if (spring.cost(d) < spring.cost(spring.cheapest)) spring.cheapest = d;
   }
   return spring;
 }

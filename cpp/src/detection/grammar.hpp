@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "banks/sparse.hpp"
 #include "buffer.hpp"
 #include "rect.hpp"
 #include "sparselets/bank.hpp"
@@ -25,6 +26,10 @@ struct Filter {
   const float* weights;  // the original's where the model has them, to place and to rescore
   std::ptrdiff_t row_stride;
   float bias;
+  // padding_sums[i * sums_stride + j] is the response to padding of the cells above i and left of
+  // j.
+  const float* padding_sums;
+  int sums_stride;
   float on_padding;  // the scanned bank's response to nothing but padding
   float span;        // no two responses differ by more
   float slack;       // how far a response may lie above the best one that the scan saw
@@ -33,8 +38,8 @@ struct Filter {
 // The cost of moving a part by d = anchor - placement along one axis.
 struct Spring {
   double quadratic = 0, linear = 0;
-  int reach = 0;  // no useful move is longer
-  double lowest_cost = 0;
+  int reach = 0;     // no useful move is longer
+  int cheapest = 0;  // move
 
   double cost(int d) const { return (quadratic * d + linear) * d; }
 
@@ -110,6 +115,7 @@ struct Grammar {
   std::vector<Edge> edges;
   std::vector<Filter> filters;
   std::vector<Bank> banks;  // the roots, then the parts of each size
+  std::vector<std::shared_ptr<const SparseScanner::Narrow>> narrow;  // of banks that only propose
   std::vector<Buffer<>> weights;
 };
 

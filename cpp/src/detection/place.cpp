@@ -10,7 +10,8 @@ namespace {
 
 constexpr double kLowest = -std::numeric_limits<double>::infinity();
 constexpr int kLineBits = 11;
-constexpr int kFeatureMargin = 48;  // cells around the start positions, for windows and moves
+constexpr double kScreeningBudget = 0.4;  // of what the peak could pay for
+constexpr int kFeatureMargin = 48;        // cells around the start positions, for windows and moves
 
 }  // namespace
 
@@ -28,6 +29,13 @@ double Placer::score(const Candidate& c, std::vector<Placement>* filters) {
   if (model_ != &g_.models[c.model]) symbols_.clear();
   model_ = &g_.models[c.model];
   return rule(c.rule, 0, c.y, c.x, filters);
+}
+
+double Placer::screen(const Candidate& c) {
+  screening_ = true;
+  const double bound = score(c);
+  screening_ = false;
+  return bound;
 }
 
 double Placer::rule(int index, int depth, int y, int x, std::vector<Placement>* filters) {
@@ -57,7 +65,7 @@ double Placer::rule(int index, int depth, int y, int x, std::vector<Placement>* 
 
 // The best score and its rule.
 std::pair<double, int> Placer::symbol(int index, int depth, int y, int x) {
-  const auto [entry, added] = symbols_.try_emplace({index, depth, y, x}, kLowest, 0);
+  const auto [entry, added] = symbols_.try_emplace({screening_, index, depth, y, x}, kLowest, 0);
   if (added) checkpoint();
   for (int r = g_.symbols[index].first_rule; added && r < g_.symbols[index].last_rule; ++r) {
     const double score = rule(r, depth, y, x, nullptr);
@@ -90,27 +98,35 @@ Placer::Best Placer::move_filter(const Edge& e, int depth, int ay, int ax) {
   float values[2 * kMaxReach + 1];
   const auto visit = [&](int y, int x0, int x1) {
     respond(e.target, depth, y, x0, x1, values);
+    const double row_cost = e.y.cost(ay - y);
     for (int x = x0; x < x1; ++x) {
-      const double score = values[x - x0] - e.y.cost(ay - y) - e.x.cost(ax - x);
+      const double score = values[x - x0] - row_cost - e.x.cost(ax - x);
       if (score > best.score ||
           (score == best.score && std::tie(x, y) < std::tie(best.x, best.y))) {
         best = {score, y, x};
       }
     }
   };
-  const int cy = std::min(ay, moves.y1 - 1), cx = std::min(ax, moves.x1 - 1);
-  const Rect near = Rect{cy - 1, cx - 1, cy + 2, cx + 2} & moves;
-  for (int y = near.y0; y < near.y1; ++y) visit(y, near.x0, near.x1);
-  const double ceiling = double(tile_.peak(e.target, depth)) + f.slack;
-  for (int i = 0; i <= 2 * e.y.reach && !e.rigid; ++i) {
-    const int y = ay + (i % 2 ? -(i + 1) / 2 : i / 2);
-    const double budget = ceiling - best.score - e.y.cost(ay - y);
-    if (y < moves.y0 || y >= moves.y1 || budget < e.x.lowest_cost) continue;
-    int x0 = moves.x0, x1 = moves.x1;
-    while (x0 < x1 && e.x.cost(ax - x0) > budget) ++x0;
-    while (x0 < x1 && e.x.cost(ax - (x1 - 1)) > budget) --x1;
-    visit(y, x0, x1);
-  }
+  // Costs are convex, so the affordable moves form runs around the cheapest one.
+  const int cy = std::clamp(ay - e.y.cheapest, moves.y0, moves.y1 - 1);
+  const int cx = std::clamp(ax - e.x.cheapest, moves.x0, moves.x1 - 1);
+  visit(cy, std::max(cx - 2, moves.x0), std::min(cx + 3, moves.x1));
+  const double peak = tile_.peak(e.target, depth);
+  const auto visit_row = [&](int y) {
+    if (y < moves.y0 || y >= moves.y1) return false;
+    const double room = peak - best.score;
+    const double budget =
+        (screening_ ? kScreeningBudget * room : room + f.slack) - e.y.cost(ay - y);
+    if (e.x.cost(ax - cx) > budget) return false;
+    int x0 = cx, x1 = cx + 1;
+    while (x0 > moves.x0 && e.x.cost(ax - x0 + 1) <= budget) --x0;
+    while (x1 < moves.x1 && e.x.cost(ax - x1) <= budget) ++x1;
+    if (y != cy || x0 < cx - 2 || x1 > cx + 3) visit(y, x0, x1);
+    return true;
+  };
+  bool up = true, down = true;
+  for (int d = 1; up || down; ++d) up = up && visit_row(cy - d), down = down && visit_row(cy + d);
+  visit_row(cy);
   return best;
 }
 
@@ -150,21 +166,18 @@ void Placer::compute(const Filter& f, int depth, int y, int x0, int x1, float* o
   for (int x = x0, count; x < x1; x += count, out += count) {
     const Rect all{y, x, y + f.rows, x + f.cols}, real = all & extent;
     count = real.cols() == f.cols ? std::min(x1, extent.x1 - f.cols + 1) - x : 1;
-    const auto weights = [&](int i, int j) {
-      return f.weights + (i - y) * f.row_stride + (j - x) * kHogChannels;
+    const auto sum = [&](int i, int j) {
+      return f.padding_sums[(i - y) * f.sums_stride + (j - x)];
     };
-    float constant = f.bias;
-    for (int i = all.y0; i < all.y1 && real.area() < all.area(); ++i) {
-      for (int j = all.x0; j < all.x1; ++j) {
-        if (!real.contains(i, j)) constant += weights(i, j)[kHogChannels - 1];
-      }
-    }
     if (real.empty()) {
-      std::fill_n(out, count, constant);
+      std::fill_n(out, count, f.bias + sum(all.y1, all.x1));
       continue;
     }
-    kernels().dots(weights(real.y0, real.x0), f.row_stride,
-                   part.view.at(real.y0 - part.rect.y0, real.x0 - part.rect.x0),
+    const float inside = (sum(real.y1, real.x1) - sum(real.y0, real.x1)) -
+                         (sum(real.y1, real.x0) - sum(real.y0, real.x0));
+    const float constant = f.bias + (sum(all.y1, all.x1) - inside);
+    kernels().dots(f.weights + (real.y0 - y) * f.row_stride + (real.x0 - x) * kHogChannels,
+                   f.row_stride, part.view.at(real.y0 - part.rect.y0, real.x0 - part.rect.x0),
                    part.view.row_stride, real.rows(), real.cols(), count, out);
     for (int i = 0; i < count; ++i) out[i] += constant;
   }

@@ -16,6 +16,9 @@ class Placer {
   // With `filters`, appends the place of every filter in the best derivation, roots included.
   double score(const Candidate& candidate, std::vector<Placement>* filters = nullptr);
 
+  // A lower bound that is seldom far below, from a search of the likely moves only.
+  double screen(const Candidate& candidate);
+
   std::size_t responses() const { return responses_; }
 
  private:
@@ -43,12 +46,13 @@ class Placer {
   const Grammar& g_;
   const Tile& tile_;
   const Model* model_ = nullptr;
+  bool screening_ = false;
   Rect around_;
   LevelPart features_[kMaxDepth + 1] = {};
   Buffer<> memory_[kMaxDepth + 1];
   Line* lines_;
   std::uint32_t owner_;
-  std::map<std::tuple<int, int, int, int>, std::pair<double, int>> symbols_;
+  std::map<std::tuple<bool, int, int, int, int>, std::pair<double, int>> symbols_;
   std::size_t responses_ = 0;
 };
 

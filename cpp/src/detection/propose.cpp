@@ -16,7 +16,7 @@ namespace {
 constexpr float kLowest = -std::numeric_limits<float>::infinity();
 
 // Proposals move a part no further than this. Rescoring then searches the whole range.
-constexpr int kProposalReach = 4;
+constexpr int kProposalReach = 3;
 
 // A symbol on one level of one tile.
 struct Node {
@@ -57,7 +57,8 @@ class Proposer {
   }
   Rect rule_rect(const Node& node, const Rule& rule) const;
   int child_node(int parent, const Edge& e) const;
-  void add_filter(const Link& link, const float* responses, const Rect& stored);
+  template <class T>
+  void add_filter(const Link& link, const T* responses, float unit, const Rect& stored);
   void collect(const Node& node);
 
   Search& s_;
@@ -152,24 +153,27 @@ void Proposer::allocate() {
   }
 }
 
-void Proposer::add_filter(const Link& link, const float* responses, const Rect& stored) {
+template <class T>
+void Proposer::add_filter(const Link& link, const T* responses, float unit, const Rect& stored) {
   const Node& node = nodes_[link.node];
   const Model& m = g_.models[node.model];
   const Edge& e = g_.edges[link.edge];
   const Filter& f = g_.filters[e.target];
   const ScoreMap& map = maps_[link.map];
   const Rect valid = m.fitting(s_.pyramid.extent(child_level(node, e)), f.rows, f.cols);
+  const T outside = T(f.on_padding / unit);
   int radius_y = 0, radius_x = 0;
   if (!e.rigid) {
-    float low = f.on_padding, high = f.on_padding;
-    kernels().range(responses, stored.area(), &low, &high);
-    float& peak = s_.tiles[node.tile].peak(e.target, node.depth + e.octaves);
-    peak = high;
+    T low = outside, high = outside;
+    plane_kernels<T>().range(responses, stored.area(), &low, &high);
+    s_.tiles[node.tile].peak(e.target, node.depth + e.octaves) = high * unit;
+    const float span = (high - low) * unit;
     const Rect anchors = e.anchors(map.rect);
-    radius_y = e.y.radius(high - low, std::max(anchors.y1 - valid.y1, 0), reach(node, e.y));
-    radius_x = e.x.radius(high - low, std::max(anchors.x1 - valid.x1, 0), reach(node, e.x));
+    radius_y = e.y.radius(span, std::max(anchors.y1 - valid.y1, 0), reach(node, e.y));
+    radius_x = e.x.radius(span, std::max(anchors.x1 - valid.x1, 0), reach(node, e.x));
   }
-  add_deformed({responses, stored.cols(), stored, valid, f.on_padding}, e, radius_y, radius_x, map);
+  add_deformed<T>({responses, stored.cols(), stored, valid, outside, unit}, e, radius_y, radius_x,
+                  map);
 }
 
 void Proposer::scan(int bank) {
@@ -199,16 +203,22 @@ void Proposer::scan(int bank) {
   const auto offsets = scan.offsets();
   auto link = work.links.begin();
   if (offsets.back() == 0) {
-    for (; link != work.links.end(); ++link) add_filter(*link, nullptr, {});
+    for (; link != work.links.end(); ++link) add_filter<float>(*link, nullptr, 1, {});
     return;
   }
-  scanner.scan(scan, [&](const Planes& planes) {
+  const auto sink = [&](const auto& planes) {
     (bank == 0 ? profile_.roots : profile_.parts) += watch.lap();
     for (; link != work.links.end() && link->index < planes.first + planes.count; ++link) {
-      add_filter(*link, planes.of(link->index) + offsets[link->window], work.windows[link->window]);
+      add_filter(*link, planes.of(link->index) + offsets[link->window], planes.unit,
+                 work.windows[link->window]);
     }
     profile_.deformation += watch.lap();
-  });
+  };
+  if (g_.narrow[bank]) {
+    static_cast<const SparseScanner&>(scanner).scan(*g_.narrow[bank], scan, sink);
+  } else {
+    scanner.scan(scan, sink);
+  }
 }
 
 void Proposer::collect(const Node& node) {
@@ -260,8 +270,8 @@ void Proposer::resolve() {
         const Symbol& target = g_.symbols[e.target];
         const ScoreMap& child =
             maps_[nodes_[child_node(n, e)].first_map + target.last_rule - target.first_rule];
-        add_deformed({child.data, child.stride, child.rect, child.rect, kLowest}, e,
-                     reach(node, e.y), reach(node, e.x), map);
+        add_deformed<float>({child.data, child.stride, child.rect, child.rect, kLowest}, e,
+                            reach(node, e.y), reach(node, e.x), map);
       }
       for (int y = map.rect.y0; y < map.rect.y1 && !own.rect.empty(); ++y) {
         const float* from = map.at(y, map.rect.x0);

@@ -1,8 +1,7 @@
 // Correlation with many filters, one filter per lane.
 //
-// In the frequency domain a complex product takes three real ones: with features a + ib and a
-// conjugated filter c + id, k = (a+b)c, the real part is k - b(c+d) and the imaginary k + a(d-c).
-// Tiles and filters are therefore stored as those three factors.
+// In the frequency domain a complex product takes three real ones. For features a + ib and a filter
+// c + id, conjugated, k = (a + b)c; the real part is k + b(d - c) and the imaginary k - a(c + d).
 #pragma once
 
 #include "fft.hpp"
@@ -13,33 +12,27 @@ namespace {
 constexpr int kTileRows = kRegisters == 32 ? 8 : 6;  // tiles multiplied at once
 
 template <int T>
-void forward_sized(const float* in, ptrdiff_t row_stride, ptrdiff_t col_stride, bool filter,
-                   float* out, ptrdiff_t frequency_stride, ptrdiff_t part_stride) {
+void forward_sized(const float* in, ptrdiff_t row_stride, ptrdiff_t col_stride, float* out,
+                   ptrdiff_t frequency_stride, ptrdiff_t part_stride) {
   forward_tile<T>(in, row_stride, col_stride, [&](int f, Complex z) {
-    constexpr float scale = 1.0f / (T * T);
-    float* to = out + f * frequency_stride;
-    store(to, filter ? scale * z.re : z.re + z.im);
-    store(to + part_stride, filter ? scale * (z.im - z.re) : z.im);
-    store(to + 2 * part_stride, filter ? -scale * (z.im + z.re) : z.re);
+    store(out + f * frequency_stride, z.re);
+    store(out + f * frequency_stride + part_stride, z.im);
   });
 }
 
-void forward(int tile, const float* in, ptrdiff_t row_stride, ptrdiff_t col_stride, bool filter,
-             float* out, ptrdiff_t frequency_stride, ptrdiff_t part_stride) {
-  (tile == 16 ? forward_sized<16> : forward_sized<32>)(in, row_stride, col_stride, filter, out,
+void forward(int tile, const float* in, ptrdiff_t row_stride, ptrdiff_t col_stride, float* out,
+             ptrdiff_t frequency_stride, ptrdiff_t part_stride) {
+  (tile == 16 ? forward_sized<16> : forward_sized<32>)(in, row_stride, col_stride, out,
                                                        frequency_stride, part_stride);
 }
 
-// sum[r][v] += x[r * stride + k] * w[k][v] over k < depth
-template <int Rows, int Vectors>
-INLINE void accumulate(Vec (&sum)[Rows][Vectors], const float* x, ptrdiff_t stride, const float* w,
-                       int depth, ptrdiff_t prefetch) {
-  for (int k = 0; k < depth; ++k, w += Vectors * L) {
+// sum[r][v] += x[r * stride + k] * weight(k, v) over k < depth
+template <int Rows, int Vectors, class Weight>
+INLINE void accumulate(Vec (&sum)[Rows][Vectors], const float* x, ptrdiff_t stride, int depth,
+                       Weight weight) {
+  for (ptrdiff_t k = 0; k < depth; ++k) {
     Vec weights[Vectors];
-    UNROLL for (int v = 0; v < Vectors; ++v) {
-      weights[v] = load(w + v * L);
-      if (prefetch && v * L % 16 == 0) __builtin_prefetch(w + prefetch + v * L);
-    }
+    UNROLL for (int v = 0; v < Vectors; ++v) weights[v] = weight(k, v);
     UNROLL for (int r = 0; r < Rows; ++r) {
       const Vec value = splat(x[r * stride + k]);
       UNROLL for (int v = 0; v < Vectors; ++v) sum[r][v] += value * weights[v];
@@ -47,13 +40,16 @@ INLINE void accumulate(Vec (&sum)[Rows][Vectors], const float* x, ptrdiff_t stri
   }
 }
 
-// One frequency of `count` tiles, in groups of Rows and then one smaller group.
+// One frequency of `count` tiles, in groups of Rows and then one smaller group. Neither operand
+// fits the second-level cache, so each group prefetches its share of the next frequency.
 template <int Rows, int Vectors>
-INLINE void multiply_tiles(const float* x, int count, int padded, int channels, const float* w,
-                           Complex* out, ptrdiff_t frequencies) {
-  const ptrdiff_t part_stride = ptrdiff_t{channels} * Vectors * L;
-  for (; count >= Rows;
-       count -= Rows, x += Rows * 3 * padded, out += Rows * Vectors * frequencies) {
+INLINE void multiply_tiles(const float* x, int count, int padded, int channels, const float* c,
+                           const float* next, ptrdiff_t next_step, Complex* out,
+                           ptrdiff_t frequencies) {
+  constexpr int kWidth = Vectors * L, kChunk = 64;
+  const float* d = c + ptrdiff_t{channels} * kWidth;
+  const ptrdiff_t stride = 2 * padded;
+  for (; count >= Rows; count -= Rows, x += Rows * stride, out += Rows * Vectors * frequencies) {
     Vec sum[Rows][Vectors] = {};
     const auto each = [&](auto action) __attribute__((always_inline)) {
       UNROLL for (int r = 0; r < Rows; ++r) {
@@ -62,29 +58,56 @@ INLINE void multiply_tiles(const float* x, int count, int padded, int channels, 
         }
       }
     };
-    accumulate(sum, x, 3 * padded, w, channels, 3 * part_stride);
+    for (int first = 0; first < channels; first += kChunk) {
+      const int depth = smaller(kChunk, channels - first);
+      alignas(64) float both[Rows][kChunk];
+      for (int k = 0; k < depth; k += L) {
+        UNROLL for (int r = 0; r < Rows; ++r) {
+          const float* a = x + r * stride + first + k;
+          store(both[r] + k, load(a) + load(a + padded));
+        }
+      }
+      accumulate(sum, both[0], kChunk, depth,
+                 [&](ptrdiff_t k, int v) __attribute__((always_inline)) {
+                   if (v == 0) __builtin_prefetch(x + 2 * Rows * stride + (first + k) * 2 * Rows);
+                   return load(c + (first + k) * kWidth + v * L);
+                 });
+    }
     each([](Vec& s, Complex& z) { z.im = s; });
-    accumulate(sum, x + padded, 3 * padded, w + part_stride, channels, 3 * part_stride);
+    accumulate(sum, x + padded, stride, channels,
+               [&](ptrdiff_t k, int v) __attribute__((always_inline)) {
+                 if (v == 0) __builtin_prefetch(next), next += next_step;
+                 return load(d + k * kWidth + v * L) - load(c + k * kWidth + v * L);
+               });
     each([](Vec& s, Complex& z) { z.re = s, s = z.im; });
-    accumulate(sum, x + 2 * padded, 3 * padded, w + 2 * part_stride, channels, 3 * part_stride);
-    each([](Vec& s, Complex& z) { z.im = s; });
+    accumulate(sum, x, stride, channels, [&](ptrdiff_t k, int v) __attribute__((always_inline)) {
+      if (v == 0) __builtin_prefetch(next), next += next_step;
+      return -(load(d + k * kWidth + v * L) + load(c + k * kWidth + v * L));
+    });
+    each([](Vec& s, Complex& z) {
+      z.im = s, __builtin_prefetch(&z + 1, 1), __builtin_prefetch(&z.im + 2, 1);
+    });
   }
   if constexpr (Rows > 1) {
-    if (count) multiply_tiles<Rows - 1, Vectors>(x, count, padded, channels, w, out, frequencies);
+    if (count == 0) return;
+    multiply_tiles<Rows - 1, Vectors>(x, count, padded, channels, c, next, next_step, out,
+                                      frequencies);
   }
 }
 
 template <int Vectors>
 void multiply_panel(int frequencies, const float* tiles, int count, int padded, int channels,
                     const float* panel, Complex* products) {
-  for (ptrdiff_t f = 0; f < frequencies; ++f) {
-    multiply_tiles<kTileRows, Vectors>(tiles + f * count * 3 * padded, count, padded, channels,
-                                       panel + f * 3 * channels * Vectors * L, products + f,
-                                       frequencies);
+  const ptrdiff_t size = ptrdiff_t{2} * channels * Vectors * L;
+  const int groups = (count + kTileRows - 1) / kTileRows;
+  const int step = smaller((Vectors * L + groups - 1) / groups, 16);
+  for (ptrdiff_t f = 0; f < frequencies; ++f, panel += size) {
+    multiply_tiles<kTileRows, Vectors>(tiles + f * count * 2 * padded, count, padded, channels,
+                                       panel, panel + size, step, products + f, frequencies);
   }
 }
 
-// tiles[frequency][tile][3][padded_channels] times panel[frequency][3][channel][vector][lane]
+// tiles[frequency][tile][2][padded_channels] times panel[frequency][2][channel][vector][lane]
 // gives products[tile][vector][frequency][2][lane].
 void multiply(int frequencies, const float* tiles, int count, int padded_channels, int channels,
               const float* panel, int vectors, float* products) {
@@ -129,8 +152,8 @@ void direct(const float* in, ptrdiff_t row_stride, int channels, int rows, int c
       Vec values[kSpan] = {};
       const auto run = [&](auto& sum, int at) __attribute__((always_inline)) {
         for (ptrdiff_t i = 0; i < rows; ++i) {
-          accumulate(sum, in + (y + i) * row_stride + ptrdiff_t{x + at} * channels, channels,
-                     panel + i * depth * L, depth, 0);
+          accumulate(sum, in + (y + i) * row_stride + ptrdiff_t{x + at} * channels, channels, depth,
+                     [&](ptrdiff_t k, int) { return load(panel + (i * depth + k) * L); });
         }
         UNROLL for (const auto& s : sum) values[at++] = s[0];
       };

@@ -9,29 +9,17 @@
 
 namespace sparselets::detail::sets {
 
+// clang-format off
+template <class T>
+static constexpr PlaneKernels<T> kPlaneKernels = {
+    kStrip<T>, convert<T>, mix<T>, range<T>, split_phases<T>, best_tap<T>, add_rows<T>};
+
 extern const Kernels SPARSELETS_SET;
-const Kernels SPARSELETS_SET = {NAME_OF(SPARSELETS_SET),
-                                L,
-                                kStrip,
-                                blend_bytes,
-                                blend_floats,
-                                blend_pixels,
-                                split_colours,
-                                gradients,
-                                vote,
-                                gather_cells,
-                                normalise,
-                                forward,
-                                multiply,
-                                inverse,
-                                direct,
-                                dots,
-                                mix,
-                                mix_max,
-                                range,
-                                split_phases,
-                                best_tap,
-                                add_rows,
-                                find_above};
+const Kernels SPARSELETS_SET = {
+    NAME_OF(SPARSELETS_SET), L,
+    blend_bytes, blend_floats, blend_pixels, split_colours, gradients, vote, gather_cells, normalise,
+    forward, multiply, inverse, direct, dots,
+    mix_max, find_above, kPlaneKernels<float>, kPlaneKernels<Short>};
+// clang-format on
 
 }  // namespace sparselets::detail::sets

@@ -27,32 +27,54 @@ struct PlaneBlock {
   const float* bias;
 };
 
-// One non-zero activation.
+// Responses for proposals are 16-bit, within +-kShortRange. That leaves room to subtract two costs.
+using Short = std::int16_t;
+inline constexpr int kShortRange = 16000, kShortCost = 8000;
+
+// One non-zero activation. As a Short, its value counts in units of 2^-15.
+template <class T>
 struct Activation {
   std::int32_t atom;
-  float value;
+  T value[4 / sizeof(T)];  // repeated to fill a word, which broadcasts without a shuffle
 };
 
 // Rows of a CSR matrix, to be applied to atom responses stored as [strip][atom][position].
+template <class T>
 struct Mix {
-  const float* strips;
+  const T* strips;
   int strip_count, atoms;
   const std::int32_t* row_starts;
-  const Activation* activations;
-  const float* bias;
+  const Activation<T>* activations;
+  const T* bias;
   int rows;
 };
 
-// One displacement of a part: responses seen from it, and what it costs.
+// One displacement of a part: responses seen from it, and minus its cost.
+template <class T>
 struct Tap {
-  const float* source;
-  float cost;
+  const T* source;
+  T gain[4 / sizeof(T)];
+};
+
+// Kernels over planes of responses: mix.hpp and planes.hpp.
+template <class T>
+struct PlaneKernels {
+  int strip;  // positions that the sparse product takes at once
+  void (*convert)(const float* in, ptrdiff_t in_stride, int planes, int n, const float* scales,
+                  T* out, ptrdiff_t out_stride);
+  void (*mix)(const Mix<T>& mix, T* planes, ptrdiff_t plane_stride);
+  void (*range)(const T* in, ptrdiff_t n, T* low, T* high);
+  void (*split_phases)(const T* in, ptrdiff_t in_stride, int rows, int cols, int begin, int end,
+                       const T* border, int step, T* out, ptrdiff_t out_stride,
+                       ptrdiff_t phase_stride);
+  void (*best_tap)(const Tap<T>* taps, int count, ptrdiff_t n, T* out);
+  void (*add_rows)(const T* in, ptrdiff_t in_stride, int rows, int cols, float unit, float* out,
+                   ptrdiff_t out_stride);
 };
 
 struct Kernels {
   const char* name;
   int lanes;  // floats in a vector
-  int strip;  // positions that the sparse product takes at once
 
   // image.hpp
   void (*blend_bytes)(const std::uint8_t* rows, ptrdiff_t stride, const float* weights, int taps,
@@ -70,8 +92,8 @@ struct Kernels {
   void (*normalise)(const float* cells, const float* above, const float* below, int n, float* out);
 
   // convolve.hpp
-  void (*forward)(int tile, const float* in, ptrdiff_t row_stride, ptrdiff_t col_stride,
-                  bool filter, float* out, ptrdiff_t frequency_stride, ptrdiff_t part_stride);
+  void (*forward)(int tile, const float* in, ptrdiff_t row_stride, ptrdiff_t col_stride, float* out,
+                  ptrdiff_t frequency_stride, ptrdiff_t part_stride);
   void (*multiply)(int frequencies, const float* tiles, int count, int padded_channels,
                    int channels, const float* panel, int vectors, float* products);
   void (*inverse)(int tile, const float* product, const PlaneBlock& out);
@@ -80,22 +102,23 @@ struct Kernels {
   void (*dots)(const float* weights, ptrdiff_t weight_stride, const float* features,
                ptrdiff_t feature_stride, int rows, int cells, int count, float* out);
 
-  // mix.hpp
-  void (*mix)(const Mix& mix, float* planes, ptrdiff_t plane_stride);
-  void (*mix_max)(const Mix& mix, float* lanes, float* best);
-
-  // planes.hpp
-  void (*range)(const float* in, ptrdiff_t n, float* low, float* high);
-  void (*split_phases)(const float* in, ptrdiff_t in_stride, int rows, int cols, int begin, int end,
-                       const float* border, int step, float* out, ptrdiff_t out_stride,
-                       ptrdiff_t phase_stride);
-  void (*best_tap)(const Tap* taps, int count, ptrdiff_t n, float* out);
-  void (*add_rows)(const float* in, ptrdiff_t in_stride, int rows, int cols, float* out,
-                   ptrdiff_t out_stride);
+  // mix.hpp and planes.hpp
+  void (*mix_max)(const Mix<float>& mix, float* lanes, float* best);
   int (*find_above)(const float* in, int n, float threshold, int* indices);
+  PlaneKernels<float> floats;
+  PlaneKernels<Short> shorts;
 };
 
 // The set in use.
 const Kernels& kernels();
+
+template <class T>
+const PlaneKernels<T>& plane_kernels() {
+  if constexpr (sizeof(T) == sizeof(float)) {
+    return kernels().floats;
+  } else {
+    return kernels().shorts;
+  }
+}
 
 }  // namespace sparselets::detail

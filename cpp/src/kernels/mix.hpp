@@ -7,43 +7,67 @@
 namespace sparselets::detail {
 namespace {
 
-constexpr int kStrip = L == 4 ? 32 : 64;
-constexpr int kStripVectors = kStrip / L;
+constexpr int kStripVectors = 32 / L;  // two cache lines an atom
+template <class T>
+constexpr int kStrip = kStripVectors * kLanes<T>;
+
+// Copies n responses of each plane, scaled by the plane if they become Shorts.
+template <class T>
+void convert(const float* in, ptrdiff_t in_stride, int planes, int n, const float* scales, T* out,
+             ptrdiff_t out_stride) {
+  for (int p = 0; p < planes; ++p, in += in_stride, out += out_stride) {
+    if constexpr (sizeof(T) == sizeof(float)) {
+      __builtin_memcpy(out, in, n * sizeof(float));
+    } else {
+      const float scale = scales[p];
+      for (int i = 0; i < n; ++i) out[i] = Short(int(in[i] * scale));
+    }
+  }
+}
 
 // Calls emit(strip, row, responses) for every strip and row.
-template <class Emit>
-INLINE void mix_strips(const Mix mix, Emit emit) {
-  const ptrdiff_t strip_size = ptrdiff_t{mix.atoms} * kStrip;
-  const ptrdiff_t lines_per_row = (strip_size / 16 + mix.rows - 1) / mix.rows;
+template <class T, class Emit>
+INLINE void mix_strips(const Mix<T> mix, Emit emit) {
+  using V = VecOf<T>;
+  constexpr int kLine = 64 / sizeof(T);
+  const ptrdiff_t strip_size = ptrdiff_t{mix.atoms} * kStrip<T>;
+  const ptrdiff_t lines_per_row = (strip_size / kLine + mix.rows - 1) / mix.rows;
   for (int s = 0; s < mix.strip_count; ++s) {
-    const float* atoms = mix.strips + s * strip_size;
-    const float* next = atoms + strip_size;
+    const T* atoms = mix.strips + s * strip_size;
+    const T* next = atoms + strip_size;
     for (int row = 0; row < mix.rows; ++row) {
       if (next < atoms + 2 * strip_size) {
-        for (ptrdiff_t i = 0; i < lines_per_row; ++i, next += 16) __builtin_prefetch(next, 0, 2);
+        for (ptrdiff_t i = 0; i < lines_per_row; ++i, next += kLine) __builtin_prefetch(next, 0, 2);
       }
-      Vec sum[kStripVectors];
-      UNROLL for (Vec& v : sum) v = splat(mix.bias[row]);
-      const Activation* end = mix.activations + mix.row_starts[row + 1];
-      for (const Activation* a = mix.activations + mix.row_starts[row]; a != end; ++a) {
-        const float* atom = atoms + ptrdiff_t{a->atom} * kStrip;
-        UNROLL for (int v = 0; v < kStripVectors; ++v) sum[v] += a->value * load(atom + v * L);
+      V sum[kStripVectors];
+      UNROLL for (V& v : sum) v = mix.bias[row] - V{};
+      const Activation<T>* end = mix.activations + mix.row_starts[row + 1];
+      _Pragma("GCC unroll 4") for (const Activation<T>* a = mix.activations + mix.row_starts[row];
+                                   a != end; ++a) {
+        const T* atom = atoms + ptrdiff_t{a->atom} * kStrip<T>;
+        const V value = repeat<V>(a->value);
+        UNROLL for (int v = 0; v < kStripVectors; ++v) {
+          sum[v] = plus(sum[v], times(value, load<V>(atom + v * kLanes<T>)));
+        }
       }
       emit(s, row, sum);
     }
   }
 }
 
-void mix(const Mix& mix, float* planes, ptrdiff_t plane_stride) {
-  mix_strips(mix, [=](ptrdiff_t strip, ptrdiff_t row, const Vec* sum) {
-    float* to = planes + row * plane_stride + strip * kStrip;
-    UNROLL for (int i = 0; i < kStrip; i += 16) __builtin_prefetch(to + kStrip + i, 1, 2);
-    UNROLL for (int v = 0; v < kStripVectors; ++v) store(to + v * L, sum[v]);
+template <class T>
+void mix(const Mix<T>& mix, T* planes, ptrdiff_t plane_stride) {
+  mix_strips(mix, [=](ptrdiff_t strip, ptrdiff_t row, const VecOf<T>* sum) {
+    T* to = planes + row * plane_stride + strip * kStrip<T>;
+    UNROLL for (int i = 0; i < kStrip<T>; i += 64 / sizeof(T)) {
+      __builtin_prefetch(to + kStrip<T> + i, 1, 2);
+    }
+    UNROLL for (int v = 0; v < kStripVectors; ++v) store(to + v * kLanes<T>, sum[v]);
   });
 }
 
 // Raises best[row] to the row's largest response. `lanes` is room for a vector a row.
-void mix_max(const Mix& mix, float* lanes, float* best) {
+void mix_max(const Mix<float>& mix, float* lanes, float* best) {
   for (ptrdiff_t row = 0; row < mix.rows; ++row) store(lanes + row * L, splat(best[row]));
   mix_strips(mix, [=](ptrdiff_t, ptrdiff_t row, Vec* sum) {
     Vec top[2] = {load(lanes + row * L), sum[0]};

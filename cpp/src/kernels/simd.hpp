@@ -1,15 +1,18 @@
 // Vector types for the set being compiled.
 //
-// Everything under kernels/ has internal linkage and uses no standard-library template: the linker
+// Everything under kernels/ has internal linkage and uses no standard-library function: the linker
 // would merge those across instruction sets and run AVX code on a processor without it.
 #pragma once
 
+#include <type_traits>
 #include <utility>
 
 #include "kernels.hpp"
 
 #if defined(__AVX2__)
 #include <immintrin.h>
+#elif defined(SPARSELETS_NEON)
+#include <arm_neon.h>
 #endif
 
 #define INLINE inline __attribute__((always_inline))
@@ -38,7 +41,16 @@ using Bytes = std::uint8_t __attribute__((vector_size(L)));
 using Quad = float __attribute__((vector_size(16)));
 using Lanes = std::make_integer_sequence<int, L>;
 
-constexpr float kInfinity = __builtin_huge_valf();
+using Shorts = Short __attribute__((vector_size(4 * L)));
+using HalfShorts = Short __attribute__((vector_size(2 * L)));
+
+// A whole vector of floats or of Shorts.
+template <class T>
+using VecOf = std::conditional_t<sizeof(T) == 4, Vec, Shorts>;
+template <class T>
+constexpr int kLanes = 4 * L / sizeof(T);
+template <class V>
+using LanesOf = std::make_integer_sequence<int, sizeof(V) / sizeof(V{}[0])>;
 
 #if defined(__clang__) || __GNUC__ >= 12
 #define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
@@ -73,14 +85,53 @@ INLINE T smaller(T a, T b) {
   return a < b ? a : b;
 }
 
-template <int... I>
-INLINE Ints lane_numbers(std::integer_sequence<int, I...>) {
-  return Ints{I...};
+// Fills a vector with a 32-bit word.
+template <class V>
+INLINE V repeat(const void* word) {
+  return V(Ints{} + load<std::int32_t>(word));
+}
+
+template <class Mask, int... I>
+INLINE Mask lane_numbers(std::integer_sequence<int, I...>) {
+  return Mask{I...};
+}
+
+// A mask of the lanes before the n-th.
+template <class V>
+INLINE auto lanes_before(ptrdiff_t n) {
+  using Mask = decltype(V{} < V{});
+  using Number = std::conditional_t<sizeof(V{}[0]) == 4, std::int32_t, Short>;
+  return lane_numbers<Mask>(LanesOf<V>{}) <
+         Number(larger<ptrdiff_t>(smaller<ptrdiff_t>(n, 2 * L), 0));
+}
+
+INLINE Vec times(Vec a, Vec b) { return a * b; }
+
+// The product in units of 2^15, rounded.
+INLINE Shorts times(Shorts a, Shorts b) {
+#if defined(__AVX512F__)
+  return Shorts(_mm512_mulhrs_epi16(__m512i(a), __m512i(b)));
+#elif defined(__AVX2__)
+  return Shorts(_mm256_mulhrs_epi16(__m256i(a), __m256i(b)));
+#elif defined(SPARSELETS_NEON)
+  return Shorts(vqrdmulhq_s16(int16x8_t(a), int16x8_t(b)));
+#else
+  UNROLL for (int i = 0; i < 2 * L; ++i) a[i] = Short((a[i] * b[i] + (1 << 14)) >> 15);
+  return a;
+#endif
+}
+
+INLINE Vec plus(Vec a, Vec b) { return a + b; }
+
+// Wraps round, which does no harm to a sum that ends in range.
+INLINE Shorts plus(Shorts a, Shorts b) {
+  using Unsigned = std::uint16_t __attribute__((vector_size(4 * L)));
+  return Shorts(Unsigned(a) + Unsigned(b));
 }
 
 // Writes the first n lanes. The others are read and written back, so the memory must be ours.
 INLINE void store_first(float* to, Vec value, int n) {
-  store(to, lane_numbers(Lanes{}) < n ? value : load(to));
+  store(to, lanes_before<Vec>(n) ? value : load(to));
 }
 
 INLINE Vec widen(const std::uint8_t* from) {
@@ -90,6 +141,19 @@ INLINE Vec widen(const std::uint8_t* from) {
   const Ints wide = Ints(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(load<long long>(from))));
 #else
   const Ints wide = {from[0], from[1], from[2], from[3]};
+#endif
+  return __builtin_convertvector(wide, Vec);
+}
+
+INLINE Vec widen(const float* from) { return load(from); }
+
+INLINE Vec widen(const Short* from) {
+#if defined(__AVX512F__)
+  const Ints wide = Ints(_mm512_maskz_cvtepi16_epi32(0xffff, load<__m256i>(from)));
+#elif defined(__AVX2__)
+  const Ints wide = Ints(_mm256_cvtepi16_epi32(load<__m128i>(from)));
+#else
+  const Ints wide = __builtin_convertvector(load<HalfShorts>(from), Ints);
 #endif
   return __builtin_convertvector(wide, Vec);
 }
@@ -109,24 +173,23 @@ INLINE bool any(Ints mask) {
 #endif
 }
 
-template <int Distance, int... I>
-INLINE Vec swap_lanes(Vec a, std::integer_sequence<int, I...>) {
+template <int Distance, class V, int... I>
+INLINE V swap_lanes(V a, std::integer_sequence<int, I...>) {
   return SHUFFLE(a, a, (I ^ Distance)...);
 }
 
-template <int Distance = L / 2, class Op>
-INLINE float reduce(Vec value, Op op) {
-  value = op(value, swap_lanes<Distance>(value, Lanes{}));
-  if constexpr (Distance == 1) {
+template <int Distance = 1, class V, class Op>
+INLINE auto reduce(V value, Op op) {
+  if constexpr (Distance == LanesOf<V>::size()) {
     return value[0];
   } else {
-    return reduce<Distance / 2>(value, op);
+    return reduce<2 * Distance>(op(value, swap_lanes<Distance>(value, LanesOf<V>{})), op);
   }
 }
 
 // Every second lane of a followed by b, starting at Phase.
-template <int Phase, int... I>
-INLINE Vec alternate(Vec a, Vec b, std::integer_sequence<int, I...>) {
+template <int Phase, class V, int... I>
+INLINE V alternate(V a, V b, std::integer_sequence<int, I...>) {
   return SHUFFLE(a, b, (2 * I + Phase)...);
 }
 

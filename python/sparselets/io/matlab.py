@@ -7,6 +7,7 @@ import numpy as np
 
 from .._typing import Array, PathLike
 from ..detection.grammar import HOG_CHANNELS, RELEASE5_REACH, UNBOUNDED, Edge, Grammar, Rule
+from .errors import NotADetectorError
 from .numbers import integers, reals
 
 MIRRORED_CHANNELS = [
@@ -25,10 +26,6 @@ _MAX_WEIGHTS = 1 << 26
 
 # Roots are pinned by a cost of 1000 a cell, far beyond what a response could repay.
 _RIGID_COST = 1000
-
-
-class NotADetectorError(ValueError):
-    """A sound file that holds something else, as the releases' rescoring classifiers do."""
 
 
 def read_matlab(path: PathLike) -> Grammar:

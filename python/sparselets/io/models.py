@@ -1,8 +1,7 @@
 """The one entry point for models."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,8 @@ from ..detection.detector import Detector
 from ..detection.merge import merge
 from ..storage import Model, decode_text
 from . import published
-from .matlab import NotADetectorError, read_matlab
+from .errors import NotADetectorError, naming
+from .matlab import read_matlab
 from .opencv import read_opencv
 
 _FOREIGN = {".mat": read_matlab, ".xml": read_opencv}
@@ -52,16 +52,6 @@ def from_arrays(arrays: Arrays) -> Model:
     except KeyError as error:
         raise ValueError(f"the model has no array {error}") from None
     raise ValueError(f"unknown kind of model: {kind}")
-
-
-@contextmanager
-def naming(path: PathLike) -> Iterator[None]:
-    """Put the file's name before any complaint about its contents."""
-    try:
-        yield
-    except ValueError as error:
-        kind = NotADetectorError if isinstance(error, NotADetectorError) else ValueError
-        raise kind(f"{path}: {error}") from error
 
 
 def _load_source(source: PathLike) -> list[Model]:

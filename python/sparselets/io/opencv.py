@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 
 from .._typing import Array, PathLike
 from ..detection.grammar import HOG_CHANNELS, RELEASE5_REACH, Edge, Grammar, Rule
-from .matlab import NotADetectorError
+from .errors import NotADetectorError
 from .numbers import integers, reals
 from .xml import child, read_xml
 

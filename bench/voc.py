@@ -1,0 +1,207 @@
+"""Accuracy on PASCAL VOC 2007: the exact and default detectors, and Table 1 of Cheng et al. 2015.
+
+Models learn from trainval only. Results are cached, so a stopped run goes on where it was.
+"""
+
+import argparse
+import time
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import sparselets as sl
+from cache import Cache, NotCachedError, cell
+from sparselets.detection.evaluation import Precision, evaluate
+from sparselets.io.voc import read_split
+from sparselets.learn import METHODS
+from sparselets.text import table
+
+PUBLISHED_AP = (28.9, 59.5, 10.0, 15.2, 25.5, 49.6, 57.9, 19.3, 22.4, 25.2, 23.3, 11.1, 56.8, 48.7, 41.9, 12.2, 17.8, 33.6, 45.1, 41.6)  # fmt: skip
+PUBLISHED_TABLE = {
+    "reconstructive": {100: 24.13, 300: 30.64},
+    "discriminative": {100: 29.21, 300: 31.89},
+    "coarse-to-fine": {100: 30.32, 300: 32.25},
+}
+SIZES = (100, 150, 200, 250, 300)
+CHUNK = 500
+TIMED_IMAGES = 4
+
+
+class Study:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.cache = Cache("voc", compute=not arguments.cached)
+        self.arguments = arguments
+        self.images, self.truths = read_split(arguments.test, "test")
+        self.training = read_split(arguments.trainval, "trainval")
+        self.exact = sl.load(arguments.models)
+        self.model = cache(self._model)
+
+    def _model(self, name: str) -> Any:
+        if name == "exact":
+            return self.exact
+        if name == "release5":
+            return sl.load(self.arguments.release5)
+        return self.cache.model(name, partial(self._train, name))
+
+    def _train(self, name: str) -> Any:
+        images, truths = self.training
+        if name == "default":
+            return sl.compress(self.exact, images)
+        if name == "new-classes":
+            files = sorted(Path(self.arguments.models).glob("*_final.mat"))
+            known = sl.compress(
+                sl.load(files[:10]), images, n_atoms=self.model("default").part_bank.n_atoms
+            )
+            return sl.compress(sl.load(files[10:]), images, dictionary=known)
+        method, atoms = name.rsplit("-", 1)
+        return sl.compress(
+            self.exact,
+            images,
+            truths,
+            method=method,
+            n_atoms=int(atoms),
+            sparsity=0.9,
+            rescore=False,
+        )
+
+    def precision(self, name: str, count: int | None = None) -> Precision:
+        """On the first `count` test images."""
+        detector = self.model(name)
+
+        def detect(start: int) -> list[Any]:
+            results = detector.detect_many(
+                self.images[start : start + CHUNK], threshold=detector.low_thresholds
+            )
+            return [
+                (f.boxes.round(4).tolist(), f.scores.tolist(), f.labels.tolist()) for f in results
+            ]
+
+        found = (
+            sl.Detections(
+                np.reshape(boxes, (-1, 4)),
+                np.array(scores),
+                np.array(labels, str),
+                [],
+                np.array(scores),
+                [],
+            )
+            for start in range(0, count or len(self.images), CHUNK)
+            for boxes, scores, labels in self.cache.value(
+                f"{name}-images-{start}", partial(detect, start)
+            )
+        )
+        return evaluate(zip(found, self.truths, strict=False), detector.classes)
+
+    def mean_ap(self, name: str, count: int | None = None) -> float:
+        return self.cache.value(f"{name}-map-{count}", lambda: self.precision(name, count).mean_ap)
+
+    def speedup(self, name: str) -> float:
+        """Of whole detection over the exact detector: the median of interleaved runs."""
+
+        def measure() -> float:
+            images = [sl.read_image(path) for path in self.images[:TIMED_IMAGES]]
+            seconds = []
+            for image in images[:1] + images:
+                for detector in (self.exact, self.model(name)):
+                    start = time.perf_counter()
+                    detector.detect(image, detector.low_thresholds)
+                    seconds.append(time.perf_counter() - start)
+            return float(np.median(np.divide(seconds[2::2], seconds[3::2])))
+
+        return self.cache.value(f"{name}-speedup", measure)
+
+    def default(self) -> None:
+        exact, default = self.precision("exact"), self.precision("default")
+        rows = [
+            (*row, exact.ap[row[0]], default.ap[row[0]])
+            for row in zip(exact.ap, PUBLISHED_AP, strict=True)
+        ]
+        rows.append(("mean", float(np.mean(PUBLISHED_AP)), exact.mean_ap, default.mean_ap))
+        print(f"AP on {exact.images} test images; the default is {self.model('default').part_bank}")
+        print(
+            table(
+                [
+                    ("class", "published", "exact", "default"),
+                    *((n, *(f"{v:.2f}" for v in r)) for n, *r in rows),
+                ]
+            )
+        )
+
+    def new_classes(self) -> None:
+        exact, new = self.precision("exact", 1000), self.precision("new-classes", 1000)
+        before = np.mean([exact.ap[name] for name in new.ap])
+        print(f"The last 10 classes on atoms of the first 10, {new.images} test images")
+        print(
+            f"{self.model('new-classes').part_bank}: exact {before:.2f}, compressed {new.mean_ap:.2f}"
+        )
+
+    def release5(self) -> None:
+        result = self.precision("release5", self.arguments.limit)
+        print(f"First {result.images} test images: release 5 {result.mean_ap:.2f}, ", end="")
+        print(f"release 4 {self.mean_ap('exact', self.arguments.limit):.2f}")
+
+    def table1(self) -> None:
+        rows = [("method", "K", "eta", "speedup", f"mAP, first {CHUNK}", "mAP, all", "published")]
+        rows.append(
+            (
+                "exact",
+                "",
+                "",
+                "",
+                cell(lambda: self.mean_ap("exact", CHUNK)),
+                cell(lambda: self.mean_ap("exact")),
+                "32.30",
+            )
+        )
+        series: dict[str, list[tuple[float, float]]] = {}
+        for method in METHODS:
+            for atoms in SIZES:
+                name = f"{method}-{atoms}"
+                whole = method in ("response", "coarse-to-fine") and atoms in (100, 300)
+                rows.append(
+                    (
+                        method,
+                        str(atoms),
+                        cell(lambda n=name: self.model(n).part_bank.theoretical_speedup, ".1f"),
+                        cell(partial(self.speedup, name)),
+                        cell(partial(self.mean_ap, name, CHUNK)),
+                        cell(partial(self.mean_ap, name)) if whole else "",
+                        str(PUBLISHED_TABLE.get(method, {}).get(atoms, "")),
+                    )
+                )
+                if "not run" not in rows[-1][3:5]:
+                    series.setdefault(method, []).append(
+                        (self.speedup(name), self.mean_ap(name, CHUNK))
+                    )
+        print(table(rows))
+        series["exact"] = [(1.0, self.mean_ap("exact", CHUNK))]
+        figure = sl.plot.tradeoff(series, f"mean AP, first {CHUNK} test images")
+        figure.axes[0].set_xlabel("speedup of whole detection over this library's exact path")
+        for points in list(series.values())[:-1]:
+            for atoms, point in zip(SIZES, points, strict=False):
+                figure.axes[0].annotate(
+                    str(atoms), point, (3, 3), textcoords="offset points", size=7
+                )
+        figure.savefig(self.cache.folder / "figure2.png")
+
+
+def parse(words: list[str] | None = None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=("default", "table1", "new-classes", "release5"))
+    parser.add_argument("--models", required=True, help="folder of the 20 release-4 models")
+    parser.add_argument("--test", required=True, help="VOC2007 folder with the test set")
+    parser.add_argument("--trainval", required=True, help="VOC2007 folder with the trainval set")
+    parser.add_argument("--release5", default="voc2007-release5", help="the release-5 models")
+    parser.add_argument("--limit", type=int, help=f"release5: test images, a multiple of {CHUNK}")
+    parser.add_argument("--cached", action="store_true", help="report only what has been run")
+    return parser.parse_args(words)
+
+
+if __name__ == "__main__":
+    options = parse()
+    try:
+        getattr(Study(options), options.study.replace("-", "_"))()
+    except NotCachedError as missing:
+        raise SystemExit(f"{missing} has not been run") from None

@@ -1,0 +1,45 @@
+"""The `sparselets` command. Results go to standard output; progress and errors to standard error."""
+
+import warnings
+from typing import Any
+
+import click
+
+from .. import __version__
+from ..runtime import set_num_threads
+from .common import complain
+from .evaluate import evaluate
+from .models import compare, compress, demo, info, train_scenes
+from .streams import classify, detect
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: complain(message, "Note")
+            try:
+                return super().invoke(ctx)
+            except BrokenPipeError:
+                raise
+            except (ValueError, OSError) as error:
+                complain(error)
+            except MemoryError:
+                complain("out of memory")
+        ctx.exit(1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="sparselets")
+@click.option("--threads", type=click.IntRange(1), help="Use at most this many threads.")
+def main(threads: int | None) -> None:
+    """Run thousands of linear part detectors over images, fast.
+
+    MODEL is a saved .npz, a .mat or .xml detector, a folder of those, or the name of published
+    models such as voc2007.
+    """
+    if threads:
+        set_num_threads(threads)
+
+
+for _command in (demo, detect, compress, compare, evaluate, train_scenes, classify, info):
+    main.add_command(_command)

@@ -1,0 +1,150 @@
+"""evaluate: mean AP of a detector, or accuracy of a scene classifier."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .. import batch
+from ..detection import evaluation as detection
+from ..detection.detector import Detector
+from ..io.lists import read_class_folders, read_class_list
+from ..io.voc import read_split
+from ..progress import track
+from ..scenes import evaluation as scenes
+from ..text import printable, table
+from .common import FILE, FOLDER, OUTPUT, json_option, load_kind, report, scheduler_option
+
+
+@click.command()
+@click.argument("model")
+@click.argument("dataset", type=FOLDER)
+@click.option("--split", default="test", show_default=True, help="VOC: the list in ImageSets/Main.")
+@click.option(
+    "--folds", type=click.IntRange(2), help="Scenes: cross-validate, training anew in each fold."
+)
+@click.option("--contiguous", is_flag=True, help="Scenes: keep neighbouring files in one fold.")
+@click.option("--train-list", type=FILE, help="Scenes: train anew on these class/image lines.")
+@click.option("--test-list", type=FILE, help="Scenes: test on these class/image lines only.")
+@click.option("--confusion", type=OUTPUT, help="Scenes: save the confusion matrix as a picture.")
+@scheduler_option
+@json_option
+def evaluate(
+    model: str, dataset: Path, split: str, scheduler: str | None, as_json: bool, **options: Any
+) -> None:
+    """Measure a model on a data set in VOC's layout, or with a folder per class.
+
+    With --folds or --train-list, MODEL gives only the settings, and may be the word `scenes` for
+    the default ones.
+    """
+    if (
+        model == "scenes"
+        and (options["folds"] or options["train_list"])
+        and not Path(model).is_file()
+    ):
+        from ..scenes.classifier import SceneClassifier
+
+        loaded = SceneClassifier()
+    else:
+        loaded = load_kind(model, "detector", "scene classifier")
+    if not isinstance(loaded, Detector):
+        report(as_json, *_scenes(loaded, dataset, scheduler, **options))
+    elif given := [name for name, value in options.items() if value]:
+        raise ValueError(
+            f"--{given[0].replace('_', '-')} is for scene classifiers, and {model} is a detector"
+        )
+    else:
+        report(as_json, *_detector(loaded, dataset, split, scheduler))
+
+
+def _results(
+    job: Callable[[Any], Any], paths: Sequence[Path], scheduler: str | None
+) -> Iterator[Any]:
+    # A figure over some of the images would mislead, so one failure ends the run.
+    for _, result in track(batch.run(job, paths, scheduler), "Evaluating", len(paths)):
+        if isinstance(result, Exception):
+            raise result
+        yield result
+
+
+def _detector(
+    detector: Detector, dataset: Path, split: str, scheduler: str | None
+) -> tuple[dict[str, Any], str]:
+    paths, truths = read_split(dataset, split)
+    found = _results(partial(detector.detect, threshold=detector.low_thresholds), paths, scheduler)
+    result = detection.evaluate(zip(found, truths, strict=True), detector.classes)
+    rows = [("class", "AP"), *((name, f"{ap:.1f}") for name, ap in result.ap.items())]
+    lines = [table([*rows, (f"mean AP, {result.images} images", f"{result.mean_ap:.2f}")])]
+    lines += [
+        printable(f"Left out of the mean: {name} ({why})") for name, why in result.left_out.items()
+    ]
+    return asdict(result), "\n".join(lines)
+
+
+def _scenes(
+    model: Any,
+    dataset: Path,
+    scheduler: str | None,
+    folds: int | None,
+    contiguous: bool,
+    train_list: Path | None,
+    test_list: Path | None,
+    confusion: Path | None,
+) -> tuple[dict[str, Any], str]:
+    if train_list and (folds or not test_list):
+        raise ValueError("--train-list goes with --test-list, and not with --folds")
+    if contiguous and not folds:
+        raise ValueError("--contiguous goes with --folds")
+    paths, labels = (
+        read_class_list(dataset, test_list) if test_list else read_class_folders(dataset)
+    )
+    predicted = [""] * len(paths)
+
+    def predict(classifier: Any, rows: Sequence[int]) -> None:
+        if unknown := {labels[i] for i in rows} - set(map(str, classifier.classes_)):
+            raise ValueError(f"{dataset}: the classifier has no class {min(unknown)!r}")
+        scores = _results(classifier.class_scores, [paths[i] for i in rows], scheduler)
+        for i, row in zip(rows, scores, strict=True):
+            predicted[i] = classifier.classes_[row.argmax()]
+
+    if folds:
+        for train, test in scenes.folds(labels, folds, contiguous):
+            predict(
+                _retrain(model, [paths[i] for i in train], [labels[i] for i in train]),
+                test.tolist(),
+            )
+    elif train_list:
+        training = read_class_list(dataset, train_list)
+        if shared := set(training[0]) & set(paths):
+            raise ValueError(f"{min(shared)} is in both lists")
+        predict(_retrain(model, *training), range(len(paths)))
+    else:
+        predict(model, range(len(paths)))
+
+    result = scenes.evaluate(labels, predicted)
+    if confusion:
+        from .. import plot
+
+        plot.confusion(result).savefig(confusion)
+    rows = [
+        ("class", "accuracy"),
+        *((name, f"{value:.1f}") for name, value in result.per_class.items()),
+    ]
+    return asdict(result), table([*rows, (f"mean, {len(paths)} images", f"{result.accuracy:.2f}")])
+
+
+def _retrain(model: Any, images: list[Path], labels: list[str]) -> Any:
+    """A classifier with the model's settings, compressed to the same size if the model is."""
+    from sklearn.base import clone
+
+    from ..banks import SparseletBank
+    from ..compression import compress
+
+    fresh = clone(model).fit(images, labels)
+    bank = getattr(model, "bank_", None)
+    if isinstance(bank, SparseletBank) and model.bank is None:
+        return compress(fresh, images, labels, n_atoms=bank.n_atoms, sparsity=bank.sparsity)
+    return fresh

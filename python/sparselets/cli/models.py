@@ -1,0 +1,188 @@
+"""Commands that make, measure and describe models."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..banks import Bank, SparseletBank
+from ..detection.detector import Detector
+from ..io.lists import read_class_folders, read_class_list
+from ..io.models import load
+from ..io.voc import is_voc, read_split
+from ..learn import METHODS
+from ..runtime import config
+from ..text import printable, table
+from .common import FILE, FOLDER, OUTPUT, json_option, report
+
+output_option = click.option(
+    "-o", "--output", required=True, type=OUTPUT, help="The .npz to write."
+)
+images_option = click.option(
+    "--images",
+    required=True,
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="A folder of typical images.",
+)
+train_list_option = click.option(
+    "--train-list", type=FILE, help="Use only these class/image lines."
+)
+seed_option = click.option("--seed", default=0, type=click.IntRange(0), show_default=True)
+
+
+@click.command()
+@click.option("-o", "--output", default="sparselets-demo.png", type=OUTPUT, show_default=True)
+@json_option
+def demo(output: Path, as_json: bool) -> None:
+    """Compress a thousand part detectors and race them against the originals."""
+    from .. import plot
+    from ..demo import run
+
+    result = run()
+    plot.matches(result.image, result.exact_boxes, result.compressed_boxes).savefig(output)
+    data = _bank_facts(result.bank) | result.comparison.to_dict() | {"picture": str(output)}
+    report(
+        as_json, data, f"{result.bank}\n\n{result.comparison}\n\nBest matches: {printable(output)}"
+    )
+
+
+@click.command()
+@click.argument("model")
+@images_option
+@output_option
+@click.option("--method", type=click.Choice(METHODS), default="response", show_default=True)
+@click.option("--atoms", "n_atoms", type=int, help="Dictionary size K; chosen by default.")
+@click.option("--sparsity", type=float, help="Share of zero activations; chosen by default.")
+@click.option("--tolerance", type=float, help="Share of the original's results that may be lost.")
+@click.option("--rescore/--no-rescore", default=True, help="Detectors: keep the original's scores.")
+@click.option("--dictionary", metavar="MODEL", help="Reuse the atoms of this compressed model.")
+@click.option(
+    "--labelled", is_flag=True, help="Use the class folders' names, or VOC's trainval annotations."
+)
+@train_list_option
+@seed_option
+@json_option
+def compress(
+    model: str,
+    images: tuple[Path, ...],
+    output: Path,
+    dictionary: str | None,
+    labelled: bool,
+    train_list: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Replace a model's part filters with sparselets."""
+    from ..compression import compress
+
+    original = load(model)
+    data: tuple[Any, Any] = (_photographs(images), None)
+    if (labelled or train_list) and len(images) > 1:
+        raise ValueError("labels are read from a single --images folder")
+    if train_list:
+        data = read_class_list(images[0], train_list)
+    elif labelled:
+        data = (
+            read_split(images[0], "trainval")
+            if isinstance(original, Detector)
+            else read_class_folders(images[0])
+        )
+    small = compress(
+        original, *data, dictionary=load(dictionary) if dictionary else None, **options
+    )
+    small.save(output)
+    report(as_json, *_describe(small))
+
+
+@click.command()
+@click.argument("model")
+@click.argument("compressed")
+@images_option
+@click.option(
+    "--limit",
+    default=100,
+    type=click.IntRange(1),
+    show_default=True,
+    help="Images to use, spread evenly.",
+)
+@json_option
+def compare(
+    model: str, compressed: str, images: tuple[Path, ...], limit: int, as_json: bool
+) -> None:
+    """Measure the speed and agreement of a compressed model."""
+    from ..comparison import compare
+    from ..images import list_images, spread
+
+    result = compare(
+        load(model), load(compressed), spread(list_images(_photographs(images)), limit)
+    )
+    report(as_json, result.to_dict(), str(result))
+
+
+@click.command("train-scenes")
+@click.argument("folder", metavar="DIR", type=FOLDER)
+@output_option
+@click.option("--parts", "n_parts", type=click.IntRange(1), help="Part detectors to mine.")
+@click.option(
+    "--views", type=click.Choice([1, 2, 8]), help="2 adds the mirror image, 8 every turn."
+)
+@click.option("--grid", type=int, help="Also pool in each cell of a GRID x GRID layout.")
+@click.option("--image-size", type=int, help="Resize pictures to the area of this square.")
+@train_list_option
+@seed_option
+@json_option
+def train_scenes(
+    folder: Path, output: Path, train_list: Path | None, as_json: bool, **options: Any
+) -> None:
+    """Train a scene classifier on a folder of images for each class."""
+    from ..scenes.classifier import SceneClassifier
+
+    data = read_class_list(folder, train_list) if train_list else read_class_folders(folder)
+    classifier = SceneClassifier(**options).fit(*data)
+    classifier.save(output)
+    report(as_json, *_describe(classifier))
+
+
+@click.command()
+@click.argument("model", required=False)
+@json_option
+def info(model: str | None, as_json: bool) -> None:
+    """Describe a model or, without one, this installation."""
+    report(as_json, *(_describe(load(model)) if model else (config(), table(config().items()))))
+
+
+def _photographs(sources: tuple[Path, ...]) -> list[Path]:
+    """A VOC folder also holds segmentation masks."""
+    return [source / "JPEGImages" if is_voc(source) else source for source in sources]
+
+
+def _bank_facts(bank: Bank) -> dict[str, Any]:
+    facts: dict[str, Any] = {"filters": len(bank), "filter_shape": bank.shape[1:]}
+    if isinstance(bank, SparseletBank):
+        facts |= {
+            "atoms": bank.n_atoms,
+            "sparsity": bank.sparsity,
+            "theoretical_speedup": bank.theoretical_speedup,
+        }
+    return facts
+
+
+def _describe(model: Any) -> tuple[dict[str, Any], str]:
+    facts: dict[str, Any] = {"kind": model.kind}
+    lines = [printable(repr(model))]
+    if isinstance(model, Bank):
+        facts["banks"] = [_bank_facts(model)]
+    elif isinstance(model, Detector):
+        facts |= {
+            "classes": model.classes,
+            "thresholds": model.thresholds.tolist(),
+            "rescores": model.rescores,
+        }
+        facts["banks"] = [_bank_facts(bank) for bank in model.part_banks]
+        rows = zip(model.classes, (f"{t:.3f}" for t in model.thresholds), strict=True)
+        lines.append(table([("class", "threshold"), *rows]))
+    else:
+        facts |= {"classes": model.classes_.tolist(), "banks": [_bank_facts(model.bank_)]}
+        lines.append(printable(", ".join(map(str, model.classes_))))
+    return facts, "\n".join(lines)

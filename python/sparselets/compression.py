@@ -1,0 +1,103 @@
+"""compress: a bank, detector or classifier in, the same kind out."""
+
+from numbers import Integral
+from typing import Any, TypeVar
+
+from .banks import Bank, SparseletBank
+from .detection.compression import compress_detector
+from .detection.detector import Detector
+from .images import list_images
+from .learn import METHODS, OPTIONS
+from .learn.samples import samples_of
+from .learn.sizing import Request, compress_bank
+from .runtime import serial_blas
+from .scenes.classifier import SceneClassifier
+from .scenes.compression import compress_classifier
+
+M = TypeVar("M", Bank, Detector, SceneClassifier)
+
+TOLERANCES = {Bank.kind: 0.05, Detector.kind: 0.05, SceneClassifier.kind: 0.15}
+
+
+def compress(
+    model: M,
+    images: Any = None,
+    labels: Any = None,
+    *,
+    features: Any = None,
+    method: str = "response",
+    n_atoms: int | None = None,
+    sparsity: float | None = None,
+    tolerance: float | None = None,
+    rescore: bool = True,
+    dictionary: Any = None,
+    seed: int = 0,
+    **options: Any,
+) -> M:
+    """Replace a model's part filters with sparselets.
+
+    What is left at None is chosen: the cheapest setting that keeps the original's results on
+    images held out from those given. If no setting would be faster, a warning says so and the
+    model comes back as it is.
+
+    Args:
+        model: a bank, a detector or a fitted scene classifier.
+        images: typical images, as paths, arrays or a folder. Up to 300 are learned from.
+        labels: optional; a class for each image to refit a classifier to, or an `Annotation`
+            for each to train a detector's "discriminative" activations on.
+        features: for a bank, ready feature maps instead of images.
+        method: "response", "coarse-to-fine", "discriminative", "regularized" or "reconstructive".
+        n_atoms: the dictionary size K.
+        sparsity: the share of zeros among the activations.
+        tolerance: the share that may be lost of a detector's detections, or of the variance of
+            a bank's or a classifier's responses.
+        rescore: whether a detector keeps its original filters to score candidates with.
+        dictionary: a compressed model whose atoms to reuse.
+        seed: for sampling and initialisation.
+        options: the method's own, listed in docs/compression.md.
+    """
+    if not isinstance(model, Bank | Detector | SceneClassifier):
+        raise TypeError(
+            f"expected a bank, a detector or a scene classifier, got {type(model).__name__}"
+        )
+    if method not in METHODS:
+        raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    if unknown := options.keys() - OPTIONS.get(method, ()):
+        raise TypeError(f"compress with method {method!r} takes no argument {min(unknown)!r}")
+    if n_atoms is not None and (not isinstance(n_atoms, Integral) or n_atoms < 1):
+        raise ValueError(f"n_atoms must be a whole number from 1, got {n_atoms}")
+    for name, share in (("sparsity", sparsity), ("tolerance", tolerance)):
+        if share is not None and not 0 <= share < 1:
+            raise ValueError(f"{name} is a share, from 0 up to but not including 1; got {share}")
+    tolerance = TOLERANCES[model.kind] if tolerance is None else tolerance
+    request = Request(
+        method, n_atoms, sparsity, tolerance, seed, _dictionaries(dictionary), options
+    )
+
+    with serial_blas():
+        if isinstance(model, Bank):
+            if labels is not None:
+                raise ValueError("a bare bank has no use for labels")
+            return compress_bank(model, samples_of(images, features), request)
+        if images is None or features is not None:
+            raise ValueError(f"a {model.kind} is compressed from images, not features")
+        pictures = list_images(images)
+        if labels is not None and len(labels) != len(pictures):
+            raise ValueError(
+                f"{len(pictures)} images need {len(pictures)} labels, got {len(labels)}"
+            )
+        if isinstance(model, Detector):
+            return compress_detector(model, pictures, labels, request, rescore)
+        return compress_classifier(model, pictures, labels, request)
+
+
+def _dictionaries(source: Any) -> list[SparseletBank]:
+    if source is None:
+        return []
+    banks = (
+        source.part_banks if isinstance(source, Detector) else [getattr(source, "bank_", source)]
+    )
+    found = [bank for bank in banks if isinstance(bank, SparseletBank)]
+    if not found:
+        raise ValueError("dictionary= takes a compressed bank, detector or classifier")
+    return found

@@ -1,0 +1,253 @@
+"""Compresses a detector's parts, and chooses the margin with which they propose candidates."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from .._typing import Array, ImageLike
+from ..banks import SparseletBank
+from ..learn import cost
+from ..learn.problem import Problem
+from ..learn.samples import Samples
+from ..learn.sizing import WORTHWHILE, Request, Size, cheapest_within, split, warn
+from ..progress import track
+from .detector import Detections, Detector, Stage
+from .evaluation import Annotation, reproduced
+from .patches import class_filters, part_levels
+from .training import Observer
+
+# Margins to try, in standard deviations of a class's score error.
+_MARGINS = (1, 1.5, 2, 2.5, 2.75, 3, 3.25, 3.5, 3.75, 4, 4.5, 5, 6, 8)
+_SAFE_MARGIN = 4  # where too few detections were seen to trust a smaller one
+_ERROR_FLOOR = 0.05  # of a response's spread: proposals are also rounded and move parts less
+_IMPORTANCE = -0.7
+_COSTED_IMAGES = 12
+
+
+def compress_detector(
+    detector: Detector,
+    images: Sequence[ImageLike],
+    truths: Sequence[Annotation] | None,
+    request: Request,
+    rescore: bool,
+) -> Detector:
+    if len(detector.stages) == 1:
+        warn("this detector has no parts to compress")
+        return detector
+    compressor = DetectorCompressor(detector, images, truths, request)
+    result = compressor.proposing() if rescore else compressor.pure()
+    if result is None:
+        warn(
+            f"no sparselets that keep {1 - request.tolerance:.1%} of the detections would be faster "
+            f"than these {len(compressor.main.bank)} part filters; they stay exact"
+        )
+    return result or detector
+
+
+class DetectorCompressor:
+    """The search is over the size of the costliest bank. Any others follow it."""
+
+    def __init__(
+        self,
+        detector: Detector,
+        images: Sequence[ImageLike],
+        truths: Sequence[Annotation] | None,
+        request: Request,
+    ) -> None:
+        if truths is not None and not all(isinstance(truth, Annotation) for truth in truths):
+            raise ValueError("a detector's labels are an Annotation for each image")
+        stages = [
+            Stage((s.bank if s.original is None else s.original).to_dense())
+            for s in detector.stages
+        ]
+        self.original = Detector(
+            detector.tables | {"margins": np.zeros(len(detector.classes))}, stages
+        )
+        self.request = request
+        rows, held = split(range(len(images)), request.seed)
+        training, self.held = [images[i] for i in rows], [images[i] for i in held]
+        samples = Samples(training, lambda image: part_levels(self.original, image))
+        self.observers = {
+            i: Observer(
+                self.original, i, training, None if truths is None else [truths[r] for r in rows]
+            )
+            for i in range(1, len(stages))
+        }
+        self.problems = {
+            i: request.problem(o.bank, samples, task=o.examples) for i, o in self.observers.items()
+        }
+        self.main_stage = max(self.problems, key=lambda i: np.prod(stages[i].bank.shape))
+        self.main = self.problems[self.main_stage]
+
+    def pure(self) -> Detector | None:
+        """The papers' form: scores come from the sparselets alone."""
+        ladders = self.request.ladders(self.main.bank)
+        if not any(ladders):
+            return None
+        self._weigh_classes()
+        if sum(map(len, ladders)) == 1 and not self.request.automatic:
+            return self._without_rescoring(self.request.learn(self.main, ladders[0][0]))
+        built: dict[SparseletBank, Detector] = {}
+
+        def loss(bank: SparseletBank) -> float:
+            built[bank] = self._without_rescoring(bank)
+            lost = self._lost(built[bank], range(len(self.held)))
+            return (sum(lost.values()) + 1) / (sum(map(len, self._reference[1])) + 1)
+
+        found = cheapest_within(self.request, self.main, loss)
+        if found and found[1] > self.request.tolerance:
+            warn(f"without rescoring, {found[0]} loses {found[1]:.0%} of the detections")
+        return built[found[0]] if found else None
+
+    def proposing(self) -> Detector | None:
+        """Larger dictionaries scan slower and rescore less, so walk to the cheapest in all."""
+        sizes = self.request.ladders(self.main.bank, short=True)[0]
+        if not sizes:
+            return None
+        self._weigh_classes()
+        count, shape = len(self.main.bank), self.main.bank.shape[1:]
+        scans = [
+            cost.sparse(count, shape, *size, short=True) + count * cost.SHORT_DEFORMATION
+            for size in sizes
+        ]
+        exact = cost.exact(count, shape) + count * cost.DEFORMATION
+        tried: dict[int, tuple[float, Detector]] = {}
+
+        def total(i: int) -> float:
+            if i not in tried:
+                best = min((value for value, _ in tried.values()), default=np.inf)
+                detector, kept = self._with_margin(sizes[i], best - scans[i])
+                tried[i] = (scans[i] + self._rescoring_cost(detector) if kept else np.inf, detector)
+            return tried[i][0]
+
+        at = int(np.argmin(np.abs(np.array(scans) - 0.45 * exact)))
+        total(at)
+        for step in (1, -1):
+            while 0 <= at + step < len(sizes):
+                missed = step > 0 and total(at) == np.inf
+                if not missed and (scans[at + step] >= total(at) or total(at + step) >= total(at)):
+                    break
+                at += step
+                total(at)
+        if self.request.automatic and total(at) > WORTHWHILE * (
+            exact + self._rescoring_cost(self.original)
+        ):
+            return None
+        if total(at) == np.inf:
+            warn(
+                f"even a wide margin loses more than {self.request.tolerance:.1%} of the detections"
+            )
+        return tried[at][1]
+
+    @cached_property
+    def _reference(self) -> tuple[Array, list[Detections]]:
+        """The original's detections in the held-out images, and the thresholds that gave them."""
+        for thresholds in (self.original.thresholds, self.original.low_thresholds):
+            results = self.original.detect_many(self.held, threshold=thresholds)
+            found = list(track(results, "Detecting", len(self.held)))
+            if sum(map(len, found)) >= 100:
+                break
+        return thresholds, found
+
+    def _lost(self, detector: Detector, rows: Sequence[int]) -> dict[int, int]:
+        """How many of the original's detections are missing, for each image where any are."""
+        thresholds, reference = self._reference
+        results = detector.detect_many(iter([self.held[i] for i in rows]), threshold=thresholds)
+        counts = {
+            i: int((reproduced(reference[i], found, 0.5) < 0).sum())
+            for i, found in zip(rows, track(results, "Checking", len(rows)), strict=True)
+        }
+        return {i: count for i, count in counts.items() if count}
+
+    def _rescoring_cost(self, detector: Detector) -> float:
+        """Per position, at the low thresholds, which are the dearest in common use."""
+        images = self.held[:_COSTED_IMAGES]
+        results = detector.detect_many(images, threshold=detector.low_thresholds)
+        responses = sum(found.profile["responses"] for found in results)
+        return responses * np.prod(self.main.bank.shape[1:]) * cost.SPOT_RESPONSE / self._positions
+
+    @cached_property
+    def _positions(self) -> float:
+        levels = (part_levels(self.original, image) for image in self.held[:_COSTED_IMAGES])
+        return sum(m[..., 0].size for maps in levels for m in maps) + 1
+
+    def _with_margin(self, size: Size, budget: float) -> tuple[Detector, bool]:
+        """The detector with the smallest margin that keeps the tolerance, and whether one did."""
+        banks = self._banks(self.request.learn(self.main, size))
+        stages = list(self.original.stages)
+        variances = {}
+        for i, bank in banks.items():
+            problem = self.problems[i]
+            errors = problem.errors(bank)
+            stages[i] = Stage(bank, problem.bank, errors.astype(np.float32))
+            variances[i] = errors**2 + _ERROR_FLOOR**2 * problem.moments.variances(problem.filters)
+        by_filter = self._by_filter(variances)
+        spreads = np.sqrt(
+            [by_filter[rows].sum() / parts for rows, parts in class_filters(self.original)]
+        )
+
+        rows = [i for i, found in enumerate(self._reference[1]) if len(found)]
+        allowed = self.request.tolerance * sum(map(len, self._reference[1]))
+        for deviations in _MARGINS:
+            detector = Detector(self.original.tables | {"margins": deviations * spreads}, stages)
+            counts = self._lost(detector, rows)
+            rows, lost = list(counts), sum(counts.values())
+            # Other images may lose a standard error more than these.
+            if lost + np.sqrt(lost) + 1 <= allowed or (not lost and deviations >= _SAFE_MARGIN):
+                return detector, True
+            if deviations >= _SAFE_MARGIN and self._rescoring_cost(detector) > budget:
+                break
+        return detector, False
+
+    def _without_rescoring(self, main: SparseletBank) -> Detector:
+        stages = list(self.original.stages)
+        for i, bank in self._banks(main).items():
+            stages[i] = Stage(
+                self.observers[i].recalibrate(bank) if self.request.method == "response" else bank
+            )
+        return Detector(self.original.tables, stages)
+
+    def _banks(self, main: SparseletBank) -> dict[int, SparseletBank]:
+        """The other banks keep as much of their variance as the main one, or stay exact."""
+
+        def loss(problem: Problem, bank: SparseletBank) -> float:
+            return float(
+                (problem.errors(bank) ** 2).sum()
+                / (problem.moments.variances(problem.filters).sum() or 1)
+            )
+
+        banks = {self.main_stage: main}
+        for i, problem in self.problems.items():
+            if i == self.main_stage or (self.request.dictionaries and problem.atoms is None):
+                continue
+            request = replace(self.request, tolerance=loss(self.main, main))
+            if problem.atoms is not None:
+                request = replace(request, n_atoms=None)
+            elif not request.automatic:
+                atoms = min(main.n_atoms, len(problem.bank))
+                sparsity = request.sparsity and min(request.sparsity, 1 - 1 / atoms)
+                request = replace(request, n_atoms=atoms, sparsity=sparsity)
+            if found := cheapest_within(request, problem, partial(loss, problem)):
+                banks[i] = found[0]
+        return banks
+
+    def _by_filter(self, values: dict[int, Array]) -> Array:
+        """Values by stage and index, as one for each row of the filter table."""
+        table = self.original.tables["filters"]
+        out = np.zeros(len(table))
+        for i, array in values.items():
+            out[table[:, 0] == i] = array[table[table[:, 0] == i, 1]]
+        return out
+
+    def _weigh_classes(self) -> None:
+        """Classes with small weights have crowded scores, so the same error costs them more."""
+        table = self.original.tables["filters"]
+        variances = self.main.moments.variances(self.main.filters)
+        importance = np.ones(len(variances))
+        for rows, _ in class_filters(self.original):
+            own = table[rows[table[rows, 0] == self.main_stage], 1]
+            if variances[own].any():
+                importance[own] = (variances[own].mean() / variances.mean()) ** (_IMPORTANCE / 2)
+        self.main.importance = importance

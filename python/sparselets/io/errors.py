@@ -1,0 +1,20 @@
+"""Errors about files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from .._typing import PathLike
+
+
+class NotADetectorError(ValueError):
+    """A sound file that holds something else, as the releases' rescoring classifiers do."""
+
+
+@contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Put the file's name before any complaint about its contents."""
+    try:
+        yield
+    except ValueError as error:
+        kind = NotADetectorError if isinstance(error, NotADetectorError) else ValueError
+        raise kind(f"{path}: {error}") from error

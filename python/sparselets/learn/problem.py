@@ -1,0 +1,84 @@
+"""What every method is given."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._typing import Array
+from ..banks import Bank, SparseletBank
+from .samples import Moments, Samples, measure, top_patches
+
+
+class Examples(NamedTuple):
+    """Labelled scores: each is an offset plus the responses of some filters to their patches."""
+
+    example: Array
+    """For each patch, the example that it adds to."""
+    filter: Array
+    patches: Array
+    offsets: Array
+    """For each example, the rest of its score."""
+    signs: Array
+    """+1 for a positive, -1 for a negative."""
+    margins: Array
+    """How far past zero the signed score should be."""
+
+
+@dataclass
+class Problem:
+    """A bank to compress and the data for it. Passes over the data are made once, when needed."""
+
+    bank: Bank
+    samples: Samples
+    seed: int = 0
+    atoms: Array | None = None
+    """A dictionary to keep as it is, one atom to a row."""
+    task: Callable[[SparseletBank], Iterator[Examples]] | None = None
+    """Examples of the bank's use, given an approximation to find mistakes with."""
+    importance: Array | None = None
+    """How much an error in each filter's response matters."""
+    options: dict[str, Any] = field(default_factory=dict)
+    _moments: Moments | None = None
+    _mined: dict[int, tuple[Array, Array]] = field(default_factory=dict)
+
+    @property
+    def filters(self) -> Array:
+        return self.bank.weights.reshape(len(self.bank), -1)
+
+    @property
+    def moments(self) -> Moments:
+        if self._moments is None:
+            self._moments = measure(self.samples, self.bank.shape[1:], self.seed)
+        return self._moments
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+    def detections(self, n: int) -> tuple[Array, Array]:
+        """Up to `n` high-confidence patches for each filter, and each patch's filter."""
+        if n not in self._mined:
+            self._mined[n] = top_patches(self.bank, self.samples, n)
+        return self._mined[n]
+
+    def result(self, atoms: Array, activations: Any, shift: Array | float = 0) -> SparseletBank:
+        """The bank of these atoms, whose bias is the original's plus `shift`."""
+        if self.atoms is None:
+            from scipy.sparse import csr_array
+
+            lengths = np.linalg.norm(atoms, axis=1)
+            lengths[lengths == 0] = 1
+            atoms, activations = atoms / lengths[:, None], csr_array(activations) * lengths
+        else:
+            atoms = self.atoms
+        shape = (len(atoms), *self.bank.shape[1:])
+        return SparseletBank(atoms.reshape(shape), activations, self.bank.bias + shift)
+
+    def mean_shift(self, atoms: Array, activations: Any) -> Array:
+        """The bias that restores each filter's mean response."""
+        return self.filters @ self.moments.mean - activations @ (atoms @ self.moments.mean)
+
+    def errors(self, bank: SparseletBank) -> Array:
+        """Standard deviation of each filter's error on random patches."""
+        return np.sqrt(self.moments.variances(self.filters - bank.weights.reshape(len(bank), -1)))

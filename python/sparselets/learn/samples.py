@@ -1,0 +1,195 @@
+"""Feature patches to learn from."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from .._typing import Array
+from ..banks import Bank, feature_maps
+from ..features import hog_pyramid
+from ..images import is_large, list_images
+from ..progress import track
+from ..runtime import thread_map
+
+R = TypeVar("R")
+
+MAX_DIMENSIONS = 8192
+_PATCHES = 40_000
+_RESPONSES_AT_ONCE = 1 << 23
+
+
+class TooFewPatchesError(ValueError):
+    pass
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Images and the way to their feature maps, which are computed anew for each pass."""
+
+    items: Sequence[Any]
+    maps: Callable[[Any], Sequence[Array]]
+
+    def each(self, work: Callable[[int, Sequence[Array]], R], description: str) -> Iterator[R]:
+        """`work(number, maps)` for each image, in order."""
+        results = thread_map(
+            lambda i: work(i, self.maps(self.items[i])),
+            range(len(self.items)),
+            alone=lambda i: is_large(self.items[i]),
+        )
+        return track(results, description, len(self.items))
+
+
+def samples_of(images: Any, features: Any) -> Samples:
+    """The HOG pyramids of images, or ready features: a map, or a list of maps or of pyramids."""
+    if (images is None) == (features is None):
+        raise ValueError("pass either images or features=")
+    if features is None:
+        return Samples(list_images(images), hog_pyramid)
+    items = [features] if getattr(features, "ndim", 0) == 3 else list(features)
+    maps = [feature_maps(item) for item in items]
+    if not maps or not all(maps):
+        raise ValueError("no feature maps were given")
+    return Samples(range(len(maps)), maps.__getitem__)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Mean and covariance of flattened patches."""
+
+    mean: Array
+    covariance: Array
+    count: int
+
+    @cached_property
+    def spectrum(self) -> tuple[Array, Array]:
+        values, vectors = np.linalg.eigh(self.covariance)
+        return values.clip(0), vectors
+
+    def power(self, exponent: float, ridge: float) -> Array:
+        """(C + rI)^exponent, where r is `ridge` times the mean variance, or more if few patches."""
+        values, vectors = self.spectrum
+        ridge = max(ridge, 0.2 * len(values) / self.count) * values.mean()
+        return (vectors * (values + ridge) ** exponent) @ vectors.T
+
+    def variances(self, filters: Array) -> Array:
+        """Of the responses to each row."""
+        return np.einsum("ij,ij->i", filters @ self.covariance, filters).clip(0)
+
+
+def patches_at(level: Array, size: Sequence[int], rows: Array, cols: Array) -> Array:
+    """Flattened patches with these top-left cells."""
+    windows = sliding_window_view(level, (*size, level.shape[2]))
+    return windows[rows, cols, 0].reshape(len(rows), -1)
+
+
+def random_patches(
+    maps: Sequence[Array], size: Sequence[int], count: int, rng: np.random.Generator
+) -> Array:
+    """Up to `count` distinct patches. Coarse levels, where objects are, get more than their share."""
+    grids = np.array([np.maximum(np.subtract(m.shape[:2], size) + 1, 0) for m in maps])
+    areas = grids.prod(axis=1)
+    pieces = [np.empty((0, size[0] * size[1] * maps[0].shape[2]), np.float32)]
+    if areas.any():
+        weights = np.sqrt(areas)
+        shares = areas if count >= areas.sum() else rng.multinomial(count, weights / weights.sum())
+        for i in np.flatnonzero(shares):
+            places = rng.choice(areas[i], min(shares[i], areas[i]), replace=False)
+            pieces.append(patches_at(maps[i], size, *np.divmod(places, grids[i, 1])))
+    return np.concatenate(pieces)
+
+
+def measure(
+    samples: Samples, shape: Sequence[int], seed: int, at_least: int | None = None
+) -> Moments:
+    """Moments of patches of (rows, cols, channels). By default it needs one per dimension."""
+    size = int(np.prod(shape))
+    if size > MAX_DIMENSIONS:
+        raise ValueError(
+            f"filters of {size} numbers pass the limit of {MAX_DIMENSIONS} for learning"
+        )
+    per_image = -(-_PATCHES // len(samples.items))
+
+    def draw(number: int, maps: Sequence[Array]) -> Array:
+        if maps[0].shape[2] != shape[2]:
+            raise ValueError(
+                f"features of shape {maps[0].shape} and filters of shape {tuple(shape)} have "
+                "different channel counts; pass matching maps as features="
+            )
+        return random_patches(maps, shape[:2], per_image, np.random.default_rng([seed, number]))
+
+    patches = np.concatenate(list(samples.each(draw, "Sampling patches")))
+    if not np.isfinite(patches).all():
+        raise ValueError("the features hold NaN or infinity")
+    distinct = len(np.unique(patches @ np.random.default_rng(0).random(size, np.float32)))
+    needed = max(size if at_least is None else at_least, 2)
+    if distinct < needed:
+        raise TooFewPatchesError(
+            f"the samples hold {distinct} distinct patches and these filters need {needed}; "
+            "pass more images, or larger ones, and not blank ones"
+        )
+    mean = patches.mean(axis=0, dtype=np.float64)
+    patches -= mean.astype(np.float32)
+    return Moments(mean, (patches.T @ patches).astype(np.float64) / len(patches), distinct)
+
+
+def best_patches(
+    bank: Bank, maps: Sequence[Array], pieces: int = 1
+) -> Iterator[tuple[Array, Array]]:
+    """Each filter's best score and patch, in each of about `pieces` parts of the maps."""
+    count, rows, cols, channels = bank.shape
+    fitting = [m for m in maps if m.shape[0] >= rows and m.shape[1] >= cols]
+    total = sum((m.shape[0] - rows + 1) * (m.shape[1] - cols + 1) for m in fitting)
+    limit = max(min(_RESPONSES_AT_ONCE // count, total // pieces), 1)
+    batches: list[list[Array]] = [[]]
+    filled = 0
+    for level in fitting:
+        width = level.shape[1] - cols + 1
+        step = max(limit // width, 1)
+        for top in range(0, level.shape[0] - rows + 1, step):
+            band = level[top : top + step + rows - 1]
+            area = (len(band) - rows + 1) * width
+            if filled and filled + area > limit:
+                batches.append([])
+                filled = 0
+            batches[-1].append(band)
+            filled += area
+
+    for group in np.array_split(np.arange(len(batches)), min(pieces, len(batches))):
+        bands = [band for i in group for band in batches[i]]
+        scores, places = [], []
+        for i in group:
+            for responses in bank.correlate(batches[i]):
+                flat = responses.reshape(count, -1)
+                places.append(flat.argmax(axis=1))
+                scores.append(flat[np.arange(count), places[-1]])
+        if not bands:
+            continue
+        winners = np.argmax(scores, axis=0)
+        patches = np.empty((count, rows * cols * channels), np.float32)
+        for i in np.unique(winners):
+            at = np.divmod(places[i][winners == i], bands[i].shape[1] - cols + 1)
+            patches[winners == i] = patches_at(bands[i], (rows, cols), *at)
+        yield np.max(scores, axis=0), patches
+
+
+def top_patches(bank: Bank, samples: Samples, n: int) -> tuple[Array, Array]:
+    """Up to `n` best patches of each filter, from different images where there are enough.
+
+    Returns the patches as rows, and the number of each one's filter.
+    """
+    pieces = -(-n // len(samples.items))
+    everyone = np.arange(len(bank))
+    scores = np.full((len(bank), n), -np.inf, np.float32)
+    patches = np.zeros((len(bank), n, int(np.prod(bank.shape[1:]))), np.float32)
+    for found in samples.each(lambda _, maps: list(best_patches(bank, maps, pieces)), "Mining"):
+        for new_scores, new_patches in found:
+            weakest = scores.argmin(axis=1)
+            better = new_scores > scores[everyone, weakest]
+            scores[better, weakest[better]] = new_scores[better]
+            patches[better, weakest[better]] = new_patches[better]
+    filled = np.isfinite(scores)
+    return patches[filled], np.nonzero(filled)[0]

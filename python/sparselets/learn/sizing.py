@@ -1,0 +1,199 @@
+"""Chooses the dictionary size and the sparsity that the user left open."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .._typing import Array
+from ..banks import Bank, SparseletBank
+from . import cost
+from .problem import Problem
+from .samples import Samples, TooFewPatchesError, measure
+
+T = TypeVar("T")
+
+MAX_IMAGES = 300
+WORTHWHILE = 0.85
+"""Compression must cost less than this share of the exact model."""
+
+_STEPS = (
+    1,
+    2,
+    3,
+    4,
+    6,
+    8,
+    12,
+    16,
+    24,
+    32,
+    48,
+    64,
+    96,
+    128,
+    160,
+    192,
+    256,
+    320,
+    384,
+    512,
+    768,
+    1024,
+)
+_POOR = 0.5  # share of the variance
+
+
+class CompressionWarning(UserWarning):
+    """The result is not what the settings promise: no faster, or past the tolerance."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, CompressionWarning, stacklevel=4)
+
+
+class Size(NamedTuple):
+    n_atoms: int
+    nonzeros: int
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `compress`."""
+
+    method: str
+    n_atoms: int | None
+    sparsity: float | None
+    tolerance: float
+    seed: int
+    dictionaries: Sequence[SparseletBank] = ()
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def automatic(self) -> bool:
+        """Whether leaving the model as it is would still obey."""
+        return self.n_atoms is None and self.sparsity is None and not self.dictionaries
+
+    def atoms_for(self, bank: Bank) -> Array | None:
+        fitting = [d.dictionary for d in self.dictionaries if d.shape[1:] == bank.shape[1:]]
+        return fitting[0].reshape(len(fitting[0]), -1) if fitting else None
+
+    def problem(self, bank: Bank, samples: Samples, **more: Any) -> Problem:
+        return Problem(
+            bank.to_dense(), samples, self.seed, self.atoms_for(bank), options=self.options, **more
+        )
+
+    def learn(self, problem: Problem, size: Size) -> SparseletBank:
+        module = import_module(f".{self.method.replace('-', '_')}", __package__)
+        return module.learn(problem, *size)
+
+    def ladders(self, bank: Bank, short: bool = False) -> list[list[Size]]:
+        """Families of sizes that obey the request, each from cheap and rough to dear and close."""
+        count, shape = len(bank), bank.shape[1:]
+        atoms = self.atoms_for(bank)
+        if atoms is not None and self.n_atoms not in (None, len(atoms)):
+            raise ValueError(
+                f"n_atoms is {self.n_atoms}, but the dictionary has {len(atoms)} atoms"
+            )
+        if self.dictionaries and atoms is None:
+            raise ValueError(
+                f"filters of shape {shape} cannot use atoms of shape {self.dictionaries[0].shape[1:]}"
+            )
+        fixed = self.n_atoms if atoms is None else len(atoms)
+        if atoms is None and fixed and fixed > count:
+            raise ValueError(f"{fixed} atoms are more than the {count} filters; lower n_atoms")
+        if self.sparsity is not None:
+            share = 1 - self.sparsity
+            counts = [fixed] if fixed else [k for k in (*_STEPS, count) if k <= count]
+            # Rounding down keeps at least the sparsity that was asked for.
+            sizes = sorted(
+                {Size(k, int(share * k + 1e-6)) for k in counts if share * k + 1e-6 >= 1}
+            )
+            if not sizes:
+                raise ValueError(
+                    f"sparsity {self.sparsity:g} leaves none of {counts[-1]} atoms to a filter; "
+                    f"use at most {1 - 1 / counts[-1]:.3g}"
+                )
+            return [sizes]
+        if fixed:
+            return [[Size(fixed, n) for n in _STEPS if n < fixed] + [Size(fixed, fixed)]]
+        limit = WORTHWHILE * cost.exact(count, shape)
+        steps = [k for k in _STEPS if k < count]
+        families = (
+            [Size(k, cost.balanced_nonzeros(count, shape, k, short)) for k in steps],
+            [Size(k, k) for k in steps],
+        )
+        return [
+            [s for s in family if cost.sparse(count, shape, *s, short) < limit]
+            for family in families
+        ]
+
+
+def split(items: Sequence[T], seed: int, held_out: int = 60) -> tuple[list[T], list[T]]:
+    """Some items to learn from and others to judge by. One or two must serve for both."""
+    order = np.random.default_rng(seed).permutation(len(items))[:MAX_IMAGES]
+    chosen = [items[i] for i in order]
+    count = min(held_out, len(chosen) // 3)
+    return chosen[count:], chosen[:count] or chosen
+
+
+def cheapest_within(
+    request: Request, problem: Problem, loss: Callable[[SparseletBank], float]
+) -> tuple[SparseletBank, float] | None:
+    """The cheapest bank whose loss is within the tolerance, and that loss.
+
+    If there is none, an automatic request gives None and any other gives its closest size.
+    """
+    count, shape = len(problem.bank), problem.bank.shape[1:]
+    best: tuple[SparseletBank, float] | None = None
+    fallback, best_cost = None, np.inf
+    for ladder in request.ladders(problem.bank):
+        sizes = [size for size in ladder if cost.sparse(count, shape, *size) < best_cost]
+        while sizes:
+            middle = len(sizes) // 2
+            bank = request.learn(problem, sizes[middle])
+            lost = loss(bank)
+            if lost <= request.tolerance:
+                best, best_cost = (bank, lost), cost.sparse(count, shape, *sizes[middle])
+                sizes = sizes[:middle]
+            else:
+                fallback, sizes = (bank, lost), sizes[middle + 1 :]
+    return best or (None if request.automatic else fallback)
+
+
+def compress_bank(bank: Bank, samples: Samples, request: Request) -> Bank:
+    """Keeps all but `tolerance` of the variance of the responses to held-out patches."""
+    ladders = request.ladders(bank)
+    if not any(ladders):
+        warn(f"{len(bank)} filters are too few for sparselets to be faster; they stay exact")
+        return bank
+    training, held = split(samples.items, request.seed)
+    problem = request.problem(bank, Samples(training, samples.maps))
+    moments = problem.moments
+    # Should the held-out images be blank or tiny, the training ones judge.
+    with suppress(TooFewPatchesError):
+        moments = measure(
+            Samples(held, samples.maps), bank.shape[1:], request.seed + 1, at_least=100
+        )
+    total = moments.variances(problem.filters).sum()
+
+    def loss(small: SparseletBank) -> float:
+        difference = small.weights.reshape(len(bank), -1) - problem.filters
+        offsets = difference @ moments.mean + small.bias - bank.bias
+        return float((moments.variances(difference) + offsets**2).sum() / (total or 1))
+
+    found = cheapest_within(request, problem, loss)
+    if found is None:
+        warn(
+            f"no sparselets that keep {1 - request.tolerance:.1%} of the variance would be faster "
+            "than these filters; they stay exact. A larger tolerance may help"
+        )
+        return bank
+    chosen = request.sparsity is None or (request.n_atoms is None and not request.dictionaries)
+    if found[1] > (request.tolerance if chosen else _POOR):
+        warn(f"{found[0]} loses {found[1]:.0%} of the responses' variance; more atoms would help")
+    return found[0]
