@@ -22,11 +22,16 @@ endif()
 if(SKBUILD)
   set(PYBIND11_FINDPYTHON ON)
   find_package(pybind11 CONFIG REQUIRED)
+  function(installed_file distribution name result)
+    execute_process(
+      COMMAND "${Python_EXECUTABLE}" -c
+        "from importlib.metadata import files; print(next(f for f in files('${distribution}') if f.name == '${name}').locate().as_posix())"
+      OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+    set(${result} "${path}" PARENT_SCOPE)
+  endfunction()
   # Name the build requirement's copy of Eigen: a plain search could find the system's.
-  execute_process(
-    COMMAND "${Python_EXECUTABLE}" -c
-      "from importlib.metadata import files; print(next(f for f in files('cmeel-eigen') if f.name == 'Eigen3Config.cmake').locate().parent.as_posix())"
-    OUTPUT_VARIABLE eigen_folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  installed_file(cmeel-eigen Eigen3Config.cmake eigen_config)
+  cmake_path(GET eigen_config PARENT_PATH eigen_folder)
   find_package(Eigen3 CONFIG REQUIRED PATHS "${eigen_folder}" NO_DEFAULT_PATH)
 else()
   find_package(Eigen3 CONFIG REQUIRED)

@@ -18,7 +18,10 @@ from sparselets.io.voc import read_split
 from sparselets.learn import METHODS
 from sparselets.text import table
 
-PUBLISHED_AP = (28.9, 59.5, 10.0, 15.2, 25.5, 49.6, 57.9, 19.3, 22.4, 25.2, 23.3, 11.1, 56.8, 48.7, 41.9, 12.2, 17.8, 33.6, 45.1, 41.6)  # fmt: skip
+PUBLISHED_AP = (
+    28.9, 59.5, 10.0, 15.2, 25.5, 49.6, 57.9, 19.3, 22.4, 25.2,
+    23.3, 11.1, 56.8, 48.7, 41.9, 12.2, 17.8, 33.6, 45.1, 41.6,
+)  # fmt: skip
 PUBLISHED_TABLE = {
     "reconstructive": {100: 24.13, 300: 30.64},
     "discriminative": {100: 29.21, 300: 31.89},
@@ -133,9 +136,8 @@ class Study:
         exact, new = self.precision("exact", 1000), self.precision("new-classes", 1000)
         before = np.mean([exact.ap[name] for name in new.ap])
         print(f"The last 10 classes on atoms of the first 10, {new.images} test images")
-        print(
-            f"{self.model('new-classes').part_bank}: exact {before:.2f}, compressed {new.mean_ap:.2f}"
-        )
+        print(self.model("new-classes").part_bank)
+        print(f"Mean AP: exact {before:.2f}, compressed {new.mean_ap:.2f}")
 
     def release5(self) -> None:
         result = self.precision("release5", self.arguments.limit)

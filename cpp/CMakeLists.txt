@@ -44,6 +44,7 @@ if(SKBUILD)
   target_compile_definitions(_core PRIVATE
     SPARSELETS_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
   install(TARGETS _core LIBRARY DESTINATION sparselets)
+  include(cmake/licences.cmake)
   return()
 endif()
 

@@ -86,7 +86,7 @@ class Bank(Model):
             ]
             out = targets if many else targets[0]
         else:
-            targets = [np.asarray(o, copy=False) for o in (out if many else [out])]
+            targets = [np.asarray(o) for o in (out if many else [out])]
             if any(np.may_share_memory(target, m) for target in targets for m in maps):
                 raise ValueError("out overlaps the features")
         self._native.correlate(maps, targets)

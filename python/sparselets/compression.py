@@ -1,7 +1,7 @@
 """compress: a bank, detector or classifier in, the same kind out."""
 
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 from .banks import Bank, SparseletBank
 from .detection.compression import compress_detector
@@ -14,13 +14,11 @@ from .runtime import serial_blas
 from .scenes.classifier import SceneClassifier
 from .scenes.compression import compress_classifier
 
-M = TypeVar("M", Bank, Detector, SceneClassifier)
-
 TOLERANCES = {Bank.kind: 0.05, Detector.kind: 0.05, SceneClassifier.kind: 0.15}
 
 
 def compress(
-    model: M,
+    model: Bank | Detector | SceneClassifier,
     images: Any = None,
     labels: Any = None,
     *,
@@ -33,7 +31,7 @@ def compress(
     dictionary: Any = None,
     seed: int = 0,
     **options: Any,
-) -> M:
+) -> Any:
     """Replace a model's part filters with sparselets.
 
     What is left at None is chosen: the cheapest setting that keeps the original's results on

@@ -13,7 +13,7 @@ from .features import Pyramid, hog_pyramid
 from .images import read_image
 from .learn.samples import Samples, random_patches
 from .runtime import serial_blas
-from .scenes.mining import Background
+from .scenes.mining import Background, refine
 
 _SOURCES = ("astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg", "motorcycle_left.png")
 _TARGET = "motorcycle_right.png"
@@ -42,9 +42,9 @@ def run() -> Demo:
         patches = [
             random_patches(hog_pyramid(s)[10:], _SHAPE[:2], _PARTS_EACH, rng) for s in sources
         ]
-        exact = Background(Samples(sources, hog_pyramid), _SHAPE, seed=0).discriminants(
-            np.concatenate(patches)
-        )
+        samples = Samples(sources, hog_pyramid)
+        background = Background(samples, _SHAPE, seed=0)
+        exact = background.discriminants(refine(np.concatenate(patches), samples, background))
     fast = compress(exact, sources, n_atoms=_ATOMS, sparsity=_SPARSITY)
     pyramid = hog_pyramid(target)
     best = np.argsort(-exact.max_pool(pyramid))[:_SHOWN]

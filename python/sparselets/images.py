@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from . import _core
 from ._typing import Array, ImageLike, PathLike
@@ -42,8 +42,8 @@ def decode_image(file: BinaryIO, name: PathLike) -> Array:
         with _open(file) as picture:
             _check_size(picture.height, picture.width)
             ImageOps.exif_transpose(picture, in_place=True)
-            return np.require(_from_picture(picture), requirements="CW")
-    except Image.UnidentifiedImageError:
+            return np.require(_from_picture(picture), requirements=["C", "W"])
+    except UnidentifiedImageError:
         raise ValueError(f"{name}: not an image, or in an unknown format") from None
     except MemoryError:
         raise

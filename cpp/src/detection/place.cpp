@@ -10,8 +10,10 @@ namespace {
 
 constexpr double kLowest = -std::numeric_limits<double>::infinity();
 constexpr int kLineBits = 11;
-constexpr double kScreeningBudget = 0.4;  // of what the peak could pay for
-constexpr int kFeatureMargin = 48;        // cells around the start positions, for windows and moves
+// Shares of the distance from a part's best score to its peak: what screening lets a move cost,
+// and what it allows for the moves that it skips.
+constexpr double kScreeningBudget = 0.4, kScreeningDoubt = 0.02;
+constexpr int kFeatureMargin = 48;  // cells around the start positions, for windows and moves
 
 }  // namespace
 
@@ -33,9 +35,10 @@ double Placer::score(const Candidate& c, std::vector<Placement>* filters) {
 
 double Placer::screen(const Candidate& c) {
   screening_ = true;
+  unexplored_ = 0;
   const double bound = score(c);
   screening_ = false;
-  return bound;
+  return bound + kScreeningDoubt * unexplored_;
 }
 
 double Placer::rule(int index, int depth, int y, int x, std::vector<Placement>* filters) {
@@ -127,6 +130,7 @@ Placer::Best Placer::move_filter(const Edge& e, int depth, int ay, int ax) {
   bool up = true, down = true;
   for (int d = 1; up || down; ++d) up = up && visit_row(cy - d), down = down && visit_row(cy + d);
   visit_row(cy);
+  if (!e.rigid) unexplored_ += std::max(peak - best.score, 0.0);
   return best;
 }
 

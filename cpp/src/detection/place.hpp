@@ -16,7 +16,7 @@ class Placer {
   // With `filters`, appends the place of every filter in the best derivation, roots included.
   double score(const Candidate& candidate, std::vector<Placement>* filters = nullptr);
 
-  // A lower bound that is seldom far below, from a search of the likely moves only.
+  // An estimate that the score seldom exceeds, from a search of the likely moves only.
   double screen(const Candidate& candidate);
 
   std::size_t responses() const { return responses_; }
@@ -47,6 +47,7 @@ class Placer {
   const Tile& tile_;
   const Model* model_ = nullptr;
   bool screening_ = false;
+  double unexplored_ = 0;
   Rect around_;
   LevelPart features_[kMaxDepth + 1] = {};
   Buffer<> memory_[kMaxDepth + 1];

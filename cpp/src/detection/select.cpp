@@ -15,9 +15,6 @@ namespace {
 
 using Indices = std::vector<int>;
 
-// The share of the margin by which screening may under-score a candidate.
-constexpr double kScreeningDoubt = 0.2;
-
 // The state of one model's suppression.
 struct Contest {
   Indices waiting;    // not rescored, best first
@@ -100,8 +97,7 @@ void Selector::sweep(int model, Contest& contest, bool first_round) {
 void Selector::rescore(Placer& placer, int index) {
   const auto settle = [&](Candidate& c) {
     if (c.rescored) return;
-    const double doubt = kScreeningDoubt * g_.models[c.model].margin;
-    const bool hopeful = placer.screen(c) + doubt > s_.threshold(c.model);
+    const bool hopeful = placer.screen(c) > s_.threshold(c.model);
     c.score = hopeful ? float(placer.score(c)) : -std::numeric_limits<float>::infinity();
     c.rescored = true;
   };

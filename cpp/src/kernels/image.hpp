@@ -77,13 +77,16 @@ void gradients(const float* above, const float* row, const float* below, ptrdiff
       const Ints stronger = length > best;
       gx = stronger ? dx : gx, gy = stronger ? dy : gy, best = stronger ? length : best;
     }
+    // Resizing leaves rounding noise in flat regions, which normalisation would blow up.
+    constexpr float kNoise = 2e-4f;
+    gx = larger(gx, -gx) < kNoise ? Vec{} : gx, gy = larger(gy, -gy) < kNoise ? Vec{} : gy;
     const Vec ax = larger(gx, -gx), ay = larger(gy, -gy);
     Ints q{};
     UNROLL for (int k = 0; k < 4; ++k) q -= ay * dv[k] > ax * du[k];
     const Ints upper = gx < 0 ? 9 - q : q;
     const Ints lower = gx > 0 ? (q == 0 ? q : kBins - q) : 9 + q;
     store(bin + x, __builtin_convertvector(gy < 0 ? lower : upper, Bytes));
-    store(magnitude + x, square_root(best));
+    store(magnitude + x, square_root(gx * gx + gy * gy));
   }
 }
 

@@ -1,4 +1,4 @@
-"""The `sparselets` command. Results go to standard output; progress and errors to standard error."""
+"""The `sparselets` command. Results go to standard output, all else to standard error."""
 
 import warnings
 from typing import Any

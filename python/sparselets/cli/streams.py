@@ -124,6 +124,8 @@ def _stream(
     )
     if name is None or name not in formats:
         raise ValueError(f"{output}: cannot tell the format; pass --format {'|'.join(formats)}")
+    if not any(source.exists() for source in sources):
+        raise FileNotFoundError(f"{sources[0]}: no such file or folder")
     total = sum(1 for _ in _expand(sources, draw))
     if not total:
         raise ValueError(f"no images in {', '.join(map(str, sources))}")

@@ -40,8 +40,8 @@ def compress_detector(
     result = compressor.proposing() if rescore else compressor.pure()
     if result is None:
         warn(
-            f"no sparselets that keep {1 - request.tolerance:.1%} of the detections would be faster "
-            f"than these {len(compressor.main.bank)} part filters; they stay exact"
+            f"no sparselets that keep {1 - request.tolerance:.1%} of the detections would be "
+            f"faster than these {len(compressor.main.bank)} part filters; they stay exact"
         )
     return result or detector
 

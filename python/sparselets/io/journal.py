@@ -71,7 +71,7 @@ def open_results(path: Path | None, form: Format, fingerprint: str) -> Iterator[
 
 
 def _recover(journal_path: Path, path: Path, fingerprint: str) -> tuple[set[str], int, int]:
-    """The finished images, and the lengths of the output and of the journal that they account for."""
+    """The finished images, and how much of the output and the journal they account for."""
     done: set[str] = set()
     length = 0
     with open(journal_path, "rb") as journal:

@@ -2,15 +2,4 @@
 
 # Each is the `learn` function of the module of that name.
 METHODS = ("response", "coarse-to-fine", "discriminative", "regularized", "reconstructive")
-OPTIONS = {
-    "coarse-to-fine": (
-        "n",
-        "loss",
-        "logit_scale",
-        "whitening",
-        "iterations",
-        "ridge",
-        "input_scale",
-    ),
-    "discriminative": ("pull",),
-}
+OPTIONS = {"coarse-to-fine": ("n", "loss", "logit_scale", "whitening", "iterations")}

@@ -25,6 +25,7 @@ LOSSES = ("squared", "cross-entropy", "scores")
 
 _CHECK_EVERY, _PATIENCE = 10, 3
 _CHUNK = 1024
+_RIDGE, _INPUT_SPREAD = 0.1, 0.2
 
 
 @dataclass
@@ -39,17 +40,18 @@ def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
     if problem.atoms is not None:
         raise ValueError("coarse-to-fine trains the atoms, so it cannot keep a given dictionary")
     options = problem.options
-    n = options.get("n", int(np.clip(30_000 // len(problem.bank), 2, 30)))
+    if min(options.get(name, 1) for name in ("n", "iterations", "logit_scale")) <= 0:
+        raise ValueError("n, iterations and logit_scale must be positive")
+    n = options.get("n", int(np.clip(20_000 // len(problem.bank), 2, 20)))
     moments, power = problem.moments, options.get("whitening", 0.5)
     patches, labels = problem.detections(n)
 
     # The paper leaves the inputs' preparation open. Centred and whitened patches, with the
-    # filters mapped so that their scores stay the same, train far better than raw HOG.
-    whiten = moments.power(-power, options.get("ridge", 0.1))
+    # filters mapped so that their scores stay the same, train better than raw HOG.
+    whiten = moments.power(-power, _RIDGE)
     inputs = (patches - moments.mean.astype(np.float32)) @ whiten.astype(np.float32)
-    gain = options.get("input_scale", 1.0) / inputs.std()
-    inputs *= gain
-    filters = problem.filters @ moments.power(power, options.get("ridge", 0.1))
+    inputs *= _INPUT_SPREAD / inputs.std()
+    filters = problem.filters @ moments.power(power, _RIDGE)
     filters = (filters / np.linalg.norm(filters, axis=1).mean()).astype(np.float32)
 
     iterations = options.get("iterations", 150)
@@ -61,7 +63,7 @@ def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
         atoms,
         nonzeros,
         loss=options.get("loss", "squared"),
-        logit_scale=options.get("logit_scale", 1.0),
+        logit_scale=options.get("logit_scale", 15.0),
         iterations=iterations,
     )
     return calibrate(problem, atoms @ whiten, activations)
@@ -186,7 +188,7 @@ def fine_loss(
     error, by_atoms, by_weights = _total(piece, chunks(len(patches), _CHUNK), len(patches))
     by_values = logit_scale * by_weights[support.tocoo().coords] + GAMMA * values
     gradient = np.concatenate([_on_sphere(raw, by_atoms).ravel(), by_values])
-    return error + GAMMA / 2 * values @ values, gradient
+    return error + GAMMA / 2 * float(values @ values), gradient
 
 
 def _softmax_loss(logits: Array, labels: Array, loss: str) -> tuple[float, Array]:

@@ -14,7 +14,6 @@ from .coding import chunks
 from .problem import Examples, Problem
 
 _PULL = 3.0  # weight of the distance from the starting filters, against the summed loss
-_BIAS_FEATURE = 1.0
 _ITERATIONS = 150
 _POSITIVES, _NEGATIVES = 20, 200
 
@@ -27,12 +26,11 @@ def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
     else:
         design, offsets, margins = _design(problem.task(start), atoms, activations)
     initial = np.concatenate([activations.data, np.zeros(len(start))])
-    pull = problem.options.get("pull", _PULL)
     with bar("Training activations", _ITERATIONS) as advance:
         best = optimize.minimize(
             hinge_loss,
             initial,
-            args=(design, offsets, margins, initial, pull),
+            args=(design, offsets, margins, initial, _PULL),
             jac=True,
             method="L-BFGS-B",
             callback=lambda _: advance(),
@@ -41,7 +39,7 @@ def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
     activations.data = best[: activations.nnz]
     if problem.task is None:
         return calibrate(problem, atoms, activations)
-    return problem.result(atoms, activations, _BIAS_FEATURE * best[activations.nnz :])
+    return problem.result(atoms, activations, best[activations.nnz :])
 
 
 def hinge_loss(
@@ -116,7 +114,7 @@ def _one_against_rest(
         low = np.minimum(rest_scores.mean(axis=1), high)
         which, other = np.nonzero(rest_scores < ((high + low) / 2)[:, None])
         who = np.concatenate([local, which])
-        signs = np.repeat(np.float32([1, -1]), [len(own), len(which)])
+        signs = np.repeat(np.array([1, -1], np.float32), [len(own), len(which)])
         block = _rows(activations, filters[who], responses, np.concatenate([own, rest[other]]))
         blocks.append(sparse.diags_array(signs) @ block)
         offsets.append(-signs * ((high + low) / 2)[who])

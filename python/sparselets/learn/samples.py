@@ -89,14 +89,14 @@ def patches_at(level: Array, size: Sequence[int], rows: Array, cols: Array) -> A
 def random_patches(
     maps: Sequence[Array], size: Sequence[int], count: int, rng: np.random.Generator
 ) -> Array:
-    """Up to `count` distinct patches. Coarse levels, where objects are, get more than their share."""
+    """Up to `count` distinct patches. Coarse levels, where objects are, get extra."""
     grids = np.array([np.maximum(np.subtract(m.shape[:2], size) + 1, 0) for m in maps])
     areas = grids.prod(axis=1)
     pieces = [np.empty((0, size[0] * size[1] * maps[0].shape[2]), np.float32)]
     if areas.any():
         weights = np.sqrt(areas)
         shares = areas if count >= areas.sum() else rng.multinomial(count, weights / weights.sum())
-        for i in np.flatnonzero(shares):
+        for i in np.flatnonzero(shares).tolist():
             places = rng.choice(areas[i], min(shares[i], areas[i]), replace=False)
             pieces.append(patches_at(maps[i], size, *np.divmod(places, grids[i, 1])))
     return np.concatenate(pieces)
@@ -105,7 +105,7 @@ def random_patches(
 def measure(
     samples: Samples, shape: Sequence[int], seed: int, at_least: int | None = None
 ) -> Moments:
-    """Moments of patches of (rows, cols, channels). By default it needs one per dimension."""
+    """Moments of (rows, cols, channels) patches. By default it needs one for four dimensions."""
     size = int(np.prod(shape))
     if size > MAX_DIMENSIONS:
         raise ValueError(
@@ -125,7 +125,7 @@ def measure(
     if not np.isfinite(patches).all():
         raise ValueError("the features hold NaN or infinity")
     distinct = len(np.unique(patches @ np.random.default_rng(0).random(size, np.float32)))
-    needed = max(size if at_least is None else at_least, 2)
+    needed = max(size // 4 if at_least is None else at_least, 2)
     if distinct < needed:
         raise TooFewPatchesError(
             f"the samples hold {distinct} distinct patches and these filters need {needed}; "

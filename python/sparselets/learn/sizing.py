@@ -115,8 +115,8 @@ class Request:
             )
             if not sizes:
                 raise ValueError(
-                    f"sparsity {self.sparsity:g} leaves none of {counts[-1]} atoms to a filter; "
-                    f"use at most {1 - 1 / counts[-1]:.3g}"
+                    f"sparsity {self.sparsity:g} leaves none of {counts[-1]} atoms to a "
+                    f"filter; use at most {1 - 1 / counts[-1]:.3g}"
                 )
             return [sizes]
         if fixed:

@@ -41,8 +41,9 @@ def compress_classifier(
         )
     counts = np.bincount(decided, minlength=len(classes))
     if counts.min() < _ENOUGH_PER_CLASS:
+        name = classes[counts.argmin()].item()
         warn(
-            f"the SVM was refitted on only {counts.min()} images of {classes[counts.argmin()].item()!r}, "
-            "which may cost accuracy; pass all the training images"
+            f"the SVM was refitted on only {counts.min()} images of {name!r}, which may cost "
+            "accuracy; pass all the training images"
         )
     return classifier.with_bank(bank, head)

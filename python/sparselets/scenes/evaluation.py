@@ -45,9 +45,8 @@ def folds(
 
     names, sizes = np.unique(labels, return_counts=True)
     if sizes.min() < count:
-        raise ValueError(
-            f"too few images for {count} folds: class {names[sizes.argmin()].item()!r} has {sizes.min()}"
-        )
+        name = names[sizes.argmin()].item()
+        raise ValueError(f"too few images for {count} folds: class {name!r} has {sizes.min()}")
     splitter = StratifiedKFold(
         count, shuffle=not contiguous, random_state=None if contiguous else seed
     )

@@ -58,8 +58,14 @@ def _class_templates(
     )
     held = Samples(range(len(pictures)), pictures.__getitem__)
     # With few pictures, averaging them all would make every part alike.
-    members = int(np.clip(len(pictures) // 4, 1, _MEMBERS))
+    return refine(templates, held, background, int(np.clip(len(pictures) // 4, 1, _MEMBERS)))
+
+
+def refine(
+    templates: Array, samples: Samples, background: Background, members: int = _MEMBERS
+) -> Array:
+    """Moves each template to the mean of its detector's best detections."""
     for _ in range(_ROUNDS):
-        patches, _ = top_patches(background.discriminants(templates), held, members)
-        templates = patches.reshape(count, members, -1).mean(axis=1)
+        patches, _ = top_patches(background.discriminants(templates), samples, members)
+        templates = patches.reshape(len(templates), members, -1).mean(axis=1)
     return templates

@@ -1,0 +1,146 @@
+"""Accuracy on UC Merced, Table 3 of Cheng et al. 2015, and training at the size of MIT-67.
+
+Mining, the dictionary and the SVM are fitted inside each training fold. Results are cached, so a
+stopped run goes on where it was.
+"""
+
+import argparse
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import sparselets as sl
+from baseline import conv2d, seconds
+from cache import Cache, NotCachedError, cell
+from sparselets.io.lists import read_class_folders
+from sparselets.learn import METHODS
+from sparselets.learn.sizing import split
+from sparselets.scenes.evaluation import evaluate, folds
+from sparselets.text import table
+
+PUBLISHED_TABLE = {
+    "reconstructive": {100: 64.52, 500: 83.24},
+    "discriminative": {100: 79.32, 500: 88.02},
+    "coarse-to-fine": {100: 85.23, 500: 91.46},
+}
+SIZES = (100, 200, 300, 400, 500)
+
+
+class Study:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.cache = Cache("scenes", compute=not arguments.cached)
+        self.images, self.labels = map(np.array, read_class_folders(arguments.images))
+        # Folds 0 to 4 are random and 5 to 9 contiguous.
+        self.folds = [*folds(self.labels, 5), *folds(self.labels, 5, contiguous=True)]
+
+    def model(self, name: str, fold: int) -> Any:
+        def train() -> Any:
+            data = self.images[self.folds[fold][0]], self.labels[self.folds[fold][0]]
+            if name == "exact":
+                return sl.SceneClassifier().fit(*data)
+            if name == "default":
+                return sl.compress(self.model("exact", fold), *data)
+            method, atoms = name.rsplit("-", 1)
+            return sl.compress(
+                self.model("exact", fold), *data, method=method, n_atoms=int(atoms), sparsity=0.9
+            )
+
+        return self.cache.model(f"{name}-fold{fold}", train)
+
+    def accuracy(self, name: str, numbers: range = range(5)) -> float:
+        def test(fold: int) -> float:
+            rows = self.folds[fold][1]
+            return evaluate(
+                self.labels[rows], self.model(name, fold).predict(self.images[rows])
+            ).accuracy
+
+        return float(
+            np.mean(
+                [self.cache.value(f"{name}-fold{f}-accuracy", partial(test, f)) for f in numbers]
+            )
+        )
+
+    def speedups(self, name: str) -> list[float]:
+        """From pixels to label on one thread: over the exact classifier, and over conv2d alone."""
+
+        def measure() -> list[float]:
+            exact, other = self.model("exact", 0), self.model(name, 0)
+            image = sl.read_image(self.images[self.folds[0][1][0]])
+            runs = [partial(model.class_scores, image) for model in (other, exact)]
+            runs.append(conv2d(exact.describer_.maps(image), exact.bank_.weights))
+            sl.set_num_threads(1)
+            times = np.array([[seconds(run) for run in runs] for _ in range(8)])[1:]
+            sl.set_num_threads(None)
+            return np.median(times[:, 1:] / times[:, :1], axis=0).tolist()
+
+        return self.cache.value(f"{name}-speedups", measure)
+
+    def _row(self, name: str, all_folds: bool) -> list[str]:
+        return [
+            *(cell(lambda i=i: self.speedups(name)[i], ".1f") for i in (0, 1)),
+            cell(partial(self.accuracy, name, range(1))),
+            cell(partial(self.accuracy, name)) if all_folds else "",
+        ]
+
+    def default(self) -> None:
+        rows = [["classifier", "over exact", "over conv2d", "first fold", "five folds"]]
+        rows += [
+            [name, *self._row(name, True)]
+            for name in ("exact", "default", "response-500", "response-100")
+        ]
+        print(table(rows))
+        print("Exact, five contiguous folds:", cell(partial(self.accuracy, "exact", range(5, 10))))
+
+    def table3(self) -> None:
+        rows = [
+            ["method", "K", "over exact", "over conv2d", "first fold", "five folds", "published"]
+        ]
+        series = {"exact": [(1.0, self.accuracy("exact", range(1)))]}
+        for method in METHODS:
+            for atoms in SIZES:
+                name = f"{method}-{atoms}"
+                row = self._row(
+                    name, method in ("response", "coarse-to-fine") and atoms in (100, 500)
+                )
+                rows.append(
+                    [method, str(atoms), *row, str(PUBLISHED_TABLE.get(method, {}).get(atoms, ""))]
+                )
+                if "not run" not in row[:3]:
+                    series.setdefault(method, []).append((float(row[0]), float(row[2])))
+        print(table(rows))
+        sl.plot.tradeoff(series, "accuracy on the first fold (%)").savefig(
+            self.cache.folder / "figure4.png"
+        )
+
+    def large(self) -> None:
+        """13,400 mined detectors, compressed at K=500. Run it again for each method's own peak."""
+        rows = np.sort(np.concatenate(split(range(len(self.images)), 0)))
+        data = self.images[rows], self.labels[rows]
+        exact = self.cache.model(
+            "large-exact", lambda: sl.SceneClassifier(13_400, views=2, grid=1).fit(*data)
+        )
+        for method in ("response", "coarse-to-fine"):
+            name = f"large-{method}"
+            self.cache.model(
+                name, partial(sl.compress, exact, *data, method=method, n_atoms=500, sparsity=0.9)
+            )
+            print(method, self.cache.value(f"{name}-training", dict))
+
+
+def parse(words: list[str] | None = None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=("default", "table3", "large"))
+    parser.add_argument(
+        "--images", required=True, help="UC Merced: a folder of images for each class"
+    )
+    parser.add_argument("--cached", action="store_true", help="report only what has been run")
+    return parser.parse_args(words)
+
+
+if __name__ == "__main__":
+    options = parse()
+    try:
+        getattr(Study(options), options.study)()
+    except NotCachedError as missing:
+        raise SystemExit(f"{missing} has not been run") from None

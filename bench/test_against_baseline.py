@@ -1,0 +1,73 @@
+"""One thread against B. The targets are reported, not asserted: they depend on the machine."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+import sparselets as sl
+from baseline import conv2d, seconds
+from sparselets.detection.evaluation import reproduced
+from workloads import THRESHOLD, random_filters, random_sparselets
+
+STAGES = ("pyramid", "roots", "parts", "deformation", "selection")
+MANY = 13_400
+
+
+@pytest.mark.parametrize(("n_atoms", "speedup"), [(None, 2.5), (300, 5), (100, 10)])
+def test_correlate(race, work, n_atoms, speedup):
+    bank = random_sparselets(960, n_atoms) if n_atoms else sl.FilterBank(random_filters(960))
+    name = f"K={n_atoms}" if n_atoms else "exact"
+    race(
+        f"correlate, 960 filters, {name}",
+        lambda _: bank.correlate(work.levels),
+        1 / speedup,
+        keep=partial(work.check, bank),
+    )
+
+
+@pytest.fixture(scope="module")
+def many_in_baselines(work, baseline):
+    """conv2d of 13,400 filters, in units of B; never more than in proportion."""
+    many = conv2d(work.levels, random_filters(MANY))
+    before, took, after = map(seconds, (baseline, many, baseline))
+    return min(2 * took / (before + after), MANY / 960)
+
+
+@pytest.mark.parametrize(("n_atoms", "speedup"), [(500, 10), (100, 45)])
+def test_max_pool(race, work, many_in_baselines, n_atoms, speedup):
+    bank = random_sparselets(MANY, n_atoms)
+    name = f"max_pool, 13,400 filters, K={n_atoms}"
+    work.check(
+        bank, race(name, lambda _: bank.max_pool(work.levels), 1 / speedup, many_in_baselines)[-1]
+    )
+
+
+def test_pyramid(race, work):
+    def check(pyramid):
+        np.testing.assert_array_equal(pyramid[10], sl.hog(work.images[0]))
+
+    race("HOG pyramid", lambda _: sl.hog_pyramid(work.images[0]), 0.015, keep=check)
+
+
+@pytest.mark.parametrize(("model", "target"), [("exact", 0.55), ("compressed", 0.18)])
+def test_detect(race, work, report, model, target):
+    detector = getattr(work, model)
+    results = race(
+        f"detect, 20 classes, {model}", lambda i: detector.detect(work.images[i], THRESHOLD), target
+    )
+    report.stages[model] = {s: float(np.median([f.profile[s] for f in results])) for s in STAGES}
+    # The exact detector's answer is checked against its single-position scoring, which shares no
+    # code with the scan; the compressed one's against the exact one.
+    other = work.exact if model == "compressed" else rescoring_twin(work.exact)
+    errors = []
+    for image, found in zip(work.images, results, strict=False):
+        expected = other.detect(image, THRESHOLD)[:10]
+        rows = reproduced(expected, found, 0.99)
+        errors += np.where(rows >= 0, found.scores[rows] - expected.scores, np.inf).tolist()
+    assert (np.abs(errors) < 1e-4).mean() > 0.8
+
+
+def rescoring_twin(detector):
+    margins = np.full(len(detector.classes), 0.02)
+    return sl.Detector(detector.tables | {"margins": margins}, detector.stages)

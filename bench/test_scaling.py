@@ -1,0 +1,97 @@
+"""How time grows with filters, pixels and threads, and how near the kernels come to the peak."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+import sparselets as sl
+from baseline import peak_flops, seconds
+from workloads import THRESHOLD, random_filters, random_sparselets
+
+
+def interleaved(*runs, rounds=5):
+    """(rounds, runs) seconds, after one round to warm up."""
+    return np.array([[seconds(run) for run in runs] for _ in range(rounds + 1)])[1:]
+
+
+@pytest.mark.parametrize("count", [48, 200, 960, 3000, 13_400, 100_000])
+@pytest.mark.parametrize("n_atoms", [None, 300, 100])
+def test_filters(benchmark, work, report, count, n_atoms):
+    bank = random_sparselets(count, n_atoms) if n_atoms else sl.FilterBank(random_filters(count))
+    bank.max_pool(work.levels[-1])
+    best = benchmark.pedantic(bank.max_pool, (work.levels,), rounds=3 if count < 5000 else 1)
+    report.scaling[f"K={n_atoms}" if n_atoms else "exact"][count] = benchmark.stats["median"]
+    work.check(bank, best)
+
+
+@pytest.mark.parametrize("model", ["exact", "compressed"])
+def test_pixels(work, report, model):
+    detect = partial(getattr(work, model).detect, threshold=THRESHOLD)
+    tiles = work.images * 2
+    large = np.vstack([np.hstack(tiles[:5]), np.hstack(tiles[:4:-1])])
+    times = interleaved(
+        lambda: detect(large), lambda: [detect(tile) for tile in work.images], rounds=3
+    )
+    growth = np.median(5 * times[:, 0] / times[:, 1])
+    report.facts["Time for ten times the pixels (target: 10)"][model] = f"{growth:.1f}x"
+    assert detect(large).scores[0] > max(detect(tile).scores[0] for tile in work.images) - 0.5
+
+
+@pytest.mark.parametrize("model", ["exact", "compressed"])
+@pytest.mark.parametrize("batch", [False, True])
+def test_threads(work, report, model, batch):
+    sl.set_num_threads(2)
+    if sl.get_num_threads() < 2:
+        pytest.skip("needs two processors")
+    detector, scores = getattr(work, model), {}
+
+    def run(threads):
+        sl.set_num_threads(threads)
+        if batch:
+            results = detector.detect_many(work.images * 2, threshold=THRESHOLD)
+        else:
+            results = [detector.detect(work.images[0], THRESHOLD)]
+        scores[threads] = [(found.scores, found.boxes) for found in results]
+
+    times = interleaved(partial(run, 1), partial(run, 2), rounds=3 if batch else 15)
+    name = f"{model}, {'ten images' if batch else 'one image'}"
+    report.facts["Two threads over one (target: 1.8)"][name] = (
+        f"{np.median(times[:, 0] / times[:, 1]):.2f}x"
+    )
+    np.testing.assert_equal(scores[1], scores[2])
+
+
+def test_share_of_peak(work, report):
+    peak = peak_flops()
+    if peak is None:
+        pytest.skip("measuring the peak needs a compiler")
+
+    def pooling(bank):
+        work.check(bank, bank.max_pool(work.levels))
+        return interleaved(lambda: bank.max_pool(work.levels), rounds=3).min()
+
+    # Per tile and filter: three real products at 130 frequencies, and the inverse transform.
+    tiles = sum(
+        -(-(len(level) - 5) // 11) * -(-(level.shape[1] - 5) // 11) for level in work.levels
+    )
+    rates = {
+        "Fourier convolution": tiles
+        * 960
+        * (2 * 3 * 130 * 32 + 3100)
+        / pooling(sl.FilterBank(random_filters(960)))
+    }
+    cells = sum(level[..., 0].size for level in work.levels)
+    rates["direct convolution, 1 x 1"] = (
+        2 * cells * 960 * 32 / pooling(sl.FilterBank(random_filters(960, (1, 1, 32))))
+    )
+    for n_atoms in (100, 500):
+        product = pooling(random_sparselets(13_400, n_atoms)) - pooling(
+            sl.FilterBank(random_filters(n_atoms))
+        )
+        rates[f"sparse product, K={n_atoms}"] = (
+            2 * work.positions * 13_400 * (n_atoms // 10) / product
+        )
+    report.facts[f"Share of the peak, {peak / 1e9:.0f} GFLOP/s"] = {
+        name: f"{rate / peak:.0%}" for name, rate in rates.items()
+    }

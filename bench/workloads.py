@@ -1,0 +1,126 @@
+"""The standard work: 500 x 375 photographs and 20 six-component models, published or generated."""
+
+import os
+from functools import cached_property
+from importlib.resources import files
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image
+from scipy.sparse import csr_array
+
+import sparselets as sl
+from cache import RESULTS, Cache
+from sparselets._typing import Array
+from sparselets.banks import Bank
+from sparselets.detection.grammar import UNBOUNDED, Edge, Grammar, Rule
+from sparselets.detection.merge import merge
+from sparselets.io.voc import read_split
+from sparselets.learn.samples import Samples, random_patches
+from sparselets.scenes.mining import Background
+
+PART = (6, 6, 32)
+THRESHOLD = -1.1
+PHOTOGRAPHS = ("coffee.png", "chelsea.png", "rocket.jpg", "motorcycle_left.png", "astronaut.png")
+
+
+class Work:
+    def __init__(self) -> None:
+        self.data = Path(folder) if (folder := os.environ.get("SPARSELETS_DATA")) else None
+        self.source = "VOC 2007 models and images" if self.data else "generated models"
+
+    @cached_property
+    def images(self) -> list[Array]:
+        """The first five test images of the standard size."""
+        if self.data:
+            every = map(sl.read_image, read_split(self.data / "VOC2007")[0])
+            return list(islice((image for image in every if image.shape[:2] == (375, 500)), 5))
+        paths = (str(files("skimage") / "data" / name) for name in PHOTOGRAPHS)
+        return [np.asarray(Image.fromarray(sl.read_image(p)).resize((500, 375))) for p in paths]
+
+    @cached_property
+    def levels(self) -> list[Array]:
+        """The unpadded part levels of the first image."""
+        return sl.hog_pyramid(self.images[0])[:-10]
+
+    @cached_property
+    def positions(self) -> int:
+        return sum((len(level) - 5) * (level.shape[1] - 5) for level in self.levels)
+
+    @cached_property
+    def exact(self) -> sl.Detector:
+        return sl.load(self.data / "models/release4/voc2007") if self.data else self._generate()
+
+    @cached_property
+    def compressed(self) -> sl.Detector:
+        """The model whose accuracy voc.py measured, if it has run; otherwise one made alike."""
+        if not self.data:
+            return sl.compress(self.exact, self.images, n_atoms=160, sparsity=0.82)
+        if (RESULTS / "voc/default.npz").exists():
+            return sl.load(RESULTS / "voc/default.npz")
+        images = read_split(self.data / "VOC2007", "trainval")[0]
+        threads = sl.get_num_threads()
+        sl.set_num_threads(None)
+        model = Cache("speed").model("default", lambda: sl.compress(self.exact, images))
+        sl.set_num_threads(threads)
+        return model
+
+    def _generate(self) -> sl.Detector:
+        rng = np.random.default_rng(0)
+        patches = [random_patches(sl.hog_pyramid(i), PART[:2], 192, rng) for i in self.images]
+        background = Background(Samples(self.images, sl.hog_pyramid), PART, seed=0)
+        parts = background.discriminants(rng.permutation(np.concatenate(patches)))
+        pool = iter(zip(0.05 * parts.weights, 0.05 * parts.bias, strict=True))
+        models = []
+        for number in range(20):
+            filters, rules = [], []
+            for window in [(5, 16), (8, 9), (13, 5)] * 2:
+                edges, bias = [Edge(len(filters), True)], -2.9
+                filters.append(rng.normal(0, 0.005, (*window, 32)))
+                for weights, offset in islice(pool, 8):
+                    anchor = (*rng.integers(0, 2 * np.array(window[::-1]) - 5), 1)
+                    edges.append(Edge(len(filters), True, anchor, (0.01, 0, 0.01, 0), UNBOUNDED))
+                    filters.append(weights)
+                    bias += offset
+                rules.append(Rule(edges, np.full(3, bias), window))
+            grammar = Grammar(
+                f"class{number}", filters, [rules], 8, 10, (13, 16), THRESHOLD, THRESHOLD
+            )
+            # Like the published models, each finds about ten objects above the threshold.
+            tenth = grammar.to_detector().detect(self.images[0], -2.3).scores[:10][-1]
+            for rule in rules:
+                rule.bias += THRESHOLD - tenth
+            models.append(grammar.to_detector())
+        return merge(models)
+
+    def check(self, bank: Bank, responses: list[Array] | Array) -> None:
+        """Compares some filters' maps, or their maxima, with plain matrix products."""
+        rows = np.linspace(0, len(bank) - 1, 8).astype(int)
+        weights: Any = (
+            bank.activations[rows] @ bank.dictionary.reshape(bank.n_atoms, -1)
+            if isinstance(bank, sl.SparseletBank)
+            else bank.weights[rows].reshape(8, -1)
+        )
+        windows = (sliding_window_view(level, bank.shape[1:])[:, :, 0] for level in self.levels)
+        expected = [np.tensordot(weights, w.reshape(*w.shape[:2], -1), (1, 2)) for w in windows]
+        if isinstance(responses, list):
+            for actual, maps in zip(responses, expected, strict=True):
+                np.testing.assert_allclose(actual[rows], maps, atol=1e-4)
+        else:
+            best = np.max([maps.max(axis=(1, 2)) for maps in expected], axis=0)
+            np.testing.assert_allclose(responses[rows], best, atol=1e-4)
+
+
+def random_filters(count: int, shape: tuple[int, ...] = PART) -> Array:
+    return 0.01 * np.random.default_rng(0).standard_normal((count, *shape), np.float32)
+
+
+def random_sparselets(count: int, n_atoms: int) -> sl.SparseletBank:
+    """Sparsity 0.9, on supports with no structure to exploit."""
+    rng, nonzeros = np.random.default_rng(0), n_atoms // 10
+    columns = rng.random((count, n_atoms), np.float32).argpartition(nonzeros, axis=1)[:, :nonzeros]
+    parts = rng.normal(0, 0.3, columns.size), columns.ravel(), np.arange(count + 1) * nonzeros
+    return sl.SparseletBank(random_filters(n_atoms), csr_array(parts, (count, n_atoms)))

@@ -1,0 +1,77 @@
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+import makers
+import sparselets as sl
+from sparselets import _core
+from sparselets.cli import main
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """No test reaches the network or the user's cache, or leaves a thread count behind."""
+    monkeypatch.setenv("SPARSELETS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("SPARSELETS_MIRROR", "unreachable://nowhere")
+    yield
+    sl.set_num_threads(None)
+
+
+@pytest.fixture(params=_core.kernel_sets())
+def kernel_set(request):
+    before = _core.kernel_set()
+    _core.use_kernel_set(request.param)
+    yield request.param
+    _core.use_kernel_set(before)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("SPARSELETS_DATA"):
+        pytest.skip("SPARSELETS_DATA does not name the folder of published models and references")
+    return Path(os.environ["SPARSELETS_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def voc2007(data):
+    return sl.load(data / "models/release4/voc2007")
+
+
+@pytest.fixture(scope="session")
+def detector():
+    return makers.star().to_detector()
+
+
+@pytest.fixture(scope="session")
+def pictures():
+    return [makers.picture(seed) for seed in range(9)]
+
+
+@pytest.fixture(scope="session")
+def classifier():
+    return sl.SceneClassifier(n_parts=48, views=2, grid=2, image_size=96).fit(*makers.scenes(10))
+
+
+@pytest.fixture
+def run():
+    """Runs the command line and checks its exit status."""
+
+    def run(*words, status=0):
+        result = CliRunner().invoke(main, [str(word) for word in words], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run

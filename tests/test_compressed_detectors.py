@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+
+import makers
+import sparselets as sl
+from sparselets.detection.detector import Stage
+from sparselets.detection.evaluation import Annotation, reproduced
+from sparselets.detection.merge import merge
+from sparselets.detection.patches import placed_patches
+from sparselets.learn import METHODS
+from sparselets.learn.sizing import CompressionWarning
+
+
+@pytest.fixture(scope="module")
+def exact():
+    return merge(
+        [
+            makers.star(seed, f"kind{seed}", 4, 4, threshold=0.36, low_threshold=0.3).to_detector()
+            for seed in range(2)
+        ]
+    )
+
+
+@pytest.fixture(scope="module")
+def fast(exact, pictures):
+    return sl.compress(exact, pictures, n_atoms=8, sparsity=0.5, tolerance=0.02)
+
+
+def test_a_wide_margin_gives_exactly_the_original(kernel_set, exact, fast):
+    wide = sl.Detector(fast.tables | {"margins": np.full(2, 0.4)}, fast.stages)
+    image = makers.picture(20, 200, 260)
+    found = wide.detect(image, 0.3)
+    makers.assert_same(found, exact.detect(image, 0.3), 1e-5)
+    assert found.profile["rescored"] < found.profile["candidates"]
+    assert np.abs(found.scores - found.proposals).max() > 1e-3
+
+
+def test_sixteen_bit_proposals_are_close(kernel_set, pictures):
+    exact = makers.star(components=3, reach=3).to_detector()
+    lossless = sl.compress(exact, pictures, n_atoms=9, sparsity=0)
+    found = lossless.detect(pictures[0])
+    makers.assert_same(found, exact.detect(pictures[0]), 1e-5)
+    np.testing.assert_allclose(found.proposals, found.scores, atol=5e-3)
+
+
+def test_crowded_images_keep_the_tolerance(exact, fast):
+    crowd = makers.picture(21, 700, 900)
+    original, found = exact.detect(crowd), fast.detect(crowd)
+    assert len(original) > 500
+    assert (reproduced(original, found, 0.5) >= 0).mean() > 0.96
+    same = reproduced(original, found, 0.999)
+    assert np.median(np.abs(original.scores[same >= 0] - found.scores[same[same >= 0]])) < 1e-5
+    sl.set_num_threads(1)
+    makers.assert_same(fast.detect(crowd), found)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_pure_form_scores_with_sparselets_alone(tmp_path, exact, pictures, method):
+    pure = sl.compress(exact, pictures, method=method, n_atoms=12, sparsity=0.5, rescore=False)
+    dense = sl.Detector(pure.tables, [Stage(stage.bank.to_dense()) for stage in pure.stages])
+    image = makers.picture(22)
+    makers.assert_same(pure.detect(image, 0.2), dense.detect(image, 0.2), 1e-4)
+    assert (reproduced(exact.detect(image)[:10], pure.detect(image, 0.2), 0.3) >= 0).mean() > 0.5
+    pure.save(tmp_path / "pure.npz")
+    assert not any(name.startswith("original") for name in np.load(tmp_path / "pure.npz"))
+
+
+def test_annotations_steer_discriminative_activations(exact, pictures):
+    truths = [
+        Annotation(f.boxes, f.labels, np.zeros(len(f), bool))
+        for f in exact.detect_many(pictures, threshold=0.3)
+    ]
+    nothing = [Annotation(np.empty((0, 4)), np.empty(0, str), np.empty(0, bool))] * len(pictures)
+    settings = {"method": "discriminative", "n_atoms": 8, "sparsity": 0.5, "rescore": False}
+    high, low = (
+        sl.compress(exact, pictures, t, **settings).detect(pictures[0], -9).scores[0]
+        for t in (truths, nothing)
+    )
+    assert high > low + 0.3
+
+
+def test_the_default_compresses_many_classes_and_leaves_a_few(detector, pictures):
+    many = merge(
+        [
+            makers.star(
+                seed, f"kind{seed}", 6, 8, part_size=(6, 6), threshold=0.85, low_threshold=0.8
+            ).to_detector()
+            for seed in range(4)
+        ]
+    )
+    fast = sl.compress(many, pictures)
+    assert fast.rescores
+    result = sl.compare(many, fast, [makers.picture(seed) for seed in range(30, 36)])
+    assert result.measures["detections"] > 20
+    assert result.agreement > 0.9
+    assert "Measured speedup" in str(result)
+    with pytest.warns(CompressionWarning, match="faster"):
+        assert sl.compress(detector, pictures) is detector
+
+
+def test_new_classes_share_the_atoms(tmp_path, fast, pictures):
+    other = makers.star(7, "new").to_detector()
+    more = sl.compress(other, pictures, dictionary=fast)
+    fast.save(tmp_path / "a.npz")
+    more.save(tmp_path / "b.npz")
+    both = sl.load([tmp_path / "a.npz", tmp_path / "b.npz"])
+    np.testing.assert_array_equal(both.part_bank.dictionary, fast.part_bank.dictionary)
+    found = both.detect(pictures[0])
+    makers.assert_same(found[found.labels == "new"][:3], other.detect(pictures[0])[:3], 1e-5)
+
+
+def test_placed_patches_add_up_to_the_score(pictures):
+    grammar = makers.star(components=1, reach=0, extra_octave=True)
+    grammar.filters[0][...] = grammar.symbols[0][0].bias[...] = 0
+    detector = grammar.to_detector()
+    found = detector.detect(pictures[0], -1)
+    rows, filters, patches = placed_patches(detector, 1, pictures[0], found)
+    responses = (patches * detector.part_bank.weights.reshape(3, -1)[filters]).sum(axis=1)
+    np.testing.assert_allclose(np.bincount(rows, responses), found.scores, atol=1e-5)

@@ -1,0 +1,121 @@
+"""Threads, forks, signals and other libraries in the same process."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_limits
+
+import makers
+import sparselets as sl
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and affinity masks")
+
+
+def python(script, **environment):
+    result = subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | environment, capture_output=True, text=True
+    )
+    return (result.stdout + result.stderr).strip()
+
+
+def test_one_model_in_many_threads(pictures):
+    detector = makers.star().to_detector()
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(detector.detect, pictures * 2))
+    for picture, found in zip(pictures * 2, results, strict=True):
+        makers.assert_same(found, detector.detect(picture))
+
+
+def test_the_gil_is_released(detector):
+    image, steps, stop = makers.picture(0, 500, 500), [], threading.Event()
+
+    def count():
+        while not stop.wait(0.001):
+            steps.append(1)
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)  # so that only a release lets the other thread in
+    try:
+        threading.Thread(target=count).start()
+        before = len(steps)
+        for _ in range(5):
+            detector._native.detect(image, [0.2], True, 0, np.inf, 1 << 30)
+        assert len(steps) > before
+    finally:
+        stop.set()
+        sys.setswitchinterval(interval)
+
+
+@linux
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_works(detector, pictures):
+    sl.set_num_threads(2)
+    expected = detector.detect(pictures[0])
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        makers.assert_same(
+            pool.apply_async(detector.detect, (pictures[0],)).get(timeout=120), expected
+        )
+
+
+@pytest.mark.parametrize("other", ["torch", "sklearn.cluster", "cv2"])
+def test_import_order_does_not_matter(other):
+    pytest.importorskip(other)
+    use = "import numpy; print(sparselets.hog_pyramid(numpy.eye(99))[0].max() > 0)"
+    for order in (f"{other}, sparselets", f"sparselets, {other}"):
+        assert python(f"import {order}; {use}") == "True"
+
+
+def test_importing_leaves_the_heavy_libraries_out():
+    script = "import sys, sparselets; print({'scipy', 'sklearn', 'matplotlib', 'rich'} & set(sys.modules))"
+    assert python(script) == "set()"
+
+
+@linux
+def test_thread_limits_are_honoured():
+    ask = "import sparselets as sl; print(sl.get_num_threads())"
+    assert python(ask, OMP_NUM_THREADS="1") == "1"
+    pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
+    assert python(f"{pin}; {ask}", OMP_NUM_THREADS="8") == "1"
+    sl.set_num_threads(2)
+    available = sl.get_num_threads()
+    override = "import sparselets as sl; sl.set_num_threads(2)"
+    assert python(f"{override}; {ask}", OMP_NUM_THREADS="1") == str(available)
+    with threadpool_limits(1):
+        assert sl.get_num_threads() == 1
+    assert sl.get_num_threads() == available
+
+
+def test_the_kernel_set_can_be_forced():
+    show = "import sparselets; sparselets.show_config()"
+    assert "kernel set: scalar" in python(show, SPARSELETS_SIMD="scalar")
+    assert "no kernel set 'mmx'" in python(show, SPARSELETS_SIMD="mmx")
+
+
+@linux
+def test_ctrl_c_stops_a_long_call():
+    # Left alone, this call takes most of an hour.
+    script = """
+import numpy as np, signal, sparselets as sl
+signal.signal(signal.SIGINT, signal.default_int_handler)
+bank, maps = sl.FilterBank(np.ones((400, 40, 40, 8))), [np.ones((900, 900, 8), np.float32)] * 20
+print(flush=True)
+bank.max_pool(maps)
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as child:
+        try:
+            child.stdout.readline()
+            with pytest.raises(subprocess.TimeoutExpired):
+                child.wait(timeout=1)
+            child.send_signal(signal.SIGINT)
+            assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
+        finally:
+            child.kill()

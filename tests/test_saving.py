@@ -1,0 +1,89 @@
+import copy
+import pickle
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+
+import makers
+import sparselets as sl
+
+SAVED = Path(__file__).parent / "saved"
+KINDS = ["bank", "sparselets", "detector", "rescoring", "pure", "classifier"]
+
+
+def results(model):
+    image = makers.picture(3)
+    if isinstance(model, sl.Detector):
+        return model.detect(image).scores[:3]
+    if isinstance(model, sl.SceneClassifier):
+        return model.class_scores(image)
+    return model.max_pool(sl.hog(image))[:3]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_version_1_files_still_open(kind):
+    expected = np.load(SAVED / "v1-results.npz")[kind]
+    np.testing.assert_allclose(results(sl.load(SAVED / f"v1-{kind}.npz")), expected, atol=0.02)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_round_trips(tmp_path, kind):
+    model = sl.load(SAVED / f"v1-{kind}.npz")
+    model.save(tmp_path / "é model")
+    joblib.dump(model, tmp_path / "dumped")
+    copies = [
+        sl.load(tmp_path / "é model"),
+        pickle.loads(pickle.dumps(model)),
+        copy.deepcopy(model),
+        joblib.load(tmp_path / "dumped"),
+    ]
+    for other in copies:
+        assert type(other) is type(model)
+        assert repr(other) == repr(model)
+        np.testing.assert_array_equal(results(other), results(model))
+    with (
+        np.load(tmp_path / "é model", allow_pickle=False) as new,
+        np.load(SAVED / f"v1-{kind}.npz") as old,
+    ):
+        np.testing.assert_equal(dict(new), dict(old))
+
+
+def test_damaged_files_say_so(tmp_path):
+    whole = (SAVED / "v1-detector.npz").read_bytes()
+    arrays = dict(np.load(SAVED / "v1-detector.npz"))
+    path = tmp_path / "bad.npz"
+    middle = len(whole) // 2
+    for write, message in (
+        (lambda: path.write_bytes(whole[:middle]), "truncated"),
+        (lambda: path.write_bytes(whole[:middle] + b"oops" + whole[middle + 4 :]), "damaged"),
+        (lambda: np.savez(path, **arrays | {"format_version": np.int32(2)}), "format version 2"),
+        (lambda: np.savez(path, **arrays | {"rules": np.array([print])}), "plain array"),
+        (lambda: np.savez(path, x=np.ones(3)), "format_version"),
+        (lambda: np.savez_compressed(path, **arrays), "compressed"),
+    ):
+        write()
+        with pytest.raises(ValueError, match=rf"bad\.npz.*{message}"):
+            sl.load(path)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs file size limits")
+@pytest.mark.parametrize("on_full", ["SIG_IGN", "SIG_DFL"], ids=["disk full", "killed"])
+def test_a_failed_save_keeps_the_previous_file(tmp_path, on_full):
+    path = tmp_path / "bank.npz"
+    sl.FilterBank(np.ones((1, 1, 1, 1))).save(path)
+    script = f"""
+import resource, signal, numpy, sparselets
+signal.signal(signal.SIGXFSZ, signal.{on_full})
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))
+sparselets.FilterBank(numpy.ones((99, 6, 6, 32))).save({str(path)!r})
+"""
+    status = subprocess.run([sys.executable, "-c", script], capture_output=True).returncode
+    assert status == (1 if on_full == "SIG_IGN" else -signal.SIGXFSZ)
+    assert len(sl.load(path)) == 1
+    assert on_full == "SIG_DFL" or list(tmp_path.iterdir()) == [path]
