@@ -22,7 +22,8 @@ detector.detect(np.zeros((1, 1)))  # prepares the filters
 loaded = time.perf_counter()
 found = detector.detect(np.load(sys.argv[2]), float(sys.argv[3]))
 peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
-print(json.dumps([imported - start, loaded - imported, time.perf_counter() - loaded, peak, found.scores[0]]))
+times = [imported - start, loaded - imported, time.perf_counter() - loaded]
+print(json.dumps([*times, peak, found.scores[0]]))
 """
 
 INTERRUPT = """

@@ -49,13 +49,13 @@ def test_threads(work, report, model, batch):
     def run(threads):
         sl.set_num_threads(threads)
         if batch:
-            results = detector.detect_many(work.images * 2, threshold=THRESHOLD)
+            results = detector.detect_many(work.images * 4, threshold=THRESHOLD)
         else:
             results = [detector.detect(work.images[0], THRESHOLD)]
         scores[threads] = [(found.scores, found.boxes) for found in results]
 
     times = interleaved(partial(run, 1), partial(run, 2), rounds=3 if batch else 15)
-    name = f"{model}, {'ten images' if batch else 'one image'}"
+    name = f"{model}, {'20 images' if batch else 'one image'}"
     report.facts["Two threads over one (target: 1.8)"][name] = (
         f"{np.median(times[:, 0] / times[:, 1]):.2f}x"
     )

@@ -71,7 +71,7 @@ class Work:
     def _generate(self) -> sl.Detector:
         rng = np.random.default_rng(0)
         patches = [random_patches(sl.hog_pyramid(i), PART[:2], 192, rng) for i in self.images]
-        background = Background(Samples(self.images, sl.hog_pyramid), PART, seed=0)
+        background = Background(Samples(self.images, sl.hog_pyramid), PART, seed=0, ridge=0.5)
         parts = background.discriminants(rng.permutation(np.concatenate(patches)))
         pool = iter(zip(0.05 * parts.weights, 0.05 * parts.bias, strict=True))
         models = []

@@ -83,12 +83,12 @@ def test_the_default_compresses_many_classes_and_leaves_a_few(detector, pictures
     many = merge(
         [
             makers.star(
-                seed, f"kind{seed}", 6, 8, part_size=(6, 6), threshold=0.85, low_threshold=0.8
+                seed, f"kind{seed}", 6, 8, part_size=(6, 6), threshold=1.15, low_threshold=1.1
             ).to_detector()
             for seed in range(4)
         ]
     )
-    fast = sl.compress(many, pictures)
+    fast = sl.compress(many, [makers.picture(seed, 200, 260) for seed in range(9)])
     assert fast.rescores
     result = sl.compare(many, fast, [makers.picture(seed) for seed in range(30, 36)])
     assert result.measures["detections"] > 20

@@ -40,7 +40,7 @@ def test_detection_equals_its_twin(kernel_set, grammar):
 
 
 def test_tile_borders_lose_nothing():
-    assert_equals_twin(makers.star(levels_per_octave=1), makers.picture(5, 90, 2300), 0.15)
+    assert_equals_twin(makers.star(levels_per_octave=1), makers.picture(5, 90, 3300), 0.15)
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,14 @@ def test_pyramid_equals_its_twin(kernel_set, shape, steps):
             assert pyramid.scales[level] == pytest.approx(2 ** (1 - level / steps))
 
 
+def test_kernel_sets_give_the_same_pyramid(kernel_set):
+    image = makers.picture(1) // 16 * 16  # few grey values, so many ties
+    found = sl.hog_pyramid(image)
+    _core.use_kernel_set("scalar")
+    for level, expected in zip(found, sl.hog_pyramid(image), strict=True):
+        assert (np.abs(level - expected) > 1e-5).mean() < 1e-4
+
+
 def test_flat_regions_stay_empty_after_resizing(kernel_set):
     for level in sl.hog_pyramid(np.full((120, 160), 255, np.uint8), 8, 4):
         assert not level.any()

@@ -51,6 +51,7 @@ def test_files_that_are_no_models(tmp_path):
     (tmp_path / "new.mat").write_bytes(b"MATLAB 7.3".ljust(124) + b"\0\2IM" + bytes(400))
     (tmp_path / "words.npz").write_text("words, not a zip")
     (tmp_path / "page.xml").write_text("<html/>")
+    savemat(tmp_path / "bomb.mat", {"model": np.zeros(9_000_000)}, do_compression=True)
     (tmp_path / "empty").mkdir()
     with open(tmp_path / "huge.mat", "wb") as file:
         file.truncate(300 << 20)
@@ -61,6 +62,7 @@ def test_files_that_are_no_models(tmp_path):
         "page.xml": "not a model",
         "empty": "no .mat or .xml",
         "huge.mat": "limit",
+        "bomb.mat": "limit",
     }.items():
         with pytest.raises(ValueError, match=f"{name}.*{message}"):
             sl.load(tmp_path / name)

@@ -1,4 +1,4 @@
-"""A damaged model either raises ValueError or runs. SPARSELETS_MUTATIONS sets how many are tried."""
+"""A damaged model either raises ValueError or runs. SPARSELETS_MUTATIONS sets how many to try."""
 
 import copy
 import os
@@ -20,7 +20,8 @@ SAVED = sorted(
     set(Path(__file__).parent.glob("saved/*.npz"))
     - set(Path(__file__).parent.glob("saved/*results*"))
 )
-NUMBERS = [0, 1, -1, 2, 3, 4, 7, 16, 17, 64, 255, 256, -256, 2**20, 2**31 - 1, -(2**31), 0.5, 1e-6, 1e-30, 1e9, 1e30, np.nan, np.inf]  # fmt: skip
+NUMBERS = [0, 1, -1, 2, 3, 4, 7, 16, 17, 64, 255, 256, -256, 2**20, 2**31 - 1, -(2**31)]
+NUMBERS += [0.5, 1e-6, 1e-30, 1e9, 1e30, np.nan, np.inf]
 IMAGE = makers.picture(0, 40, 52)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

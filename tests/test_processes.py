@@ -73,7 +73,8 @@ def test_import_order_does_not_matter(other):
 
 
 def test_importing_leaves_the_heavy_libraries_out():
-    script = "import sys, sparselets; print({'scipy', 'sklearn', 'matplotlib', 'rich'} & set(sys.modules))"
+    heavy = {"scipy", "sklearn", "matplotlib", "rich"}
+    script = f"import sys, sparselets; print({heavy} & set(sys.modules))"
     assert python(script) == "set()"
 
 

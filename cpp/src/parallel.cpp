@@ -79,7 +79,8 @@ void checkpoint() {
   }
 }
 
-void parallel_for(std::size_t count, const std::function<void(std::size_t)>& task) {
+void parallel_for(std::size_t count, const std::function<void(std::size_t)>& task,
+                  int max_threads) {
   if (region) {
     for (std::size_t i = 0; i < count; ++i) checkpoint(), task(i);
     return;
@@ -99,7 +100,7 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& tas
     });
     region = nullptr;
   };
-  const int threads = count > 1 ? num_threads() : 1;
+  const int threads = count > 1 ? std::min(num_threads(), max_threads) : 1;
   if (threads > 1) {
 #pragma omp parallel num_threads(threads)
     work();

@@ -8,7 +8,8 @@ namespace sparselets::detail {
 
 // Runs tasks 0 .. count-1, handing them out in order. The first exception stops the rest and is
 // thrown to the caller. A nested call runs on its own thread.
-void parallel_for(std::size_t count, const std::function<void(std::size_t)>& task);
+void parallel_for(std::size_t count, const std::function<void(std::size_t)>& task,
+                  int max_threads = 1 << 20);
 
 // Long tasks call this now and then. It throws if the work is to stop.
 void checkpoint();

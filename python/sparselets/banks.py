@@ -40,7 +40,8 @@ class Bank(Model):
         sparse = "dictionary" in arrays
         names = ("dictionary", "data", "indices", "indptr") if sparse else ("weights",)
         bank: Any = object.__new__(SparseletBank if sparse else FilterBank)
-        bank._adopt({name: arrays[name] for name in (*names, "bias") if name in arrays})
+        wanted = [name for name in (*names, "bias") if name in arrays]
+        bank._adopt({name: np.require(arrays[name], requirements=["C", "A"]) for name in wanted})
         return bank
 
     def __reduce__(self) -> tuple[Any, ...]:

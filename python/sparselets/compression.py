@@ -14,7 +14,7 @@ from .runtime import serial_blas
 from .scenes.classifier import SceneClassifier
 from .scenes.compression import compress_classifier
 
-TOLERANCES = {Bank.kind: 0.05, Detector.kind: 0.05, SceneClassifier.kind: 0.15}
+TOLERANCES = {Bank.kind: 0.05, Detector.kind: 0.08, SceneClassifier.kind: 0.35}
 
 
 def compress(

@@ -19,6 +19,7 @@ _SOURCES = ("astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg", "motorcy
 _TARGET = "motorcycle_right.png"
 _PARTS_EACH, _SHAPE = 200, (6, 6, 32)
 _ATOMS, _SPARSITY = 128, 0.85
+_RIDGE = 0.5  # five photographs support only strongly regularised detectors
 _SHOWN = 12
 
 
@@ -43,7 +44,7 @@ def run() -> Demo:
             random_patches(hog_pyramid(s)[10:], _SHAPE[:2], _PARTS_EACH, rng) for s in sources
         ]
         samples = Samples(sources, hog_pyramid)
-        background = Background(samples, _SHAPE, seed=0)
+        background = Background(samples, _SHAPE, seed=0, ridge=_RIDGE)
         exact = background.discriminants(refine(np.concatenate(patches), samples, background))
     fast = compress(exact, sources, n_atoms=_ATOMS, sparsity=_SPARSITY)
     pyramid = hog_pyramid(target)

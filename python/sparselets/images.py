@@ -19,7 +19,7 @@ R = TypeVar("R")
 SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .png .tif .tiff .bmp .gif .webp .avif .jp2 .ppm .pgm .pbm .pnm".split()  # noqa: SIM905
 )
-_LARGE_PIXELS = 2_000_000
+_LARGE_PIXELS = 500_000  # one thread takes about a second, which Ctrl-C would have to wait for
 _warning_filters = threading.Lock()
 
 

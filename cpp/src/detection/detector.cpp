@@ -20,8 +20,10 @@ struct Detector::State {
 
 namespace {
 
-constexpr int kTileSide = 128;      // start positions; bounds a thread's memory
-constexpr double kJobCells = 4500;  // start positions scanned together
+// In start positions. Tiles overlap by their parts' reach, so small ones waste work; a position
+// takes about 3 KB while it is scanned, so only so many are at once.
+constexpr int kTileSide = 192;
+constexpr double kJobCells = 4500, kConcurrentCells = 250'000;
 constexpr std::size_t kMaxCandidates = 1 << 24;
 
 // Tiles depend on the image alone, never on the threads, so that results repeat exactly.
@@ -49,23 +51,28 @@ std::vector<bool> lay_tiles(Search& s) {
 }
 
 std::vector<Candidate> propose_all(Search& s, DetectProfile& profile) {
+  if (s.tiles.empty()) return {};
   std::vector<double> costs;
   for (const Tile& tile : s.tiles) {
     costs.push_back(double((tile.rect & s.pyramid.extent(tile.level).grown(3, 3)).area()) + 1);
   }
   const auto jobs = share_out(costs, kJobCells);
+  const double largest = std::max(kJobCells, *std::max_element(costs.begin(), costs.end()));
   std::mutex mutex;
   std::size_t total = 0;
-  parallel_for(jobs.size(), [&](std::size_t job) {
-    DetectProfile own;
-    propose(s, jobs[job], own);
-    const std::lock_guard lock(mutex);
-    profile.pyramid += own.pyramid, profile.roots += own.roots, profile.parts += own.parts;
-    profile.deformation += own.deformation;
-    for (const std::size_t tile : jobs[job]) total += s.tiles[tile].candidates.size();
-    require(total <= kMaxCandidates, "more than ", kMaxCandidates,
-            " positions pass the threshold; raise it or set min_size");
-  });
+  parallel_for(
+      jobs.size(),
+      [&](std::size_t job) {
+        DetectProfile own;
+        propose(s, jobs[job], own);
+        const std::lock_guard lock(mutex);
+        profile.pyramid += own.pyramid, profile.roots += own.roots, profile.parts += own.parts;
+        profile.deformation += own.deformation;
+        for (const std::size_t tile : jobs[job]) total += s.tiles[tile].candidates.size();
+        require(total <= kMaxCandidates, "more than ", kMaxCandidates,
+                " positions pass the threshold; raise it or set min_size");
+      },
+      int(kConcurrentCells / largest));
   std::vector<Candidate> candidates;
   candidates.reserve(total);
   for (Tile& tile : s.tiles) {

@@ -45,10 +45,9 @@ std::vector<std::string> read_classes(const Arrays& arrays) {
   return names;
 }
 
-// The largest value that HOG and its padding give a channel.
 constexpr auto kCeilings = [] {
   std::array<float, kHogChannels> values{};
-  for (int c = 0; c < kHogChannels; ++c) values[c] = c < 27 ? 0.4f : c < 31 ? 0.85f : 1.0f;
+  for (int c = 0; c < kHogChannels; ++c) values[c] = hog_ceiling(c);
   return values;
 }();
 
@@ -105,6 +104,7 @@ void read_filters(const Arrays& arrays, Grammar& g) {
     }
   }
   const Table<std::int32_t> table(arrays, "filters", {-1, 4});
+  std::int64_t cells = 0;
   for (int i = 0; i < table.size(); ++i) {
     const std::int32_t* row = table.row(i);
     const auto& bank = by_bank[within(row[0], 0, int(by_bank.size()) - 1, "bank number")];
@@ -112,6 +112,10 @@ void read_filters(const Arrays& arrays, Grammar& g) {
     f.rows = within(row[2], 1, f.rows, "filter height");
     f.cols = within(row[3], 1, f.cols, "filter width");
     g.filters.push_back(f);
+    require((cells += f.rows * f.cols) * kHogChannels <= kMaxModelBytes / 4,
+            "the model has too many filters");
+    g.byte_filters.push_back(g.narrow[f.bank] ? ByteFilter(f.weights, f.rows, f.cols, f.row_stride)
+                                              : ByteFilter());
   }
 }
 

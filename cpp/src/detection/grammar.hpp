@@ -9,6 +9,7 @@
 
 #include "banks/sparse.hpp"
 #include "buffer.hpp"
+#include "detection/bytes.hpp"
 #include "rect.hpp"
 #include "sparselets/bank.hpp"
 
@@ -114,7 +115,8 @@ struct Grammar {
   std::vector<Rule> rules;
   std::vector<Edge> edges;
   std::vector<Filter> filters;
-  std::vector<Bank> banks;  // the roots, then the parts of each size
+  std::vector<ByteFilter> byte_filters;  // by filter
+  std::vector<Bank> banks;               // the roots, then the parts of each size
   std::vector<std::shared_ptr<const SparseScanner::Narrow>> narrow;  // of banks that only propose
   std::vector<Buffer<>> weights;
 };

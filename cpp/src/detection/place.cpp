@@ -1,6 +1,7 @@
 #include "detection/place.hpp"
 
 #include <limits>
+#include <utility>
 
 #include "detection/boxes.hpp"
 #include "parallel.hpp"
@@ -10,10 +11,11 @@ namespace {
 
 constexpr double kLowest = -std::numeric_limits<double>::infinity();
 constexpr int kLineBits = 11;
-// Shares of the distance from a part's best score to its peak: what screening lets a move cost,
-// and what it allows for the moves that it skips.
-constexpr double kScreeningBudget = 0.4, kScreeningDoubt = 0.02;
-constexpr int kFeatureMargin = 48;  // cells around the start positions, for windows and moves
+// Screening allows for rounding and for moves beyond its disc. These are the allowances, as shares
+// of the distance from a part's best score to its peak, and of what such a move would leave of it.
+constexpr double kRoundingDoubt = 0.01, kDistanceDoubt = 0.15;
+constexpr double kUsualMargin = 1.6;  // squared, against the parts' summed squared slack
+constexpr int kFeatureMargin = 48;    // cells around the start positions, for windows and moves
 
 }  // namespace
 
@@ -23,6 +25,8 @@ Placer::Placer(const Search& search, int tile, const Rect& around)
     : s_(search), g_(search.grammar), tile_(search.tiles[tile]), around_(around) {
   thread_local Buffer<Line> cache;
   thread_local std::uint32_t owners = 0;
+  thread_local ByteFeatures bytes[kMaxDepth + 1];
+  bytes_ = bytes;
   lines_ = cache.reserve(1 << kLineBits);
   owner_ = ++owners;
 }
@@ -35,10 +39,12 @@ double Placer::score(const Candidate& c, std::vector<Placement>* filters) {
 
 double Placer::screen(const Candidate& c) {
   screening_ = true;
-  unexplored_ = 0;
+  doubt_ = error_ = 0;
   const double bound = score(c);
   screening_ = false;
-  return bound + kScreeningDoubt * unexplored_;
+  // A margin that is wide for the filters' errors asks for fidelity, so the doubt grows with it.
+  const double caution = model_->margin * model_->margin / (kUsualMargin * error_ + 1e-12);
+  return bound + doubt_ * std::max(caution, 1.0);
 }
 
 double Placer::rule(int index, int depth, int y, int x, std::vector<Placement>* filters) {
@@ -97,7 +103,7 @@ Placer::Best Placer::move_filter(const Edge& e, int depth, int ay, int ax) {
   const Rect moves = Rect{ay, ax, ay + 1, ax + 1}.grown(e.y.reach, e.x.reach) &
                      model_->fitting(s_.pyramid.extent(level(depth)), f.rows, f.cols);
   Best best{kLowest, ay, ax};
-  if (moves.empty()) return best;
+  if (moves.empty() || (screening_ && screen_filter(e, depth, ay, ax, moves, best))) return best;
   float values[2 * kMaxReach + 1];
   const auto visit = [&](int y, int x0, int x1) {
     respond(e.target, depth, y, x0, x1, values);
@@ -117,9 +123,7 @@ Placer::Best Placer::move_filter(const Edge& e, int depth, int ay, int ax) {
   const double peak = tile_.peak(e.target, depth);
   const auto visit_row = [&](int y) {
     if (y < moves.y0 || y >= moves.y1) return false;
-    const double room = peak - best.score;
-    const double budget =
-        (screening_ ? kScreeningBudget * room : room + f.slack) - e.y.cost(ay - y);
+    const double budget = peak + f.slack - best.score - e.y.cost(ay - y);
     if (e.x.cost(ax - cx) > budget) return false;
     int x0 = cx, x1 = cx + 1;
     while (x0 > moves.x0 && e.x.cost(ax - x0 + 1) <= budget) --x0;
@@ -130,8 +134,66 @@ Placer::Best Placer::move_filter(const Edge& e, int depth, int ay, int ax) {
   bool up = true, down = true;
   for (int d = 1; up || down; ++d) up = up && visit_row(cy - d), down = down && visit_row(cy + d);
   visit_row(cy);
-  if (!e.rigid) unexplored_ += std::max(peak - best.score, 0.0);
   return best;
+}
+
+// Whether the filter can be screened here.
+bool Placer::screen_filter(const Edge& e, int depth, int ay, int ax, const Rect& moves,
+                           Best& best) {
+  const Filter& f = g_.filters[e.target];
+  const ByteFilter& filter = g_.byte_filters[e.target];
+  if (e.rigid || filter.weights.empty()) return false;
+  if (!std::exchange(has_bytes_[depth], true)) {
+    bytes_[depth].reset(likely(depth), s_.pyramid.extent(level(depth)),
+                        [this, depth](const Rect& read) { return features(depth, read); });
+  }
+  const int cy = std::clamp(ay - e.y.cheapest, moves.y0, moves.y1 - 1);
+  const int cx = std::clamp(ax - e.x.cheapest, moves.x0, moves.x1 - 1);
+  // The slack is about the spread of the responses, which decides how far a part tends to move.
+  const double stiffness = std::min(e.y.quadratic, e.x.quadratic);
+  const int radius = f.slack < 6 * stiffness ? 2 : 3;
+  const Rect square = Rect{cy, cx, cy + 1, cx + 1}.grown(radius, radius);
+  const std::uint8_t* cells = bytes_[depth].at(square.read_by(f.rows, filter.cols));
+  if (!cells) return false;
+  float sums[kDiscSide][kDiscSide], costs[kDiscSide];
+  kernels().disc(radius, filter.weights.data(), f.rows, filter.cols, cells, bytes_[depth].stride(),
+                 &sums[0][0]);
+  responses_ += radius + 1;
+
+  constexpr float kBarred = std::numeric_limits<float>::infinity();
+  for (int j = 0; j < kDiscSide; ++j) {
+    costs[j] = moves.contains(cy, square.x0 + j) ? float(e.x.cost(ax - square.x0 - j)) : kBarred;
+  }
+  for (int y = std::max(square.y0, moves.y0); y < std::min(square.y1, moves.y1); ++y) {
+    const int i = y - square.y0;
+    float top = -kBarred;
+    for (int j = 0; j < kDiscSide; ++j) {
+      top = std::max(top, sums[i][j] * filter.unit - costs[j]);
+    }
+    best.score = std::max(best.score, top + f.bias - e.y.cost(ay - y));
+  }
+  const double room = std::abs(tile_.peak(e.target, depth) + f.slack - best.score);
+  const double beyond = stiffness * (radius + 1) * (radius + 1);
+  error_ += f.slack * f.slack;
+  doubt_ += kRoundingDoubt * room + kDistanceDoubt * std::max(room - f.slack - beyond, 0.0);
+  return true;
+}
+
+Rect Placer::likely(int depth) const {
+  const int k = 1 << depth;
+  return Rect{k * around_.y0, k * around_.x0, k * around_.y1, k * around_.x1}.grown(kFeatureMargin,
+                                                                                    kFeatureMargin);
+}
+
+// Where a level is not held, this computes all that the tile is likely to need at once.
+const LevelPart& Placer::features(int depth, const Rect& read) {
+  LevelPart& part = features_[depth];
+  if ((read & part.rect).area() < read.area()) {
+    part = s_.pyramid.part(level(depth),
+                           likely(depth) | read.grown(kFeatureMargin, kFeatureMargin) | part.rect,
+                           memory_[depth]);
+  }
+  return part;
 }
 
 void Placer::respond(int filter, int depth, int y, int x0, int x1, float* out) {
@@ -159,14 +221,7 @@ void Placer::compute(const Filter& f, int depth, int y, int x0, int x1, float* o
   responses_ += x1 - x0;
   const Rect extent = s_.pyramid.extent(level(depth));
   const Rect read = Rect{y, x0, y + 1, x1}.read_by(f.rows, f.cols) & extent;
-  LevelPart& part = features_[depth];
-  if ((read & part.rect).area() < read.area()) {
-    const int k = 1 << depth;
-    const Rect likely{k * around_.y0, k * around_.x0, k * around_.y1, k * around_.x1};
-    part = s_.pyramid.part(level(depth),
-                           (likely | read).grown(kFeatureMargin, kFeatureMargin) | part.rect,
-                           memory_[depth]);
-  }
+  const LevelPart& part = features(depth, read);
   for (int x = x0, count; x < x1; x += count, out += count) {
     const Rect all{y, x, y + f.rows, x + f.cols}, real = all & extent;
     count = real.cols() == f.cols ? std::min(x1, extent.x1 - f.cols + 1) - x : 1;

@@ -16,9 +16,10 @@ class Placer {
   // With `filters`, appends the place of every filter in the best derivation, roots included.
   double score(const Candidate& candidate, std::vector<Placement>* filters = nullptr);
 
-  // An estimate that the score seldom exceeds, from a search of the likely moves only.
+  // An estimate that the score seldom exceeds, from the likely moves only, in 8 bits.
   double screen(const Candidate& candidate);
 
+  // Work done, in single responses or what costs as much.
   std::size_t responses() const { return responses_; }
 
  private:
@@ -39,6 +40,9 @@ class Placer {
   std::pair<double, int> symbol(int index, int depth, int y, int x);
   Best move_symbol(const Edge& edge, int depth, int y, int x);
   Best move_filter(const Edge& edge, int depth, int y, int x);
+  bool screen_filter(const Edge& edge, int depth, int y, int x, const Rect& moves, Best& best);
+  Rect likely(int depth) const;
+  const LevelPart& features(int depth, const Rect& read);
   void respond(int filter, int depth, int y, int x0, int x1, float* out);
   void compute(const Filter& f, int depth, int y, int x0, int x1, float* out);
 
@@ -47,10 +51,12 @@ class Placer {
   const Tile& tile_;
   const Model* model_ = nullptr;
   bool screening_ = false;
-  double unexplored_ = 0;
+  double doubt_ = 0, error_ = 0;
   Rect around_;
   LevelPart features_[kMaxDepth + 1] = {};
   Buffer<> memory_[kMaxDepth + 1];
+  ByteFeatures* bytes_;
+  bool has_bytes_[kMaxDepth + 1] = {};
   Line* lines_;
   std::uint32_t owner_;
   std::map<std::tuple<bool, int, int, int, int>, std::pair<double, int>> symbols_;

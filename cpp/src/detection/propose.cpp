@@ -15,8 +15,10 @@ namespace {
 
 constexpr float kLowest = -std::numeric_limits<float>::infinity();
 
-// Proposals move a part no further than this. Rescoring then searches the whole range.
-constexpr int kProposalReach = 3;
+// Proposals leave out unlikely moves: the longer ones, and those that cost more than a share of the
+// responses' range. Rescoring then searches them all.
+constexpr int kProposalReach = 6;
+constexpr float kProposalSpan = 0.45f;
 
 // A symbol on one level of one tile.
 struct Node {
@@ -167,7 +169,7 @@ void Proposer::add_filter(const Link& link, const T* responses, float unit, cons
     T low = outside, high = outside;
     plane_kernels<T>().range(responses, stored.area(), &low, &high);
     s_.tiles[node.tile].peak(e.target, node.depth + e.octaves) = high * unit;
-    const float span = (high - low) * unit;
+    const float span = (high - low) * unit * (m.margin > 0 ? kProposalSpan : 1);
     const Rect anchors = e.anchors(map.rect);
     radius_y = e.y.radius(span, std::max(anchors.y1 - valid.y1, 0), reach(node, e.y));
     radius_x = e.x.radius(span, std::max(anchors.x1 - valid.x1, 0), reach(node, e.x));
@@ -237,18 +239,19 @@ void Proposer::collect(const Node& node) {
       const float* scores = maps[r].at(y, rect.x0);
       const int n = kernels().find_above(scores, rect.cols(), threshold, hits.data());
       for (int i = 0; i < n; ++i) {
-        found.push_back({scores[hits[i]], scores[hits[i]], node.model, symbol.first_rule + r,
-                         node.tile, y, rect.x0 + hits[i], margin == 0});
+        found.push_back({scores[hits[i]] + float(margin), scores[hits[i]], node.model,
+                         symbol.first_rule + r, node.tile, y, rect.x0 + hits[i],
+                         margin == 0 ? Certainty::kFinal : Certainty::kProposed});
       }
     }
     // A position belongs to its best rule, the first of equals. Approximate scores cannot tell
     // which that is, so they keep every rule.
     const auto order = [&](const Candidate& c) {
-      return std::tuple(c.x, c.rescored ? -c.score : 0, c.rule);
+      return std::tuple(c.x, margin == 0 ? -c.score : 0, c.rule);
     };
     std::sort(found.begin() + row, found.end(),
               [&](auto& a, auto& b) { return order(a) < order(b); });
-    const auto beaten = [](auto& a, auto& b) { return a.rescored && a.x == b.x; };
+    const auto beaten = [&](auto& a, auto& b) { return margin == 0 && a.x == b.x; };
     found.erase(std::unique(found.begin() + row, found.end(), beaten), found.end());
   }
 }

@@ -11,11 +11,13 @@
 
 namespace sparselets::detail {
 
+enum class Certainty : char { kProposed, kScreened, kFinal };
+
 struct Candidate {
-  float score;  // the scan's, until it is rescored
+  float score;  // until it is final, the most that it is expected to reach
   float proposal;
   int model, rule, tile, y, x;
-  bool rescored;
+  Certainty certainty;
 };
 
 // Some start positions on one level: the unit of scanning and of rescoring.

@@ -1,6 +1,7 @@
-// Most candidates are suppressed whatever their exact score, so rescoring is lazy. It stops when
-// each remaining candidate lies under a survivor that beats its proposal by the model's margin.
-// If no proposal is lower than the margin allows, the result is that of the original model.
+// Most candidates fall below the threshold or are suppressed whatever their exact score, so they
+// are refined lazily: proposed, then screened, then final. Refining stops when each candidate that
+// is not final lies under a final survivor with a score that it cannot reach. If none exceeds its
+// estimate, the result is that of the original model.
 #include "detection/select.hpp"
 
 #include <mutex>
@@ -17,9 +18,8 @@ using Indices = std::vector<int>;
 
 // The state of one model's suppression.
 struct Contest {
-  Indices waiting;    // not rescored, best first
-  Indices scored;     // final scores above the threshold
-  Indices asked;      // to rescore in this round
+  Indices ranked;     // above the threshold, best first
+  Indices asked;      // to refine in this round
   Indices survivors;  // so far
 };
 
@@ -34,7 +34,7 @@ class Selector {
   bool window(const Candidate& c, Box& box) const;
   bool ranks_before(int a, int b) const;
   void sweep(int model, Contest& contest, bool first_round);
-  void rescore(Placer& placer, int index);
+  void refine(Placer& placer, int index);
   std::vector<Detection> finish(const Indices& survivors);
 
   template <class Work>
@@ -61,51 +61,44 @@ bool Selector::ranks_before(int a, int b) const {
          std::tie(s_.tiles[q.tile].level, q.x, q.y, q.rule);
 }
 
-// Suppression among final scores and the best that the waiting candidates could reach. The first
-// round has no final scores yet, and asks for the survivors by proposal.
+// Suppression by the present scores, which asks for the unsuppressed to be refined. Screened
+// candidates suppress too, for now, as do proposals in the first round, when there is nothing else.
 void Selector::sweep(int model, Contest& contest, bool first_round) {
-  const double threshold = s_.threshold(model), margin = g_.models[model].margin;
+  const double threshold = s_.threshold(model);
   const auto ranking = [this](int a, int b) { return ranks_before(a, b); };
-  std::size_t left = 0;
-  for (const int i : contest.waiting) {
-    const Candidate& c = candidates_[i];
-    if (!c.rescored) contest.waiting[left++] = i;
-    if (c.rescored && c.score > threshold) contest.scored.push_back(i);
-  }
-  contest.waiting.resize(left);
-  if (first_round) std::sort(contest.waiting.begin(), contest.waiting.end(), ranking);
-  std::sort(contest.scored.begin(), contest.scored.end(), ranking);
+  Indices& ranked = contest.ranked;
+  const auto fails = [&](int i) { return !(candidates_[i].score > threshold); };
+  ranked.erase(std::remove_if(ranked.begin(), ranked.end(), fails), ranked.end());
+  const auto refined = std::stable_partition(ranked.begin(), ranked.end(), [&](int i) {
+    return !first_round && candidates_[i].certainty == Certainty::kProposed;
+  });
+  std::sort(refined, ranked.end(), ranking);
+  std::inplace_merge(ranked.begin(), refined, ranked.end(), ranking);
 
   contest.asked.clear(), contest.survivors.clear();
   Suppressor suppressor(s_.image);
-  auto scored = contest.scored.begin(), waiting = contest.waiting.begin();
-  while (scored != contest.scored.end() || waiting != contest.waiting.end()) {
-    const bool final = waiting == contest.waiting.end() ||
-                       (scored != contest.scored.end() &&
-                        candidates_[*scored].score >= candidates_[*waiting].score + margin);
-    const int i = final ? *scored++ : *waiting++;
+  for (const int i : ranked) {
     const Candidate& c = candidates_[i];
     Box box;
     if (!window(c, box) || suppressor.suppresses(box)) continue;
     if (!s_.admits(g_.rules[c.rule], s_.tiles[c.tile].level)) continue;
-    (final ? contest.survivors : contest.asked).push_back(i);
-    if (final || first_round) suppressor.keep(box);
+    (c.certainty == Certainty::kFinal ? contest.survivors : contest.asked).push_back(i);
+    if (first_round || c.certainty != Certainty::kProposed) suppressor.keep(box);
   }
 }
 
-// A position belongs to its best rule, so a candidate that passes is settled with its rivals there.
-void Selector::rescore(Placer& placer, int index) {
-  const auto settle = [&](Candidate& c) {
-    if (c.rescored) return;
-    const bool hopeful = placer.screen(c) > s_.threshold(c.model);
-    c.score = hopeful ? float(placer.score(c)) : -std::numeric_limits<float>::infinity();
-    c.rescored = true;
-  };
+// A position belongs to its best rule, so a final score is settled with its rivals there.
+void Selector::refine(Placer& placer, int index) {
   Candidate* const first = candidates_.data();
   Candidate& c = first[index];
-  if (c.rescored) return;
-  settle(c);
-  if (c.score <= s_.threshold(c.model)) return;
+  if (c.certainty == Certainty::kFinal) return;
+  if (c.certainty == Certainty::kProposed) {
+    c.score = float(placer.screen(c)), c.certainty = Certainty::kScreened;
+    return;
+  }
+  const auto settle = [&](Candidate& rival) {
+    rival.score = float(placer.score(rival)), rival.certainty = Certainty::kFinal;
+  };
   const auto [begin, end] = std::equal_range(
       first, first + candidates_.size(), c, [](const Candidate& a, const Candidate& b) {
         return std::tie(a.tile, a.model, a.y, a.x) < std::tie(b.tile, b.model, b.y, b.x);
@@ -175,10 +168,10 @@ std::vector<Detection> Selector::finish(const Indices& survivors) {
 std::vector<Detection> Selector::run() {
   std::vector<Contest> contests(g_.models.size());
   for (std::size_t i = 0; i < candidates_.size(); ++i)
-    contests[candidates_[i].model].waiting.push_back(int(i));
+    contests[candidates_[i].model].ranked.push_back(int(i));
   Indices open = s_.models;
   std::stable_sort(open.begin(), open.end(), [&](int a, int b) {
-    return contests[a].waiting.size() > contests[b].waiting.size();
+    return contests[a].ranked.size() > contests[b].ranked.size();
   });
   for (bool first_round = true; !open.empty(); first_round = false) {
     parallel_for(open.size(),
@@ -190,7 +183,7 @@ std::vector<Detection> Selector::run() {
       asked.insert(asked.end(), contests[model].asked.begin(), contests[model].asked.end());
     }
     profile_.rescored += asked.size();
-    by_tile(asked, [this](Placer& placer, int i) { rescore(placer, i); });
+    by_tile(asked, [this](Placer& placer, int i) { refine(placer, i); });
   }
   Indices survivors;
   for (const Contest& contest : contests) {

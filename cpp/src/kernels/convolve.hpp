@@ -172,35 +172,5 @@ void direct(const float* in, ptrdiff_t row_stride, int channels, int rows, int c
   }
 }
 
-template <int Count>
-INLINE void dots_by(const float* weights, ptrdiff_t weight_stride, const float* features,
-                    ptrdiff_t feature_stride, int rows, int cells, int count, float* out) {
-  for (; count >= Count; count -= Count, features += Count * 32, out += Count) {
-    Vec sum[Count][2] = {};
-    for (int y = 0; y < rows; ++y) {
-      const float *w = weights + y * weight_stride, *x = features + y * feature_stride;
-      for (int k = 0; k < cells * 32; k += 2 * L) {
-        const Vec a = load(w + k), b = load(w + k + L);
-        UNROLL for (int i = 0; i < Count; ++i) {
-          sum[i][0] += a * load(x + i * 32 + k);
-          sum[i][1] += b * load(x + i * 32 + k + L);
-        }
-      }
-    }
-    UNROLL for (int i = 0; i < Count; ++i) {
-      out[i] = reduce(sum[i][0] + sum[i][1], [](Vec a, Vec b) { return a + b; });
-    }
-  }
-  if constexpr (Count > 1) {
-    dots_by<Count - 1>(weights, weight_stride, features, feature_stride, rows, cells, count, out);
-  }
-}
-
-// Responses of one filter of HOG cells at `count` neighbouring positions.
-void dots(const float* weights, ptrdiff_t weight_stride, const float* features,
-          ptrdiff_t feature_stride, int rows, int cells, int count, float* out) {
-  dots_by<6>(weights, weight_stride, features, feature_stride, rows, cells, count, out);
-}
-
 }  // namespace
 }  // namespace sparselets::detail

@@ -6,13 +6,30 @@
 namespace sparselets::detail {
 namespace {
 
+// a * b + c, rounded once. The last bit of a resized pixel decides ties between orientations, so
+// a processor without fused multiply-add takes the slow way to the same answer.
+template <class V>
+INLINE V fused(V a, V b, V c) {
+#if defined(__AVX2__)
+  if constexpr (sizeof(V) == 16) return _mm_fmadd_ps(a, b, c);
+  if constexpr (sizeof(V) == 32) return _mm256_fmadd_ps(a, b, c);
+  if constexpr (sizeof(V) == 64) return _mm512_fmadd_ps(a, b, c);
+#elif defined(SPARSELETS_NEON)
+  return vfmaq_f32(c, a, b);
+#else
+  UNROLL for (int i = 0; i < 4; ++i) c[i] = float(double{a[i]} * b[i] + c[i]);
+  return c;
+#endif
+}
+
 // A weighted sum of rows of the caller's image, which has no slack to read into.
 void blend_bytes(const std::uint8_t* rows, ptrdiff_t stride, const float* weights, int taps, int n,
                  float* out) {
   int i = 0;
   for (; i + L <= n; i += L) {
     Vec sum{};
-    for (int t = 0; t < taps; ++t) sum += weights[t] * widen(rows + t * stride + i);
+    for (int t = 0; t < taps; ++t)
+      sum = fused(splat(weights[t]), widen(rows + t * stride + i), sum);
     store(out + i, sum);
   }
   if (i == n) return;
@@ -20,7 +37,7 @@ void blend_bytes(const std::uint8_t* rows, ptrdiff_t stride, const float* weight
   for (int t = 0; t < taps; ++t) {
     std::uint8_t tail[L] = {};
     __builtin_memcpy(tail, rows + t * stride + i, n - i);
-    sum += weights[t] * widen(tail);
+    sum = fused(splat(weights[t]), widen(tail), sum);
   }
   store(out + i, sum);
 }
@@ -29,7 +46,7 @@ void blend_floats(const float* rows, ptrdiff_t stride, const float* weights, int
                   float* out) {
   for (int i = 0; i < n; i += L) {
     Vec sum{};
-    for (int t = 0; t < taps; ++t) sum += weights[t] * load(rows + t * stride + i);
+    for (int t = 0; t < taps; ++t) sum = fused(splat(weights[t]), load(rows + t * stride + i), sum);
     store(out + i, sum);
   }
 }
@@ -39,7 +56,8 @@ INLINE void blend_pixels_by(const float* row, const int* first, const float* wei
   for (int x = 0; x < n; ++x, weights += taps) {
     const float* from = row + 3 * first[x];
     Quad sum{};
-    for (int t = 0; t < taps; ++t) sum += weights[t] * load<Quad>(from + 3 * t);
+    for (int t = 0; t < taps; ++t)
+      sum = fused(splat<Quad>(weights[t]), load<Quad>(from + 3 * t), sum);
     store(out + 3 * x, sum);
   }
 }
@@ -73,7 +91,7 @@ void gradients(const float* above, const float* row, const float* below, ptrdiff
       const ptrdiff_t at = c * stride + x + 1;
       const Vec dx = load(row + at + 1) - load(row + at - 1);
       const Vec dy = load(below + at) - load(above + at);
-      const Vec length = dx * dx + dy * dy;
+      const Vec length = fused(dx, dx, dy * dy);
       const Ints stronger = length > best;
       gx = stronger ? dx : gx, gy = stronger ? dy : gy, best = stronger ? length : best;
     }
@@ -85,7 +103,7 @@ void gradients(const float* above, const float* row, const float* below, ptrdiff
     UNROLL for (int k = 0; k < 4; ++k) q -= ay * dv[k] > ax * du[k];
     const Ints upper = gx < 0 ? 9 - q : q;
     const Ints lower = gx > 0 ? (q == 0 ? q : kBins - q) : 9 + q;
-    store(bin + x, __builtin_convertvector(gy < 0 ? lower : upper, Bytes));
+    store(bin + x, narrow(gy < 0 ? lower : upper));
     store(magnitude + x, square_root(gx * gx + gy * gy));
   }
 }

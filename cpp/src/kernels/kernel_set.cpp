@@ -3,6 +3,7 @@
 #include "image.hpp"
 #include "mix.hpp"
 #include "planes.hpp"
+#include "spot.hpp"
 
 #define QUOTED(name) #name
 #define NAME_OF(name) QUOTED(name)
@@ -18,7 +19,8 @@ extern const Kernels SPARSELETS_SET;
 const Kernels SPARSELETS_SET = {
     NAME_OF(SPARSELETS_SET), L,
     blend_bytes, blend_floats, blend_pixels, split_colours, gradients, vote, gather_cells, normalise,
-    forward, multiply, inverse, direct, dots,
+    forward, multiply, inverse, direct,
+    dots, quantise, disc,
     mix_max, find_above, kPlaneKernels<float>, kPlaneKernels<Short>};
 // clang-format on
 

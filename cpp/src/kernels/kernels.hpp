@@ -31,6 +31,10 @@ struct PlaneBlock {
 using Short = std::int16_t;
 inline constexpr int kShortRange = 16000, kShortCost = 8000;
 
+// Candidates are screened on features in bytes, over a disc of moves of radius 2 or 3.
+inline constexpr float kByteScale = 299;
+inline constexpr int kDiscSide = 7;
+
 // One non-zero activation. As a Short, its value counts in units of 2^-15.
 template <class T>
 struct Activation {
@@ -99,8 +103,13 @@ struct Kernels {
   void (*inverse)(int tile, const float* product, const PlaneBlock& out);
   void (*direct)(const float* in, ptrdiff_t row_stride, int channels, int rows, int cols,
                  const float* panel, const PlaneBlock& out);
+
+  // spot.hpp
   void (*dots)(const float* weights, ptrdiff_t weight_stride, const float* features,
                ptrdiff_t feature_stride, int rows, int cells, int count, float* out);
+  void (*quantise)(const float* cells, int count, std::uint8_t* out);
+  void (*disc)(int radius, const std::int8_t* weights, int rows, int cells,
+               const std::uint8_t* features, ptrdiff_t stride, float* out);
 
   // mix.hpp and planes.hpp
   void (*mix_max)(const Mix<float>& mix, float* lanes, float* best);

@@ -158,6 +158,18 @@ INLINE Vec widen(const Short* from) {
   return __builtin_convertvector(wide, Vec);
 }
 
+// For values from 0 to 255.
+INLINE Bytes narrow(Ints value) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  const __m128i words = _mm_packs_epi32(_mm256_castsi256_si128(__m256i(value)),
+                                        _mm256_extracti128_si256(__m256i(value), 1));
+  const __m128i bytes = _mm_packus_epi16(words, words);
+  return load<Bytes>(&bytes);
+#else
+  return __builtin_convertvector(value, Bytes);
+#endif
+}
+
 INLINE Vec square_root(Vec value) {
   UNROLL for (int i = 0; i < L; ++i) value[i] = __builtin_sqrtf(value[i]);
   return value;

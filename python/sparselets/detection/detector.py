@@ -77,7 +77,7 @@ class Detector(Model):
 
     def __init__(self, tables: Arrays, stages: Sequence[Stage]) -> None:
         """`stages` holds the roots, then the parts of each size."""
-        self.tables = {name: tables[name] for name in TABLES}
+        self.tables = {name: np.require(tables[name], requirements=["C", "A"]) for name in TABLES}
         self.stages = tuple(stages)
         self._native = _core.Detector(self.to_arrays())
         low = self.low_thresholds

@@ -5,6 +5,13 @@ from contextlib import contextmanager
 
 from .._typing import PathLike
 
+MAX_FOREIGN_BYTES = 64 << 20
+
+
+def check_size(size: int) -> None:
+    if size > MAX_FOREIGN_BYTES:
+        raise ValueError(f"past the limit of {MAX_FOREIGN_BYTES >> 20} MiB for this format")
+
 
 class NotADetectorError(ValueError):
     """A sound file that holds something else, as the releases' rescoring classifiers do."""

@@ -1,13 +1,17 @@
 """Models of voc-release4 and voc-release5, in MATLAB files."""
 
+import zlib
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from struct import unpack_from
 from typing import Any
 
 import numpy as np
 
 from .._typing import Array, PathLike
 from ..detection.grammar import HOG_CHANNELS, RELEASE5_REACH, UNBOUNDED, Edge, Grammar, Rule
-from .errors import NotADetectorError
+from .errors import MAX_FOREIGN_BYTES, NotADetectorError, check_size
 from .numbers import integers, reals
 
 MIRRORED_CHANNELS = [
@@ -21,6 +25,7 @@ MIRRORED_CHANNELS = [
     28,
     31,
 ]
+_COMPRESSED = 15
 _MAX_NESTING = 48
 _MAX_WEIGHTS = 1 << 26
 
@@ -31,6 +36,7 @@ _RIGID_COST = 1000
 def read_matlab(path: PathLike) -> Grammar:
     from scipy.io import loadmat
 
+    check_size(_inflated_size(Path(path).read_bytes()))
     try:
         contents = loadmat(path, mat_dtype=True, variable_names=["model"], appendmat=False)
     except NotImplementedError:
@@ -40,6 +46,22 @@ def read_matlab(path: PathLike) -> Grammar:
     if not _has(contents.get("model"), "rules"):
         raise NotADetectorError("it holds no voc-release4 or voc-release5 'model'")
     return parse_model(contents["model"])
+
+
+def _inflated_size(content: bytes) -> int:
+    """Of a file's compressed variables, counted only up to the limit."""
+    order = ">" if content[126:128] == b"MI" else "<"
+    at, total = 128, 0
+    with suppress(zlib.error):  # loadmat will say that the file is damaged
+        while at + 8 < len(content) and total <= MAX_FOREIGN_BYTES:
+            kind, size = unpack_from(f"{order}II", content, at)
+            if kind == _COMPRESSED:
+                packed = content[at + 8 : at + 8 + size]
+                total += len(zlib.decompressobj().decompress(packed, MAX_FOREIGN_BYTES + 1))
+            at += 8 + size
+            if size == 0:
+                break
+    return total
 
 
 def parse_model(model: Any) -> Grammar:

@@ -12,12 +12,11 @@ from ..detection.detector import Detector
 from ..detection.merge import merge
 from ..storage import Model, decode_text
 from . import published
-from .errors import NotADetectorError, naming
+from .errors import NotADetectorError, check_size, naming
 from .matlab import read_matlab
 from .opencv import read_opencv
 
 _FOREIGN = {".mat": read_matlab, ".xml": read_opencv}
-MAX_FOREIGN_BYTES = 256 << 20
 
 
 def load(source: PathLike | Iterable[PathLike]) -> Any:
@@ -91,6 +90,5 @@ def _load_file(path: Path) -> Model:
         with naming(path):
             return from_arrays(arrays)
     with naming(path):
-        if path.stat().st_size > MAX_FOREIGN_BYTES:
-            raise ValueError(f"past the limit of {MAX_FOREIGN_BYTES >> 20} MiB for this format")
+        check_size(path.stat().st_size)
         return read(path).to_detector()

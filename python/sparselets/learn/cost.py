@@ -14,7 +14,7 @@ _OUTPUT = 10.0  # storing or pooling a mixed response
 _LANES = 16
 DEFORMATION = 35.0
 SHORT_DEFORMATION = 20.0
-SPOT_RESPONSE = 2.0
+SPOT_RESPONSE = 6.0
 """Per weight, for a single response computed to rescore."""
 
 

@@ -67,10 +67,7 @@ def _rows(
     by_value = sparse.csr_array(
         (values, numbered.data, numbered.indptr), (len(filters), activations.nnz)
     )
-    by_bias = (
-        _BIAS_FEATURE
-        * sparse.eye_array(activations.shape[0], format="csr", dtype=np.float32)[filters]
-    )
+    by_bias = sparse.eye_array(activations.shape[0], format="csr", dtype=np.float32)[filters]
     return sparse.hstack([by_value, by_bias], format="csr")
 
 

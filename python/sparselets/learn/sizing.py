@@ -45,7 +45,7 @@ _STEPS = (
     768,
     1024,
 )
-_POOR = 0.5  # share of the variance
+_POOR = 0.6  # share of the variance
 
 
 class CompressionWarning(UserWarning):
@@ -100,9 +100,8 @@ class Request:
                 f"n_atoms is {self.n_atoms}, but the dictionary has {len(atoms)} atoms"
             )
         if self.dictionaries and atoms is None:
-            raise ValueError(
-                f"filters of shape {shape} cannot use atoms of shape {self.dictionaries[0].shape[1:]}"
-            )
+            given = self.dictionaries[0].shape[1:]
+            raise ValueError(f"filters of shape {shape} cannot use atoms of shape {given}")
         fixed = self.n_atoms if atoms is None else len(atoms)
         if atoms is None and fixed and fixed > count:
             raise ValueError(f"{fixed} atoms are more than the {count} filters; lower n_atoms")

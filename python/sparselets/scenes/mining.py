@@ -7,7 +7,6 @@ from ..banks import FilterBank
 from ..learn.samples import Samples, measure, random_patches, top_patches
 from ..progress import track
 
-_RIDGE = 0.01
 _ROUNDS = 2
 _MEMBERS = 10  # detections averaged into a part, each from another picture
 _PICTURES_PER_CLASS = 100
@@ -16,12 +15,14 @@ _PICTURES_PER_CLASS = 100
 class Background:
     """What patches look like in general."""
 
-    def __init__(self, samples: Samples, shape: tuple[int, int, int], seed: int) -> None:
+    def __init__(
+        self, samples: Samples, shape: tuple[int, int, int], seed: int, ridge: float = 0.01
+    ) -> None:
         self.shape = shape
         # The ridge keeps the estimate sound with fewer patches than dimensions.
         self.moments = measure(samples, shape, seed, at_least=2)
         values, vectors = self.moments.spectrum
-        self.inverse = (vectors / (values + _RIDGE)) @ vectors.T
+        self.inverse = (vectors / (values + ridge)) @ vectors.T
 
     def discriminants(self, templates: Array) -> FilterBank:
         """Filters for these mean patches, whose background responses have mean 0 and variance 1."""
