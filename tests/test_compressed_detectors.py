@@ -90,7 +90,7 @@ def test_the_default_compresses_many_classes_and_leaves_a_few(detector, pictures
     )
     fast = sl.compress(many, [makers.picture(seed, 200, 260) for seed in range(9)])
     assert fast.rescores
-    result = sl.compare(many, fast, [makers.picture(seed) for seed in range(30, 36)])
+    result = sl.compare(many, fast, [makers.picture(seed) for seed in range(30, 42)])
     assert result.measures["detections"] > 20
     assert result.agreement > 0.9
     assert "Measured speedup" in str(result)
