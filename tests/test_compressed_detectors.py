@@ -90,9 +90,10 @@ def test_the_default_compresses_many_classes_and_leaves_a_few(detector, pictures
     )
     fast = sl.compress(many, [makers.picture(seed, 200, 260) for seed in range(9)])
     assert fast.rescores
-    result = sl.compare(many, fast, [makers.picture(seed) for seed in range(30, 42)])
-    assert result.measures["detections"] > 20
-    assert result.agreement > 0.9
+    result = sl.compare(many, fast, [makers.picture(seed, 200, 260) for seed in range(30, 42)])
+    count = result.measures["detections"]
+    assert count > 100
+    assert 1 - result.agreement < 0.08 + 2 * np.sqrt(0.08 / count)  # the tolerance, within noise
     assert "Measured speedup" in str(result)
     with pytest.warns(CompressionWarning, match="faster"):
         assert sl.compress(detector, pictures) is detector

@@ -24,7 +24,7 @@ namespace {
 // takes about 3 KB while it is scanned, so only so many are at once.
 constexpr int kTileSide = 192;
 constexpr double kJobCells = 4500, kConcurrentCells = 250'000;
-constexpr std::size_t kMaxCandidates = 1 << 24;
+constexpr std::size_t kMaxCandidates = 1 << 25;
 
 // Tiles depend on the image alone, never on the threads, so that results repeat exactly.
 // Returns the pyramid levels that they read.

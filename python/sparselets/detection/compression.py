@@ -139,6 +139,8 @@ class DetectorCompressor:
             warn(
                 f"even a wide margin loses more than {self.request.tolerance:.1%} of the detections"
             )
+        elif total(at) - scans[at] > 2 * (exact + self._rescoring_cost(self.original)):
+            warn("at low thresholds this is slower than the exact model; more atoms would help")
         return tried[at][1]
 
     @cached_property

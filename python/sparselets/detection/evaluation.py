@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._typing import Array
+from ..boxes import overlaps
 from .detector import Detections
 from .merge import base_class
 
@@ -30,15 +31,6 @@ class Precision:
     left_out: dict[str, str]
     """Classes that do not count in the mean, and why."""
     images: int
-
-
-def overlaps(first: Array, second: Array) -> Array:
-    """Intersection over union of every pair of half-open boxes."""
-    a, b = first[:, None], second[None]
-    sides = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0)
-    shared = sides.prod(axis=2)
-    areas = [(box[..., 2:] - box[..., :2]).prod(axis=2) for box in (a, b)]
-    return shared / (areas[0] + areas[1] - shared)
 
 
 def reproduced(original: Detections, other: Detections, overlap: float) -> Array:

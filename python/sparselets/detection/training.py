@@ -6,11 +6,12 @@ import numpy as np
 
 from .._typing import Array, ImageLike
 from ..banks import Bank, SparseletBank
+from ..boxes import overlaps
 from ..images import as_image
 from ..learn.problem import Examples
 from ..learn.samples import Samples
 from .detector import Detections, Detector, Stage
-from .evaluation import Annotation, overlaps
+from .evaluation import Annotation
 from .merge import base_class
 from .patches import PartPatches, placed_patches
 

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._typing import Array, Arrays, ImageLike
 from ..banks import Bank
+from ..boxes import overlaps
 from ..images import as_image, list_images, map_images, spread
 from ..learn.samples import Samples
 from ..progress import track
@@ -104,9 +105,12 @@ class SceneClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Model):
             len(SCALES), -1, len(self.bank_)
         )
         totals = evidence.sum(axis=1).ravel()
-        chosen = np.argsort(-totals)[:count]
-        chosen = chosen[totals[chosen] > 0]
         boxes = self.describer_.locate(self.bank_, pixels).reshape(-1, 4)
+        order, chosen = np.argsort(-totals)[: (totals > 0).sum()], list[int]()
+        while order.size and len(chosen) < count:
+            chosen.append(order[0])
+            # Many parts agree on one spot; the strongest stands for them.
+            order = order[overlaps(boxes[order[:1]], boxes[order])[0] < 0.5]
         return self.classes_[best], boxes[chosen], totals[chosen]
 
     def with_bank(self, bank: Bank, head: LinearHead) -> "SceneClassifier":
