@@ -9,7 +9,10 @@ from report import Report
 from workloads import Work
 
 REPORT = Report()
-ROUNDS = 5
+
+
+def pytest_addoption(parser):
+    parser.addoption("--huge", action="store_true", help="also scan an 8192 x 8192 image")
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +42,7 @@ def baseline(work):
 def race(benchmark, baseline):
     """Times `run(round)` in turns with B. Records the median ratio and returns every result."""
 
-    def race(name, run, target=None, baselines=1.0, keep=lambda result: result):
+    def race(name, run, target=None, baselines=1.0, rounds=5, keep=lambda result: result):
         theirs, ours, results = [], [], []
         run(0)
 
@@ -52,7 +55,7 @@ def race(benchmark, baseline):
         def tidy():
             results[-1] = keep(results[-1])
 
-        benchmark.pedantic(timed, setup=turn, teardown=tidy, rounds=ROUNDS)
+        benchmark.pedantic(timed, setup=turn, teardown=tidy, rounds=rounds)
         share = float(np.median(np.divide(ours, theirs))) / baselines
         REPORT.baseline += theirs
         REPORT.ratios[name] = (float(np.median(ours)), share, target)

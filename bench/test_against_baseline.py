@@ -54,7 +54,10 @@ def test_pyramid(race, work):
 def test_detect(race, work, report, model, target):
     detector = getattr(work, model)
     results = race(
-        f"detect, 20 classes, {model}", lambda i: detector.detect(work.images[i], THRESHOLD), target
+        f"detect, 20 classes, {model}",
+        lambda i: detector.detect(work.images[i % 5], THRESHOLD),
+        target,
+        rounds=15,
     )
     report.stages[model] = {s: float(np.median([f.profile[s] for f in results])) for s in STAGES}
     # The exact detector's answer is checked against its single-position scoring, which shares no

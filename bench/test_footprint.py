@@ -62,6 +62,7 @@ def test_standard_image(child, work, report, model):
     assert best == detector.detect(work.images[0], THRESHOLD).scores[0]
 
 
+@pytest.mark.skipif("not config.getoption('--huge')", reason="takes minutes; pass --huge")
 def test_huge_image(child, work, report):
     image = np.tile(work.images[0], (22, 17, 1))[:8192, :8192]
     _, _, took, peak, best = child(DETECT, work.compressed, image)

@@ -122,6 +122,16 @@ def test_out_is_filled_and_checked(bank, features):
         bank.correlate(out.ravel()[: features.size].reshape(features.shape), out=out)
 
 
+def test_memory_is_reused_only_once_every_view_is_gone(bank):
+    first, second = np.random.default_rng(0).random((2, 110, 110, 16), np.float32)
+    corner = bank.correlate(first)[0, :3]
+    expected, address = corner.copy(), corner.ctypes.data
+    other = bank.correlate(second)
+    np.testing.assert_array_equal(corner, expected)
+    del corner
+    assert bank.correlate(second).ctypes.data == address != other.ctypes.data
+
+
 def test_bad_features(bank, features):
     with pytest.raises(ValueError, match=r"\(24, 30, 15\).*\(120, 5, 6, 16\)"):
         bank.correlate(features[..., 1:])

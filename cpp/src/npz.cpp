@@ -1,4 +1,5 @@
 // Reads the uncompressed zip of .npy files that numpy.savez writes, entry by entry.
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <regex>
@@ -67,13 +68,13 @@ Array read_npy(Reader& file) {
   require(file.text(8) == std::string("\x93NUMPY\x01\x00", 8), "an entry is not a plain array");
   const std::string header = file.text(file.number<std::uint16_t>());
   static const std::regex form(
-      R"(\{'descr': '([<|][ifubS](\d{1,5}))', 'fortran_order': False, 'shape': \(([\d, ]{0,80})\), \}\s*)");
+      R"(\{'descr': '([<|](?:[iu][1248]|f[248]|b1|S[1-9]\d{0,4}))', 'fortran_order': False, 'shape': \(([\d, ]{0,80})\), \}\s*)");
   std::smatch match;
   require(header.size() < 256 && std::regex_match(header, match, form),
           "an entry is not a plain array");
   Array array{match[1], {}, {}};
-  double bytes = std::stoi(match[2]), span = bytes;
-  std::istringstream sizes(match[3]);
+  double bytes = std::stoi(array.type.substr(2)), span = bytes;
+  std::istringstream sizes(match[2]);
   for (std::int64_t size; sizes >> size; sizes.ignore()) {
     array.shape.push_back(size);
     bytes *= double(size), span *= double(std::max<std::int64_t>(size, 1));
@@ -97,6 +98,8 @@ Arrays read_zip(Reader& file) {
     file.text(8);
     const auto name_size = file.number<std::uint16_t>(), extra_size = file.number<std::uint16_t>();
     const std::string name = file.text(name_size);
+    const auto plain = [](char c) { return c >= ' ' && c <= '~'; };
+    require(std::all_of(name.begin(), name.end(), plain), "an entry's name is damaged");
     file.text(extra_size);
     file.restart_checksum();
     arrays[name.substr(0, name.rfind(".npy"))] = read_npy(file);

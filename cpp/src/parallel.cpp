@@ -131,6 +131,19 @@ std::vector<std::vector<std::size_t>> share_out(const std::vector<double>& costs
   for (; !lightest.empty(); lightest.pop()) {
     sorted[lightest.size() - 1] = std::move(jobs[lightest.top().second]);
   }
+  // Threads run at uneven speeds, so the last jobs are halved to let them finish together.
+  const std::size_t last =
+      num_threads() > 1 && count > std::size_t(num_threads()) ? num_threads() : 0;
+  for (std::size_t job = count - last; job < count; ++job) {
+    std::vector<std::size_t> halves[2];
+    double loads[2] = {};
+    for (const std::size_t item : sorted[job]) {
+      const int lighter = loads[1] < loads[0];
+      halves[lighter].push_back(item), loads[lighter] += costs[item];
+    }
+    sorted[job] = halves[0];
+    if (!halves[1].empty()) sorted.push_back(halves[1]);
+  }
   return sorted;
 }
 

@@ -15,7 +15,7 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& tas
 void checkpoint();
 
 // Shares items out among jobs of near-equal cost: about `capacity` each, and a number of them that
-// keeps every thread busy. The costliest job comes first.
+// keeps every thread busy.
 std::vector<std::vector<std::size_t>> share_out(const std::vector<double>& costs, double capacity);
 
 }  // namespace sparselets::detail

@@ -9,6 +9,7 @@ import numpy as np
 
 from . import _core
 from ._typing import Array, Arrays
+from .memory import Recycler
 from .storage import Model
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Bank(Model):
         self._native = _core.Bank(arrays)
         for array in arrays.values():
             array.flags.writeable = False
-        self._arrays = arrays
+        self._arrays, self._results = arrays, Recycler()
         _, rows, cols, channels = arrays[
             "dictionary" if "dictionary" in arrays else "weights"
         ].shape
@@ -81,7 +82,7 @@ class Bank(Model):
             sizes = [(max(m.shape[0] - rows + 1, 0), max(m.shape[1] - cols + 1, 0)) for m in maps]
             # One allocation gets large pages, where a level's own would fault in small ones.
             ends = np.cumsum([0] + [count * r * c for r, c in sizes])
-            memory = np.empty(ends[-1], np.float32)
+            memory = self._results.empty(int(ends[-1]))
             targets = [
                 memory[ends[i] : ends[i + 1]].reshape(count, *s) for i, s in enumerate(sizes)
             ]

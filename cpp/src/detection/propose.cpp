@@ -305,6 +305,7 @@ void propose(Search& search, const std::vector<std::size_t>& tiles, DetectProfil
   for (std::size_t bank = 0; bank < search.grammar.banks.size(); ++bank) proposer.scan(int(bank));
   watch.lap();
   proposer.resolve();
+  for (const std::size_t index : tiles) search.tiles[index].candidates.shrink_to_fit();
   profile.deformation += watch.lap();
 }
 

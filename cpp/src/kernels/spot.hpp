@@ -55,12 +55,17 @@ INLINE Shorts byte_products(Shorts features, Shorts weights) {
 #endif
 }
 
-template <int Count>
-INLINE void disc_row(const std::int8_t* weights, int rows, int cells, const std::uint8_t* features,
-                     ptrdiff_t stride, float* out) {
+// With the width known, as Cells, neighbouring positions share their loads.
+template <int Count, int Cells = 0>
+void disc_row(const std::int8_t* weights, int rows, int width, const std::uint8_t* features,
+              ptrdiff_t stride, float* out) {
+  if constexpr (Cells == 0 && L >= 8) {
+    if (width == 6) return disc_row<Count, 6>(weights, rows, width, features, stride, out);
+  }
+  const int cells = Cells ? Cells : width;
   Shorts sum[Count] = {};
   for (int y = 0; y < rows; ++y, features += stride, weights += cells * 32) {
-    for (int k = 0; k < cells * 32; k += 4 * L) {
+    _Pragma("GCC unroll 6") for (int k = 0; k < cells * 32; k += 4 * L) {
       const Shorts w = load<Shorts>(weights + k);
       UNROLL for (int i = 0; i < Count; ++i) {
         sum[i] = plus(sum[i], byte_products(load<Shorts>(features + k + i * 32), w));

@@ -1,0 +1,32 @@
+"""Reuse of large result buffers, whose page faults can cost more than filling them."""
+
+import weakref
+from collections import deque
+
+import numpy as np
+
+from ._typing import Array
+
+_SMALLEST, _LARGEST = 1 << 20, 1 << 27  # floats
+
+
+class Recycler:
+    """Keeps the memory of one result that is no longer referred to, for the next."""
+
+    def __init__(self) -> None:
+        self._spare: deque[Array] = deque(maxlen=1)
+
+    def empty(self, size: int) -> Array:
+        """Uninitialised float32."""
+        if not _SMALLEST <= size <= _LARGEST:
+            return np.empty(size, np.float32)
+        try:
+            block = self._spare.pop()
+        except IndexError:
+            block = np.empty(0)
+        if not size <= block.size <= 2 * size:
+            block = np.empty(size, np.float32)
+        # Through the memoryview, views of the lease keep the lease alive rather than the block.
+        lease = np.frombuffer(block.data, np.float32, size)
+        weakref.finalize(lease, self._spare.append, block).atexit = False
+        return lease
