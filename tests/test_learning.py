@@ -211,7 +211,7 @@ def test_other_features_and_degenerate_filters():
         (None, {"n_atoms": 0}, "whole number"),
         (None, {"method": "magic"}, "unknown method"),
         ([np.full((200, 200), 7, np.uint8)] * 3, {"n_atoms": 9}, "blank"),
-        ([makers.picture(0, 40, 40)], {"n_atoms": 9}, "more images"),
+        ([makers.picture(0, 28, 28)], {"n_atoms": 9}, "more images"),
         ([], {}, "no images"),
     ],
 )
