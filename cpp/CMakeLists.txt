@@ -2,8 +2,8 @@ add_library(sparselets STATIC
   src/buffer.cpp src/dispatch.cpp src/npz.cpp src/parallel.cpp src/pursuit.cpp src/scene.cpp
   src/banks/bank.cpp src/banks/exact.cpp src/banks/scanner.cpp src/banks/sparse.cpp
   src/detection/boxes.cpp src/detection/bytes.cpp src/detection/deform.cpp src/detection/detector.cpp
-  src/detection/grammar.cpp src/detection/place.cpp src/detection/propose.cpp
-  src/detection/select.cpp
+  src/detection/grammar.cpp src/detection/narrow.cpp src/detection/place.cpp
+  src/detection/propose.cpp src/detection/select.cpp
   src/features/colour.cpp src/features/hog.cpp src/features/pyramid.cpp src/features/resize.cpp)
 add_library(sparselets::sparselets ALIAS sparselets)
 target_compile_features(sparselets PUBLIC cxx_std_17)

@@ -5,6 +5,7 @@
 #include <array>
 #include <numeric>
 
+#include "banks/sparse.hpp"
 #include "check.hpp"
 #include "features/colour.hpp"
 #include "features/hog.hpp"
@@ -122,7 +123,8 @@ void describe_scene(const Bank& bank, const ImageView& image, const SceneLayout&
   const FeatureMaps maps = scene_features(image, layout);
   std::vector<int> levels;
   for (std::size_t i = 0; i < maps.levels.size(); ++i) levels.push_back(int(i) / layout.views);
-  bank.max_pool(maps.levels, out, grid, grid, levels);
+  const bool compressed = dynamic_cast<const SparseScanner*>(&bank.scanner());
+  pool_maps(bank, maps.levels, out, grid, grid, levels, compressed);
 }
 
 }  // namespace sparselets

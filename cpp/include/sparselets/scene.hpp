@@ -20,7 +20,8 @@ struct SceneLayout {
 // One map for each level and view, by level. Cells are 8 pixels.
 FeatureMaps scene_features(const ImageView& image, const SceneLayout& layout);
 
-// Each filter's best response over the views, as (levels, filters, grid, grid).
+// Each filter's best response over the views, as (levels, filters, grid, grid). A sparselet bank
+// works in 16 bits here, which rounds its responses by a few hundredths of their spread.
 void describe_scene(const Bank& bank, const ImageView& image, const SceneLayout& layout, int grid,
                     float* out);
 

@@ -47,7 +47,7 @@ struct Job {
 
 // Calls work(job) on all threads until every filter has met every position.
 template <class Work>
-void for_each_job(const Bank& bank, const std::vector<FeatureView>& maps, Work work) {
+void for_each_job(const Bank& bank, const std::vector<FeatureView>& maps, bool narrow, Work work) {
   const Scanner& scanner = bank.scanner();
   const Rect grain = scanner.grain();
   Job all;
@@ -64,7 +64,7 @@ void for_each_job(const Bank& bank, const std::vector<FeatureView>& maps, Work w
   }
   parallel_for(maps.size(), [&](std::size_t i) { check_map(scanner.shape, maps[i]); });
   if (costs.empty()) return;
-  scanner.prepare();
+  scanner.prepare(narrow);
 
   const auto shares = share_out(costs, kJobPositions);
   const int count = scanner.shape.count;
@@ -72,6 +72,7 @@ void for_each_job(const Bank& bank, const std::vector<FeatureView>& maps, Work w
   const int slice = round_up(ceil_div(count, slices), kFilterBlock);
   parallel_for(shares.size() * slices, [&](std::size_t task) {
     Job job;
+    job.scan.narrow = narrow;
     job.scan.first = int(task % slices) * slice;
     job.scan.last = std::min(job.scan.first + slice, count);
     for (const std::size_t i : shares[task / slices]) {
@@ -128,7 +129,7 @@ int Bank::response_cols(const FeatureView& map) const {
 
 void Bank::correlate(const std::vector<FeatureView>& maps, const std::vector<float*>& out) const {
   require(out.size() == maps.size(), "correlate needs one output for each map");
-  for_each_job(*this, maps, [&](const Job& job) {
+  for_each_job(*this, maps, false, [&](const Job& job) {
     scanner_->scan(job.scan, [&](const Planes& planes) {
       for (int filter = planes.first; filter < planes.first + planes.count; ++filter) {
         const float* from = planes.of(filter);
@@ -148,6 +149,11 @@ void Bank::correlate(const std::vector<FeatureView>& maps, const std::vector<flo
 
 void Bank::max_pool(const std::vector<FeatureView>& maps, float* out, int grid_rows, int grid_cols,
                     const std::vector<int>& groups) const {
+  pool_maps(*this, maps, out, grid_rows, grid_cols, groups, false);
+}
+
+void detail::pool_maps(const Bank& bank, const std::vector<FeatureView>& maps, float* out,
+                       int grid_rows, int grid_cols, const std::vector<int>& groups, bool narrow) {
   require(std::min(grid_rows, grid_cols) >= 1 && std::max(grid_rows, grid_cols) <= 256,
           "a pooling grid has from 1 to 256 cells a side, got (", grid_rows, ", ", grid_cols, ")");
   require(groups.empty() || groups.size() == maps.size(), "max_pool needs one group for each map");
@@ -158,15 +164,15 @@ void Bank::max_pool(const std::vector<FeatureView>& maps, float* out, int grid_r
   }
   constexpr float kLowest = -std::numeric_limits<float>::infinity();
   const int grid = grid_rows * grid_cols;
-  const std::ptrdiff_t count = shape().count;
+  const std::ptrdiff_t count = bank.shape().count;
   std::fill_n(out, blocks * count * grid, kLowest);
 
   std::mutex mutex;
-  for_each_job(*this, maps, [&](const Job& job) {
+  for_each_job(bank, maps, narrow, [&](const Job& job) {
     std::vector<PoolCell> cells;
     for (std::size_t w = 0; w < job.maps.size(); ++w) {
       const auto& [map, r] = job.scan.windows[w];
-      const std::int64_t rows = response_rows(map), cols = response_cols(map);
+      const std::int64_t rows = bank.response_rows(map), cols = bank.response_cols(map);
       for (int cell = 0; cell < grid; ++cell) {
         // Edges round outwards, so that no cell is empty and a mirrored map gives a mirrored grid.
         const int i = cell / grid_cols, j = cell % grid_cols;
@@ -186,7 +192,7 @@ void Bank::max_pool(const std::vector<FeatureView>& maps, float* out, int grid_r
     }
     const int filters = job.scan.last - job.scan.first;
     std::vector<float> best(slots.size() * filters, kLowest);
-    scanner_->pool(job.scan, cells, best.data());
+    bank.scanner().pool(job.scan, cells, best.data());
 
     const std::lock_guard lock(mutex);
     const float* from = best.data();

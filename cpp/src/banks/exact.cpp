@@ -1,6 +1,8 @@
 #include "banks/exact.hpp"
 
+#include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "parallel.hpp"
 
@@ -9,6 +11,25 @@ namespace {
 
 constexpr int kBatch = 24;  // tiles whose products with one panel stay in the second-level cache
 constexpr double kMaxSpectraBytes = 4e9;
+constexpr float kFull = 32000;             // the most that a spectrum's Short holds
+constexpr float kComplexRounding = 0.41f;  // root mean square, of both parts
+constexpr float kUsualFeature = 0.3f;      // root mean square; HOG's is about half of this
+
+// The largest scale at which the sum of a spectrum's two parts fits a Short, and the sum of its
+// products with the features' spectra fits 32 bits.
+float choose_weight_scale(const BankShape& s, const float* weights) {
+  float of_filter = 1e-20f, of_channel = 1e-20f;
+  std::vector<float> sums(s.channels);
+  for (int n = 0; n < s.count; ++n) {
+    std::fill(sums.begin(), sums.end(), 0.0f);
+    for (int cell = 0; cell < s.rows * s.cols; ++cell) {
+      for (float& sum : sums) sum += std::abs(*weights++);
+    }
+    of_filter = std::max(of_filter, std::accumulate(sums.begin(), sums.end(), 0.0f));
+    of_channel = std::max(of_channel, *std::max_element(sums.begin(), sums.end()));
+  }
+  return std::min(kFull / (1.42f * of_channel), 2e9f / (kFull * of_filter));
+}
 
 // Compares multiply-adds per response. The choice depends on the shape alone, so results repeat.
 int choose_tile(const BankShape& s) {
@@ -78,7 +99,8 @@ ExactScanner::ExactScanner(BankShape shape, const float* weights, const float* b
     : Scanner(shape),
       weights_(weights, weights + shape.count * filter_size()),
       bias_(round_up(shape.count, kFilterBlock)),
-      tile_(choose_tile(shape)) {
+      tile_(choose_tile(shape)),
+      weight_scale_(choose_weight_scale(shape, weights)) {
   if (bias) std::copy_n(bias, shape.count, bias_.begin());
 }
 
@@ -89,6 +111,21 @@ Rect ExactScanner::grain() const {
 float ExactScanner::filter(int index, float* weights) const {
   std::copy_n(&weights_[index * filter_size()], filter_size(), weights);
   return bias_[index];
+}
+
+float ExactScanner::feature_scale() const { return kFull / float(tile_ * tile_); }
+
+float ExactScanner::feature_rounding() const { return kComplexRounding * float(tile_) / kFull; }
+
+float ExactScanner::weight_rounding() const {
+  if (!tile_) return 0;
+  return kComplexRounding * kUsualFeature * std::sqrt(float(shape.channels)) / weight_scale_;
+}
+
+float ExactScanner::rounding(int index) const {
+  const float* w = &weights_[index * filter_size()];
+  const double length = std::sqrt(std::inner_product(w, w + filter_size(), w, 0.0));
+  return std::hypot(float(length) * feature_rounding(), weight_rounding());
 }
 
 std::ptrdiff_t ExactScanner::packed_size() const {
@@ -117,26 +154,43 @@ void ExactScanner::pack(int first, int count, int width, float* out) const {
       }
     }
     for (int n = 0; n < width; n += k.lanes) {
-      k.forward(tile_, &square[n], tile_ * width, width, out + c * width + n, 2 * part, part);
+      k.float_spectra.forward(tile_, &square[n], tile_ * width, width, 1, out + c * width + n,
+                              2 * part, part);
     }
   }
 }
 
-const float* ExactScanner::panels() const {
+// The same, with two channels to a word.
+void ExactScanner::pack_shorts(int first, int count, int width, float* out) const {
+  std::vector<float> floats(packed_size() * width);
+  pack(first, count, width, floats.data());
+  const float scale = weight_scale_ * float(tile_ * tile_);
+  for (const float* from = floats.data(); from < floats.data() + floats.size(); from += width) {
+    for (int n = 0; n < width; ++n, ++from, ++out) {
+      const Short pair[] = {Short(std::lrint(from[0] * scale)),
+                            Short(std::lrint(from[width] * scale))};
+      std::memcpy(out, pair, sizeof pair);
+    }
+  }
+}
+
+const float* ExactScanner::panels(bool shorts) const {
   const int lanes = kernels().lanes, width = tile_ ? 2 * lanes : lanes;
+  const std::ptrdiff_t words = packed_size() >> shorts;
   const std::lock_guard lock(mutex_);
-  if (!panels_.count(lanes)) {
+  if (!panels_.count({lanes, shorts})) {
     Buffer<> memory;
     // The product kernel prefetches one frequency ahead.
-    float* out = memory.reserve(round_up(shape.count, lanes) * packed_size() +
+    float* out = memory.reserve(round_up(shape.count, lanes) * words +
                                 std::ptrdiff_t{2} * shape.channels * width);
     parallel_for(ceil_div(shape.count, width), [&](std::size_t panel) {
       const int first = int(panel) * width, count = std::min(width, shape.count - first);
-      pack(first, count, round_up(count, lanes), out + first * packed_size());
+      (this->*(shorts ? &ExactScanner::pack_shorts : &ExactScanner::pack))(
+          first, count, round_up(count, lanes), out + first * words);
     });
-    panels_[lanes] = memory;
+    panels_[{lanes, shorts}] = memory;
   }
-  return panels_[lanes].data();
+  return panels_[{lanes, shorts}].data();
 }
 
 void ExactScanner::scan(const Scan& scan, const Sink& sink) const {
@@ -145,10 +199,12 @@ void ExactScanner::scan(const Scan& scan, const Sink& sink) const {
 
 void ExactScanner::scan_tiles(const Scan& scan, const Sink& sink) const {
   const Kernels& k = kernels();
-  const float* filters = panels();
+  const bool shorts = in_shorts(scan.narrow);
+  const SpectrumKernels& spectral = shorts ? k.short_spectra : k.float_spectra;
+  const float* filters = panels(shorts);
   const auto offsets = scan.offsets();
   const std::ptrdiff_t stride = plane_stride(offsets.back()), spectrum = frequencies();
-  const int pitch = round_up(shape.channels, k.lanes);
+  const int pitch = round_up(shape.channels, k.lanes), words = pitch >> shorts;
 
   struct Tile {
     std::size_t window;
@@ -167,7 +223,7 @@ void ExactScanner::scan_tiles(const Scan& scan, const Sink& sink) const {
   };
 
   thread_local Buffer<> spectra_memory, product_memory;
-  float* spectra = spectra_memory.reserve((total * spectrum + kBatch) * 2 * pitch);
+  float* spectra = spectra_memory.reserve((total * spectrum + kBatch) * 2 * words);
   for (int first = 0; first < total; first += batch_at(first)) {
     checkpoint();
     const int count = batch_at(first);
@@ -176,9 +232,9 @@ void ExactScanner::scan_tiles(const Scan& scan, const Sink& sink) const {
       const FeatureView in = input(scan.windows[w], shape, {r.y0, r.x0, r.y0 + tile_, r.x0 + tile_},
                                    scan.padding, pitch, input_memory);
       for (int c = 0; c < pitch; c += k.lanes) {
-        k.forward(tile_, in.data + c, in.row_stride, pitch,
-                  spectra + (first * spectrum + t) * 2 * pitch + c,
-                  std::ptrdiff_t{count} * 2 * pitch, pitch);
+        spectral.forward(tile_, in.data + c, in.row_stride, pitch, feature_scale(),
+                         spectra + (first * spectrum + t) * 2 * words + (c >> shorts),
+                         std::ptrdiff_t{count} * 2 * words, words);
       }
     }
   }
@@ -192,8 +248,9 @@ void ExactScanner::scan_tiles(const Scan& scan, const Sink& sink) const {
     for (int first = 0; first < total; first += batch_at(first)) {
       checkpoint();
       const int count = batch_at(first);
-      k.multiply(int(spectrum), spectra + first * spectrum * 2 * pitch, count, pitch,
-                 shape.channels, filters + filter * packed_size(), vectors, products);
+      spectral.multiply(int(spectrum), spectra + first * spectrum * 2 * words, count, words,
+                        shape.channels >> shorts, filters + filter * (packed_size() >> shorts),
+                        vectors, 1 / (kFull * weight_scale_), products);
       for (int t = 0; t < count; ++t) {
         const auto& [w, r] = tiles[first + t];
         const Rect& all = scan.windows[w].positions;
@@ -212,7 +269,7 @@ void ExactScanner::scan_tiles(const Scan& scan, const Sink& sink) const {
 
 void ExactScanner::scan_directly(const Scan& scan, const Sink& sink) const {
   const Kernels& k = kernels();
-  const float* filters = panels();
+  const float* filters = panels(false);
   const auto offsets = scan.offsets();
   const std::ptrdiff_t stride = plane_stride(offsets.back());
   std::vector<Buffer<>> copies(scan.windows.size());

@@ -13,16 +13,26 @@ class ExactScanner final : public Scanner {
  public:
   ExactScanner(BankShape shape, const float* weights, const float* bias);
 
-  void prepare() const override { panels(); }
+  void prepare(bool narrow) const override { panels(in_shorts(narrow)); }
+  float rounding(int index) const override;
   Rect grain() const override;
   bool divisible() const override { return true; }
   void scan(const Scan& scan, const Sink& sink) const override;
   void pool(const Scan& scan, const std::vector<PoolCell>& cells, float* best) const override;
   float filter(int index, float* weights) const override;
 
+  // The two independent parts of that error: from the features, for a filter of unit length, and
+  // from the weights.
+  float feature_rounding() const;
+  float weight_rounding() const;
+
  private:
+  bool in_shorts(bool narrow) const { return narrow && tile_ && kernels().short_spectra.multiply; }
+  float feature_scale() const;
+
   // The filters as the kernel set in use reads them.
-  const float* panels() const;
+  const float* panels(bool shorts) const;
+  void pack_shorts(int first, int count, int width, float* out) const;
   void pack(int first, int count, int width, float* out) const;
   void scan_tiles(const Scan& scan, const Sink& sink) const;
   void scan_directly(const Scan& scan, const Sink& sink) const;
@@ -30,9 +40,10 @@ class ExactScanner final : public Scanner {
   std::ptrdiff_t packed_size() const;
 
   std::vector<float> weights_, bias_;
-  int tile_;  // side of a Fourier tile; 0 for direct correlation
+  int tile_;            // side of a Fourier tile; 0 for direct correlation
+  float weight_scale_;  // from the filters' spectra to Shorts
   mutable std::mutex mutex_;
-  mutable std::map<int, Buffer<>> panels_;  // by lanes
+  mutable std::map<std::pair<int, bool>, Buffer<>> panels_;  // by lanes and number type
 };
 
 }  // namespace sparselets::detail

@@ -5,6 +5,7 @@
 #include <functional>
 #include <vector>
 
+#include "kernels/kernels.hpp"
 #include "rect.hpp"
 #include "sparselets/bank.hpp"
 
@@ -16,11 +17,20 @@ struct Window {
   Rect positions;
 };
 
+// The largest value of a channel of HOG, of its padding and of a scene's colour.
+constexpr float feature_ceiling(int channel) {
+  return channel < 27 ? 0.4f : channel < 31 ? 0.85f : 1.0f;
+}
+
 struct Scan {
   std::vector<Window> windows;
   int first = 0, last = 0;                    // filters; first is a multiple of kFilterBlock
   const float* padding = nullptr;             // one cell; null for zeros
   const std::vector<bool>* wanted = nullptr;  // by filter; the others may be skipped
+
+  // Whether 16-bit arithmetic will do. It is up to twice as fast, and needs an even number of
+  // channels, each between 0 and its ceiling.
+  bool narrow = false;
 
   bool wants(int from, int to) const;
 
@@ -46,7 +56,7 @@ using Planes = PlanesOf<float>;
 template <class T = float>
 std::ptrdiff_t plane_stride(std::ptrdiff_t positions) {
   constexpr std::ptrdiff_t kLine = 64 / sizeof(T);
-  return round_up(positions + kLine, 4 * kLine) + kLine;
+  return round_up<std::ptrdiff_t>(positions + kStripBytes / sizeof(T), 2 * kLine) + kLine;
 }
 
 // Part of a window, in its own coordinates, whose best response goes to `slot`.
@@ -64,7 +74,10 @@ class Scanner {
   virtual ~Scanner() = default;
 
   // Does the one-off work for the kernel set in use, on all threads.
-  virtual void prepare() const = 0;
+  virtual void prepare(bool narrow) const = 0;
+
+  // Standard deviation of the error that a narrow scan adds to a filter's responses.
+  virtual float rounding(int index) const = 0;
 
   // Windows waste least when their sides are multiples of this rectangle's.
   virtual Rect grain() const = 0;
@@ -87,5 +100,9 @@ class Scanner {
 
   const BankShape shape;
 };
+
+// Bank::max_pool, with the choice of a narrow scan.
+void pool_maps(const Bank& bank, const std::vector<FeatureView>& maps, float* out, int grid_rows,
+               int grid_cols, const std::vector<int>& groups, bool narrow);
 
 }  // namespace sparselets::detail

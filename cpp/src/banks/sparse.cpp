@@ -1,6 +1,7 @@
 #include "banks/sparse.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "check.hpp"
 #include "parallel.hpp"
@@ -10,19 +11,21 @@ namespace {
 
 thread_local Buffer<char> strip_memory, plane_memory;
 
+int atom_of(const Activation<float>& a) { return int(a.offset / kStripBytes); }
+
 // The largest size of a response to features between 0 and the ceilings.
-float response_bound(const std::vector<float>& weights, float bias, const float* ceilings,
-                     int channels) {
+float response_bound(const std::vector<float>& weights, float bias, int channels) {
   float high = bias, low = bias;
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    (weights[i] > 0 ? high : low) += weights[i] * ceilings[i % channels];
+  for (auto w = weights.begin(); w != weights.end();) {
+    for (int c = 0; c < channels; ++c, ++w) {
+      high += std::max(*w, 0.0f) * feature_ceiling(c);
+      low += std::min(*w, 0.0f) * feature_ceiling(c);
+    }
   }
   return std::max({high, -low, 1e-20f});
 }
 
 }  // namespace
-
-struct SparseScanner::Narrow : Weights<Short> {};
 
 SparseScanner::SparseScanner(BankShape atom_shape, const float* atoms, CsrView csr,
                              const float* bias)
@@ -35,7 +38,7 @@ SparseScanner::SparseScanner(BankShape atom_shape, const float* atoms, CsrView c
   for (std::int32_t i = 0; i < row_starts_.back(); ++i) {
     require(csr.columns[i] >= 0 && csr.columns[i] < atom_shape.count, "an activation names atom ",
             csr.columns[i], " of ", atom_shape.count);
-    weights_.activations.push_back({csr.columns[i], {csr.values[i]}});
+    weights_.activations.push_back({std::uint32_t(csr.columns[i]) * kStripBytes, {csr.values[i]}});
   }
   weights_.scales.assign(atom_shape.count, 1);
   weights_.bias.resize(csr.rows);
@@ -47,7 +50,7 @@ float SparseScanner::filter(int index, float* weights) const {
   std::fill_n(weights, atom.size(), 0.0f);
   for (std::int32_t i = row_starts_[index]; i < row_starts_[index + 1]; ++i) {
     const Activation<float>& a = weights_.activations[i];
-    atoms_.filter(a.atom, atom.data());
+    atoms_.filter(atom_of(a), atom.data());
     for (std::size_t j = 0; j < atom.size(); ++j) weights[j] += a.value[0] * atom[j];
   }
   return weights_.bias[index];
@@ -55,29 +58,56 @@ float SparseScanner::filter(int index, float* weights) const {
 
 // Each atom's responses fill 16 bits. The unit is then the smallest at which every response is in
 // range and every activation is below 1.
-std::shared_ptr<const SparseScanner::Narrow> SparseScanner::narrow(const float* ceilings) const {
+SparseScanner::Weights<Short> SparseScanner::make_shorts() const {
   constexpr float kFull = 32000;
-  auto out = std::make_shared<Narrow>();
+  Weights<Short> out;
   std::vector<float> weights(filter_size());
   for (int k = 0; k < atoms_.shape.count; ++k) {
     atoms_.filter(k, weights.data());
-    out->scales.push_back(kFull / response_bound(weights, 0, ceilings, shape.channels));
+    out.scales.push_back(kFull / response_bound(weights, 0, shape.channels));
   }
-  out->unit = 0;
+  out.unit = 0;
   for (int n = 0; n < shape.count; ++n) {
     const float bias = filter(n, weights.data());
-    out->unit =
-        std::max(out->unit, response_bound(weights, bias, ceilings, shape.channels) / kShortRange);
+    out.unit = std::max(out.unit, response_bound(weights, bias, shape.channels) / kShortRange);
   }
   for (const Activation<float>& a : weights_.activations) {
-    out->unit = std::max(out->unit, std::abs(a.value[0]) / out->scales[a.atom] * (32768 / kFull));
+    out.unit = std::max(out.unit, std::abs(a.value[0]) / out.scales[atom_of(a)] * (32768 / kFull));
   }
   for (const Activation<float>& a : weights_.activations) {
-    const auto value = Short(std::lround(a.value[0] / out->scales[a.atom] / out->unit * 32768));
-    out->activations.push_back({a.atom, {value, value}});
+    const auto value = Short(std::lround(a.value[0] / out.scales[atom_of(a)] / out.unit * 32768));
+    out.activations.push_back({a.offset, {value, value}});
   }
-  for (const float bias : weights_.bias) out->bias.push_back(Short(std::lround(bias / out->unit)));
+  for (const float bias : weights_.bias) out.bias.push_back(Short(std::lround(bias / out.unit)));
   return out;
+}
+
+const SparseScanner::Weights<Short>& SparseScanner::shorts() const {
+  const std::lock_guard lock(mutex_);
+  if (!shorts_) shorts_ = make_shorts();
+  return *shorts_;
+}
+
+void SparseScanner::prepare(bool narrow) const {
+  atoms_.prepare(narrow);
+  if (narrow) shorts();
+}
+
+// Besides the atoms' own errors, their responses, the products and the bias are each rounded.
+float SparseScanner::rounding(int index) const {
+  const Weights<Short>& narrow = shorts();
+  std::vector<float> w(filter_size());
+  filter(index, w.data());
+  const auto square = [](double x) { return x * x; };
+  const double step = square(narrow.unit) / 12;
+  double variance = step + std::inner_product(w.begin(), w.end(), w.begin(), 0.0) *
+                               square(atoms_.feature_rounding());
+  for (std::int32_t i = row_starts_[index]; i < row_starts_[index + 1]; ++i) {
+    const Activation<float>& a = weights_.activations[i];
+    variance += step + square(a.value[0]) * (square(atoms_.weight_rounding()) +
+                                             square(1 / narrow.scales[atom_of(a)]) / 12);
+  }
+  return float(std::sqrt(variance));
 }
 
 // Atom responses as [strip][atom][position].
@@ -89,7 +119,8 @@ const T* SparseScanner::strips(const Weights<T>& weights, const Scan& scan,
   const std::ptrdiff_t positions = runs.back().to + runs.back().count + runs.back().repeats;
   // The product kernel prefetches one strip ahead.
   T* out = reinterpret_cast<T*>(strip_memory.reserve((positions + 2 * strip) * count * sizeof(T)));
-  atoms_.scan({scan.windows, 0, int(count), scan.padding}, [&](const Planes& planes) {
+  const Scan of_atoms{scan.windows, 0, int(count), scan.padding, nullptr, scan.narrow};
+  atoms_.scan(of_atoms, [&](const Planes& planes) {
     for (const Run& run : runs) {
       for (std::ptrdiff_t done = 0; done < run.count;) {
         const std::ptrdiff_t at = run.to + done, n = std::min(run.count - done, strip - at % strip);
@@ -140,13 +171,19 @@ void SparseScanner::scan(const Scan& scan, const Sink& sink) const {
   scan_with(weights_, scan, sink);
 }
 
-void SparseScanner::scan(const Narrow& narrow, const Scan& scan,
-                         const std::function<void(const PlanesOf<Short>&)>& sink) const {
-  scan_with<Short>(narrow, scan, sink);
+void SparseScanner::scan_shorts(const Scan& scan,
+                                const std::function<void(const PlanesOf<Short>&)>& sink) const {
+  scan_with(shorts(), scan, sink);
 }
 
 void SparseScanner::pool(const Scan& scan, const std::vector<PoolCell>& cells, float* best) const {
-  const Kernels& k = kernels();
+  scan.narrow ? pool_with(shorts(), scan, cells, best) : pool_with(weights_, scan, cells, best);
+}
+
+template <class T>
+void SparseScanner::pool_with(const Weights<T>& weights, const Scan& scan,
+                              const std::vector<PoolCell>& cells, float* best) const {
+  const PlaneKernels<T>& k = plane_kernels<T>();
   const auto offsets = scan.offsets();
 
   // Each slot's positions fill whole strips.
@@ -161,26 +198,26 @@ void SparseScanner::pool(const Scan& scan, const std::vector<PoolCell>& cells, f
       to += part.area();
     }
     if (i + 1 < cells.size() && cells[i + 1].slot == slot) continue;
-    runs.back().repeats = round_up<std::ptrdiff_t>(to, k.floats.strip) - to;
+    runs.back().repeats = round_up<std::ptrdiff_t>(to, k.strip) - to;
     to += runs.back().repeats;
-    slot_ends.emplace_back(slot, to / k.floats.strip);
+    slot_ends.emplace_back(slot, to / k.strip);
   }
-  const float* atoms = strips(weights_, scan, runs);
+  const T* atoms = strips(weights, scan, runs);
 
   // A block's activations and running maxima stay in the second-level cache.
-  const int filters = scan.last - scan.first;
+  const int filters = scan.last - scan.first, vector_bytes = 4 * kernels().lanes;
   const int block =
-      int((256 << 10) / (weights_.activations.size() * 8 / shape.count + 4 * k.lanes) + 1);
-  thread_local Buffer<> memory;
-  float* lanes = memory.reserve(std::size_t(block) * k.lanes);
+      int((256 << 10) / (weights_.activations.size() * 8 / shape.count + vector_bytes) + 1);
+  thread_local Buffer<T> memory;
+  T* lanes = memory.reserve(std::size_t(block) * vector_bytes / sizeof(T));
   for (int first = scan.first; first < scan.last; first += block) {
     const int last = std::min(first + block, scan.last);
     std::ptrdiff_t begin = 0;
     for (const auto& [slot, end] : slot_ends) {
       checkpoint();
-      k.mix_max(mix(weights_, atoms + begin * k.floats.strip * atoms_.shape.count, end - begin,
-                    first, last),
-                lanes, best + std::ptrdiff_t{slot} * filters + (first - scan.first));
+      k.mix_max(
+          mix(weights, atoms + begin * k.strip * atoms_.shape.count, end - begin, first, last),
+          weights.unit, lanes, best + std::ptrdiff_t{slot} * filters + (first - scan.first));
       begin = end;
     }
   }

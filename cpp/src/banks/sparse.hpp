@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "banks/exact.hpp"
 
 namespace sparselets::detail {
@@ -9,19 +11,17 @@ class SparseScanner final : public Scanner {
  public:
   SparseScanner(BankShape atom_shape, const float* atoms, CsrView activations, const float* bias);
 
-  void prepare() const override { atoms_.prepare(); }
+  void prepare(bool narrow) const override;
+  float rounding(int index) const override;
   Rect grain() const override { return atoms_.grain(); }
   bool divisible() const override { return false; }
   void scan(const Scan& scan, const Sink& sink) const override;
   void pool(const Scan& scan, const std::vector<PoolCell>& cells, float* best) const override;
   float filter(int index, float* weights) const override;
 
-  // A scan in 16 bits, twice as fast and good to about 1/3000 of the responses' range, for features
-  // whose channels lie between 0 and the ceilings that `narrow` was given.
-  struct Narrow;
-  std::shared_ptr<const Narrow> narrow(const float* ceilings) const;
-  void scan(const Narrow& narrow, const Scan& scan,
-            const std::function<void(const PlanesOf<Short>&)>& sink) const;
+  // A narrow scan whose responses are Shorts too, and the response that a 1 of them stands for.
+  void scan_shorts(const Scan& scan, const std::function<void(const PlanesOf<Short>&)>& sink) const;
+  float short_unit() const { return shorts().unit; }
 
  private:
   // The activations and biases in one number type.
@@ -39,6 +39,9 @@ class SparseScanner final : public Scanner {
     std::ptrdiff_t repeats;  // of the last one after it, to fill a strip
   };
 
+  const Weights<Short>& shorts() const;
+  Weights<Short> make_shorts() const;
+
   template <class T>
   const T* strips(const Weights<T>& weights, const Scan& scan, const std::vector<Run>& runs) const;
   template <class T>
@@ -47,10 +50,15 @@ class SparseScanner final : public Scanner {
   template <class T>
   void scan_with(const Weights<T>& weights, const Scan& scan,
                  const std::function<void(const PlanesOf<T>&)>& sink) const;
+  template <class T>
+  void pool_with(const Weights<T>& weights, const Scan& scan, const std::vector<PoolCell>& cells,
+                 float* best) const;
 
   ExactScanner atoms_;
   std::vector<std::int32_t> row_starts_;
   Weights<float> weights_;
+  mutable std::mutex mutex_;
+  mutable std::optional<Weights<Short>> shorts_;
 };
 
 }  // namespace sparselets::detail

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "banks/scanner.hpp"
+
 namespace sparselets::detail {
 namespace {
 
@@ -35,7 +37,7 @@ ByteFilter::ByteFilter(const float* from, int rows, int width, std::ptrdiff_t ro
     each([&](float weight, int channel, std::int8_t& to) {
       to = std::int8_t(std::nearbyint(weight * scale));
       sums[channel / 2 * 2 + (to < 0)] +=
-          std::abs(to) * std::min(hog_ceiling(channel) * kByteScale + 1, 255.0f);
+          std::abs(to) * std::min(feature_ceiling(channel) * kByteScale + 1, 255.0f);
     });
     unit = 1 / (scale * kByteScale);
     if (*std::max_element(sums, sums + kHogChannels) <= 32767) break;

@@ -8,11 +8,6 @@
 
 namespace sparselets::detail {
 
-// The largest value that HOG and its padding give a channel.
-constexpr float hog_ceiling(int channel) {
-  return channel < 27 ? 0.4f : channel < 31 ? 0.85f : 1.0f;
-}
-
 struct ByteFilter {
   std::vector<std::int8_t> weights;  // empty if the filter is not screened
   int cols = 0;                      // padded to an even number

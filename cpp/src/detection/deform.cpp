@@ -3,8 +3,6 @@
 // offset into one plane, and the passes along y and x are flat loops whatever the level's width.
 #include "detection/deform.hpp"
 
-#include <limits>
-
 namespace sparselets::detail {
 
 namespace {
@@ -23,7 +21,6 @@ Tap<Short> tap(const Short* source, double cost, float per_unit) {
 template <class T>
 void add_deformed(const ChildScores<T>& child, const Edge& edge, int radius_y, int radius_x,
                   const ScoreMap& parent) {
-  constexpr T kLowest = sizeof(T) == 4 ? -std::numeric_limits<T>::infinity() : -kShortRange;
   constexpr int kLine = 64 / sizeof(T);
   const PlaneKernels<T>& k = plane_kernels<T>();
   const Rect anchors = edge.anchors(parent.rect), stored = child.stored & child.valid;
@@ -39,7 +36,7 @@ void add_deformed(const ChildScores<T>& child, const Edge& edge, int radius_y, i
   T* columns = phases + step * step * plane;
   T* result = columns + step * plane;
   T *border = result + plane, *nothing = border + border_size;
-  std::fill_n(border, 2 * border_size, kLowest);
+  std::fill_n(border, 2 * border_size, kLowestOf<T>);
   std::fill(border + std::clamp(child.valid.x0 - left, 0, border_size),
             border + std::clamp(std::max(child.valid.x1, child.valid.x0) - left, 0, border_size),
             child.outside);

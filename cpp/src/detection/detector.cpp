@@ -100,7 +100,7 @@ std::vector<Detection> Detector::detect(const ImageView& image, const DetectOpti
     require(!std::isnan(threshold), "a threshold is NaN");
   require(options.min_size >= 0 && options.min_size <= options.max_size,
           "expected 0 <= min_size <= max_size, got ", options.min_size, " and ", options.max_size);
-  for (const Bank& bank : g.banks) bank.scanner().prepare();
+  for (const Bank& bank : g.banks) bank.scanner().prepare(g.narrow);
 
   std::map<std::pair<int, int>, std::vector<int>> groups;
   for (std::size_t i = 0; i < g.models.size(); ++i) {

@@ -3,7 +3,8 @@
 
 #include <set>
 
-#include "banks/scanner.hpp"
+#include "banks/sparse.hpp"
+#include "detection/narrow.hpp"
 #include "features/pyramid.hpp"
 #include "table.hpp"
 
@@ -45,14 +46,9 @@ std::vector<std::string> read_classes(const Arrays& arrays) {
   return names;
 }
 
-constexpr auto kCeilings = [] {
-  std::array<float, kHogChannels> values{};
-  for (int c = 0; c < kHogChannels; ++c) values[c] = hog_ceiling(c);
-  return values;
-}();
-
 void read_filters(const Arrays& arrays, Grammar& g) {
   std::vector<std::vector<Filter>> by_bank;
+  std::vector<bool> screened;
   double bytes = 0;
   for (int b = 0; b == 0 || arrays.count("bank" + std::to_string(b) + ".bias"); ++b) {
     const std::string number = std::to_string(b) + ".";
@@ -74,8 +70,7 @@ void read_filters(const Arrays& arrays, Grammar& g) {
         rescored ? Table<float>(arrays, "error" + std::to_string(b), {s.count}).data() : nullptr;
     if (errors) require_finite(errors, s.count, "the filters' errors");
 
-    const auto* sparse = rescored ? dynamic_cast<const SparseScanner*>(&bank) : nullptr;
-    g.narrow.push_back(sparse ? sparse->narrow(kCeilings.data()) : nullptr);
+    screened.push_back(rescored && dynamic_cast<const SparseScanner*>(&bank));
 
     float* weights = g.weights.emplace_back().reserve(s.count * size);
     const int sums_size = (s.rows + 1) * (s.cols + 1);
@@ -92,7 +87,7 @@ void read_filters(const Arrays& arrays, Grammar& g) {
         f.slack += kErrorDeviations * std::abs(errors[i]);
       }
       for (std::ptrdiff_t j = 0; j < size; ++j)
-        f.span += std::abs(weights[j]) * kCeilings[j % kHogChannels];
+        f.span += std::abs(weights[j]) * feature_ceiling(int(j % kHogChannels));
       for (int y = 0; y < s.rows; ++y) {
         float row = 0, *to = sums + (y + 1) * f.sums_stride + 1;
         for (int x = 0; x < s.cols; ++x) {
@@ -114,7 +109,7 @@ void read_filters(const Arrays& arrays, Grammar& g) {
     g.filters.push_back(f);
     require((cells += f.rows * f.cols) * kHogChannels <= kMaxModelBytes / 4,
             "the model has too many filters");
-    g.byte_filters.push_back(g.narrow[f.bank] ? ByteFilter(f.weights, f.rows, f.cols, f.row_stride)
+    g.byte_filters.push_back(screened[f.bank] ? ByteFilter(f.weights, f.rows, f.cols, f.row_stride)
                                               : ByteFilter());
   }
 }
@@ -276,6 +271,7 @@ Grammar::Grammar(const Arrays& arrays) : classes(read_classes(arrays)) {
   read_edges(arrays, *this);
   check_nesting(*this);
   read_models(arrays, *this);
+  plan_narrow_scans(*this);
 }
 
 }  // namespace sparselets::detail

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "banks/sparse.hpp"
 #include "buffer.hpp"
 #include "detection/bytes.hpp"
 #include "rect.hpp"
@@ -90,7 +89,8 @@ struct Model {
   int first_level, first_start_level;  // of its pyramid, and the first that gives detections
   bool regresses;
   double threshold;
-  double margin;           // by which the scan may under-score a detection; 0 if scores are final
+  double margin;    // by which sparselets may under-score a detection of the original
+  double rounding;  // the same for 16-bit arithmetic; if both are 0, the scan's scores are final
   int min_rows, min_cols;  // of its filters
   int depth;               // octaves between the start symbol and the finest filter
   std::vector<Use> uses;   // parents before children
@@ -117,7 +117,8 @@ struct Grammar {
   std::vector<Filter> filters;
   std::vector<ByteFilter> byte_filters;  // by filter
   std::vector<Bank> banks;               // the roots, then the parts of each size
-  std::vector<std::shared_ptr<const SparseScanner::Narrow>> narrow;  // of banks that only propose
+  bool narrow = false;                   // whether the banks are scanned in 16 bits
+  std::vector<bool> gives_shorts;        // by bank
   std::vector<Buffer<>> weights;
 };
 

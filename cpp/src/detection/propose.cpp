@@ -6,7 +6,7 @@
 #include <map>
 #include <tuple>
 
-#include "banks/scanner.hpp"
+#include "banks/sparse.hpp"
 #include "detection/deform.hpp"
 #include "parallel.hpp"
 
@@ -190,7 +190,12 @@ void Proposer::scan(int bank) {
   std::stable_sort(work.links.begin(), work.links.end(),
                    [](const Link& a, const Link& b) { return a.index < b.index; });
 
-  Scan scan{std::vector<Window>(work.windows.size()), 0, scanner.shape.count, padding, &wanted};
+  Scan scan{std::vector<Window>(work.windows.size()),
+            0,
+            scanner.shape.count,
+            padding,
+            &wanted,
+            g_.narrow};
   std::vector<Buffer<>> features(work.windows.size());
   const int octave = g_.models[s_.models[0]].levels_per_octave;
   for (const auto& [key, w] : work.window_of) {
@@ -216,8 +221,8 @@ void Proposer::scan(int bank) {
     }
     profile_.deformation += watch.lap();
   };
-  if (g_.narrow[bank]) {
-    static_cast<const SparseScanner&>(scanner).scan(*g_.narrow[bank], scan, sink);
+  if (g_.gives_shorts[bank]) {
+    static_cast<const SparseScanner&>(scanner).scan_shorts(scan, sink);
   } else {
     scanner.scan(scan, sink);
   }
@@ -228,7 +233,11 @@ void Proposer::collect(const Node& node) {
   const Symbol& symbol = g_.symbols[node.symbol];
   const int count = symbol.last_rule - symbol.first_rule;
   const ScoreMap* maps = &maps_[node.first_map];
-  const double margin = g_.models[node.model].margin;
+  const Model& m = g_.models[node.model];
+  const double margin = std::hypot(m.margin, m.rounding);
+  const Certainty certainty = m.margin > 0     ? Certainty::kProposed
+                              : m.rounding > 0 ? Certainty::kScreened
+                                               : Certainty::kFinal;
   const auto threshold = float(std::clamp(s_.threshold(node.model) - margin, -3e38, 3e38));
   std::vector<int> hits(node.needed.cols() + 1);
   for (int y = node.needed.y0; y < node.needed.y1; ++y) {
@@ -240,8 +249,7 @@ void Proposer::collect(const Node& node) {
       const int n = kernels().find_above(scores, rect.cols(), threshold, hits.data());
       for (int i = 0; i < n; ++i) {
         found.push_back({scores[hits[i]] + float(margin), scores[hits[i]], node.model,
-                         symbol.first_rule + r, node.tile, y, rect.x0 + hits[i],
-                         margin == 0 ? Certainty::kFinal : Certainty::kProposed});
+                         symbol.first_rule + r, node.tile, y, rect.x0 + hits[i], certainty});
       }
     }
     // A position belongs to its best rule, the first of equals. Approximate scores cannot tell

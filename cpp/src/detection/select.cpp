@@ -149,7 +149,8 @@ std::vector<Detection> Selector::finish(const Indices& survivors) {
   for (const int i : survivors) {
     const Candidate& c = candidates_[i];
     Detection& d = placed.at(i);
-    d.score = c.score, d.proposal = c.proposal, d.model = c.model;
+    d.score = c.score, d.model = c.model;
+    d.proposal = g_.models[c.model].margin > 0 ? c.proposal : c.score;
     if (d.parts.empty()) continue;
     window(c, d.box);
     if (s_.options.regress && g_.models[c.model].regresses) {

@@ -13,15 +13,21 @@ namespace sparselets::detail::sets {
 // clang-format off
 template <class T>
 static constexpr PlaneKernels<T> kPlaneKernels = {
-    kStrip<T>, convert<T>, mix<T>, range<T>, split_phases<T>, best_tap<T>, add_rows<T>};
+    kStrip<T>, convert<T>, mix<T>, mix_max<T>, range<T>, split_phases<T>, best_tap<T>, add_rows<T>};
 
 extern const Kernels SPARSELETS_SET;
 const Kernels SPARSELETS_SET = {
     NAME_OF(SPARSELETS_SET), L,
     blend_bytes, blend_floats, blend_pixels, split_colours, gradients, vote, gather_cells, normalise,
-    forward, multiply, inverse, direct,
+    {forward<float>, multiply<float>},
+#if defined(__AVX2__)
+    {forward<Short>, multiply<Short>},
+#else
+    {},
+#endif
+    inverse, direct,
     dots, quantise, disc,
-    mix_max, find_above, kPlaneKernels<float>, kPlaneKernels<Short>};
+    find_above, kPlaneKernels<float>, kPlaneKernels<Short>};
 // clang-format on
 
 }  // namespace sparselets::detail::sets

@@ -27,18 +27,23 @@ struct PlaneBlock {
   const float* bias;
 };
 
-// Responses for proposals are 16-bit, within +-kShortRange. That leaves room to subtract two costs.
+// Narrow scans give 16-bit responses within +-kShortRange. That leaves room to subtract two costs.
 using Short = std::int16_t;
 inline constexpr int kShortRange = 16000, kShortCost = 8000;
+template <class T>
+inline constexpr T kLowestOf = sizeof(T) == 4 ? -__builtin_huge_valf() : -kShortRange;
 
 // Candidates are screened on features in bytes, over a disc of moves of radius 2 or 3.
 inline constexpr float kByteScale = 299;
 inline constexpr int kDiscSide = 7;
 
+// The sparse product takes this much of each atom's responses at once.
+inline constexpr int kStripBytes = 192;
+
 // One non-zero activation. As a Short, its value counts in units of 2^-15.
 template <class T>
 struct Activation {
-  std::int32_t atom;
+  std::uint32_t offset;    // of its atom in a strip, in bytes
   T value[4 / sizeof(T)];  // repeated to fill a word, which broadcasts without a shuffle
 };
 
@@ -67,6 +72,7 @@ struct PlaneKernels {
   void (*convert)(const float* in, ptrdiff_t in_stride, int planes, int n, const float* scales,
                   T* out, ptrdiff_t out_stride);
   void (*mix)(const Mix<T>& mix, T* planes, ptrdiff_t plane_stride);
+  void (*mix_max)(const Mix<T>& mix, float unit, T* lanes, float* best);
   void (*range)(const T* in, ptrdiff_t n, T* low, T* high);
   void (*split_phases)(const T* in, ptrdiff_t in_stride, int rows, int cols, int begin, int end,
                        const T* border, int step, T* out, ptrdiff_t out_stride,
@@ -74,6 +80,15 @@ struct PlaneKernels {
   void (*best_tap)(const Tap<T>* taps, int count, ptrdiff_t n, T* out);
   void (*add_rows)(const T* in, ptrdiff_t in_stride, int rows, int cols, float unit, float* out,
                    ptrdiff_t out_stride);
+};
+
+// Spectra and their product: convolve.hpp. Lengths count 32-bit words, each of which holds one
+// channel as a float or two as Shorts. `scale` takes values to Shorts and `unit` takes sums back.
+struct SpectrumKernels {
+  void (*forward)(int tile, const float* in, ptrdiff_t row_stride, ptrdiff_t col_stride,
+                  float scale, float* out, ptrdiff_t frequency_stride, ptrdiff_t part_stride);
+  void (*multiply)(int frequencies, const float* tiles, int count, int padded_depth, int depth,
+                   const float* panel, int vectors, float unit, float* products);
 };
 
 struct Kernels {
@@ -96,10 +111,8 @@ struct Kernels {
   void (*normalise)(const float* cells, const float* above, const float* below, int n, float* out);
 
   // convolve.hpp
-  void (*forward)(int tile, const float* in, ptrdiff_t row_stride, ptrdiff_t col_stride, float* out,
-                  ptrdiff_t frequency_stride, ptrdiff_t part_stride);
-  void (*multiply)(int frequencies, const float* tiles, int count, int padded_channels,
-                   int channels, const float* panel, int vectors, float* products);
+  SpectrumKernels float_spectra;
+  SpectrumKernels short_spectra;  // null where Shorts multiply no faster than floats
   void (*inverse)(int tile, const float* product, const PlaneBlock& out);
   void (*direct)(const float* in, ptrdiff_t row_stride, int channels, int rows, int cols,
                  const float* panel, const PlaneBlock& out);
@@ -112,7 +125,6 @@ struct Kernels {
                const std::uint8_t* features, ptrdiff_t stride, float* out);
 
   // mix.hpp and planes.hpp
-  void (*mix_max)(const Mix<float>& mix, float* lanes, float* best);
   int (*find_above)(const float* in, int n, float threshold, int* indices);
   PlaneKernels<float> floats;
   PlaneKernels<Short> shorts;

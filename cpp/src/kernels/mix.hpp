@@ -7,7 +7,7 @@
 namespace sparselets::detail {
 namespace {
 
-constexpr int kStripVectors = 32 / L;  // two cache lines an atom
+constexpr int kStripVectors = kStripBytes / sizeof(Vec);
 template <class T>
 constexpr int kStrip = kStripVectors * kLanes<T>;
 
@@ -20,7 +20,11 @@ void convert(const float* in, ptrdiff_t in_stride, int planes, int n, const floa
       __builtin_memcpy(out, in, n * sizeof(float));
     } else {
       const float scale = scales[p];
-      for (int i = 0; i < n; ++i) out[i] = Short(int(in[i] * scale));
+      int i = 0;
+      for (; i + L <= n; i += L) store(out + i, to_shorts(load(in + i), scale));
+      if (i == n) continue;
+      const HalfShorts rest = to_shorts(load(in + i), scale);
+      for (int j = 0; i + j < n; ++j) out[i + j] = rest[j];
     }
   }
 }
@@ -44,10 +48,11 @@ INLINE void mix_strips(const Mix<T> mix, Emit emit) {
       const Activation<T>* end = mix.activations + mix.row_starts[row + 1];
       _Pragma("GCC unroll 4") for (const Activation<T>* a = mix.activations + mix.row_starts[row];
                                    a != end; ++a) {
-        const T* atom = atoms + ptrdiff_t{a->atom} * kStrip<T>;
+        const char* atom = reinterpret_cast<const char*>(atoms) + a->offset;
+        __asm__("" : "+r"(atom));  // or each load is indexed, which costs an operation
         const V value = repeat<V>(a->value);
         UNROLL for (int v = 0; v < kStripVectors; ++v) {
-          sum[v] = plus(sum[v], times(value, load<V>(atom + v * kLanes<T>)));
+          sum[v] = plus(sum[v], times(value, load<V>(atom + v * sizeof(V))));
         }
       }
       emit(s, row, sum);
@@ -66,16 +71,20 @@ void mix(const Mix<T>& mix, T* planes, ptrdiff_t plane_stride) {
   });
 }
 
-// Raises best[row] to the row's largest response. `lanes` is room for a vector a row.
-void mix_max(const Mix<float>& mix, float* lanes, float* best) {
-  for (ptrdiff_t row = 0; row < mix.rows; ++row) store(lanes + row * L, splat(best[row]));
-  mix_strips(mix, [=](ptrdiff_t, ptrdiff_t row, Vec* sum) {
-    Vec top[2] = {load(lanes + row * L), sum[0]};
+// Raises best[row] to `unit` times the row's largest response. `lanes` is room for a vector a row.
+template <class T>
+void mix_max(const Mix<T>& mix, float unit, T* lanes, float* best) {
+  using V = VecOf<T>;
+  constexpr int W = kLanes<T>;
+  for (ptrdiff_t row = 0; row < mix.rows; ++row) store(lanes + row * W, kLowestOf<T> - V{});
+  mix_strips(mix, [=](ptrdiff_t, ptrdiff_t row, V* sum) {
+    V top[2] = {load<V>(lanes + row * W), sum[0]};
     UNROLL for (int v = 1; v < kStripVectors; ++v) top[v & 1] = larger(top[v & 1], sum[v]);
-    store(lanes + row * L, larger(top[0], top[1]));
+    store(lanes + row * W, larger(top[0], top[1]));
   });
   for (ptrdiff_t row = 0; row < mix.rows; ++row) {
-    best[row] = reduce(load(lanes + row * L), [](Vec a, Vec b) { return larger(a, b); });
+    const T top = reduce(load<V>(lanes + row * W), [](V a, V b) { return larger(a, b); });
+    best[row] = larger(best[row], top * unit);
   }
 }
 

@@ -129,6 +129,20 @@ INLINE Shorts plus(Shorts a, Shorts b) {
   return Shorts(Unsigned(a) + Unsigned(b));
 }
 
+// Adds the products of floats to floats, or those of pairs of Shorts to 32-bit integers, which wrap
+// round. Either kind of sum is held as a Vec.
+INLINE Vec add_products(Vec sum, Vec a, Vec b) { return sum + a * b; }
+
+#if defined(__AVX512F__)
+INLINE Vec add_products(Vec sum, Shorts a, Shorts b) {
+  return Vec(_mm512_add_epi32(__m512i(sum), _mm512_madd_epi16(__m512i(a), __m512i(b))));
+}
+#elif defined(__AVX2__)
+INLINE Vec add_products(Vec sum, Shorts a, Shorts b) {
+  return Vec(_mm256_add_epi32(__m256i(sum), _mm256_madd_epi16(__m256i(a), __m256i(b))));
+}
+#endif
+
 // Writes the first n lanes. The others are read and written back, so the memory must be ours.
 INLINE void store_first(float* to, Vec value, int n) {
   store(to, lanes_before<Vec>(n) ? value : load(to));
@@ -156,6 +170,11 @@ INLINE Vec widen(const Short* from) {
   const Ints wide = __builtin_convertvector(load<HalfShorts>(from), Ints);
 #endif
   return __builtin_convertvector(wide, Vec);
+}
+
+// Scaled and rounded. Adding 1.5 * 2^23 leaves the nearest integer in a float's low bits.
+INLINE HalfShorts to_shorts(Vec value, float scale) {
+  return __builtin_convertvector(Ints(value * scale + 12582912.0f), HalfShorts);
 }
 
 // For values from 0 to 255.
