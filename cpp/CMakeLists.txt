@@ -3,7 +3,7 @@ add_library(sparselets STATIC
   src/banks/bank.cpp src/banks/exact.cpp src/banks/scanner.cpp src/banks/sparse.cpp
   src/detection/boxes.cpp src/detection/bytes.cpp src/detection/deform.cpp src/detection/detector.cpp
   src/detection/grammar.cpp src/detection/narrow.cpp src/detection/place.cpp
-  src/detection/propose.cpp src/detection/select.cpp
+  src/detection/propose.cpp src/detection/screen.cpp src/detection/select.cpp
   src/features/colour.cpp src/features/hog.cpp src/features/pyramid.cpp src/features/resize.cpp)
 add_library(sparselets::sparselets ALIAS sparselets)
 target_compile_features(sparselets PUBLIC cxx_std_17)

@@ -116,6 +116,9 @@ class FilterBank(Bank):
     def weights(self) -> Array:
         return self._arrays["weights"]
 
+    def to_dense(self) -> "FilterBank":
+        return self
+
     def __repr__(self) -> str:
         return "FilterBank({} filters of {}x{}x{})".format(*self.shape)
 

@@ -30,21 +30,21 @@ int Suppressor::cell(double coordinate, int cells) const {
   return std::clamp(int(coordinate * (1.0 / kGridPixels)), 0, cells - 1);
 }
 
-bool Suppressor::suppresses(const Box& b) const {
+int Suppressor::winner_over(const Box& b) const {
   const double area = (b.x2 - b.x1 + 1) * (b.y2 - b.y1 + 1);
-  for (const Box& kept :
+  for (const auto& [kept, name] :
        grid_[cell((b.y1 + b.y2) / 2, rows_) * cols_ + cell((b.x1 + b.x2) / 2, cols_)]) {
     const double w = std::min(kept.x2, b.x2) - std::max(kept.x1, b.x1) + 1;
     const double h = std::min(kept.y2, b.y2) - std::max(kept.y1, b.y1) + 1;
-    if (w > 0 && h > 0 && w * h / area > 0.5) return true;
+    if (w > 0 && h > 0 && w * h / area > 0.5) return name;
   }
-  return false;
+  return -1;
 }
 
-void Suppressor::keep(const Box& b) {
+void Suppressor::keep(const Box& b, int name) {
   for (int y = cell(b.y1 - 1, rows_); y <= cell(b.y2 + 1, rows_); ++y) {
     for (int x = cell(b.x1 - 1, cols_); x <= cell(b.x2 + 1, cols_); ++x)
-      grid_[y * cols_ + x].push_back(b);
+      grid_[y * cols_ + x].emplace_back(b, name);
   }
 }
 

@@ -31,15 +31,16 @@ class Suppressor {
  public:
   explicit Suppressor(const ImageView& image);
 
-  bool suppresses(const Box& box) const;
-  void keep(const Box& box);
+  // The name of a kept box that suppresses this one, or -1.
+  int winner_over(const Box& box) const;
+  void keep(const Box& box, int name);
 
  private:
   int cell(double coordinate, int cells) const;
 
   // A kept box holds the centre of any that it suppresses, so one cell of a grid lists them all.
   int rows_, cols_;
-  std::vector<std::vector<Box>> grid_;
+  std::vector<std::vector<std::pair<Box, int>>> grid_;
 };
 
 }  // namespace sparselets::detail

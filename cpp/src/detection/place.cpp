@@ -11,11 +11,7 @@ namespace {
 
 constexpr double kLowest = -std::numeric_limits<double>::infinity();
 constexpr int kLineBits = 11;
-// Screening allows for rounding and for moves beyond its disc. These are the allowances, as shares
-// of the distance from a part's best score to its peak, and of what such a move would leave of it.
-constexpr double kRoundingDoubt = 0.01, kDistanceDoubt = 0.15;
-constexpr double kUsualMargin = 1.6;  // squared, against the parts' summed squared slack
-constexpr int kFeatureMargin = 48;    // cells around the start positions, for windows and moves
+constexpr int kFeatureMargin = 48;  // cells around the start positions, for windows and moves
 
 }  // namespace
 
@@ -31,20 +27,25 @@ Placer::Placer(const Search& search, int tile, const Rect& around)
   owner_ = ++owners;
 }
 
+void Placer::use_model(int model) {
+  if (model_ != &g_.models[model]) symbols_.clear();
+  model_ = &g_.models[model];
+}
+
 double Placer::score(const Candidate& c, std::vector<Placement>* filters) {
-  if (model_ != &g_.models[c.model]) symbols_.clear();
-  model_ = &g_.models[c.model];
+  use_model(c.model);
+  effort_ = Effort::kAll;
   return rule(c.rule, 0, c.y, c.x, filters);
 }
 
-double Placer::screen(const Candidate& c) {
-  screening_ = true;
-  doubt_ = error_ = 0;
-  const double bound = score(c);
-  screening_ = false;
-  // A margin that is wide for the filters' errors asks for fidelity, so the doubt grows with it.
-  const double caution = model_->margin * model_->margin / (kUsualMargin * error_ + 1e-12);
-  return bound + doubt_ * std::max(caution, 1.0);
+// The best place of a child of the parent at (y, x).
+Placer::Best Placer::move(const Edge& e, int depth, int y, int x) {
+  const int below = depth + e.octaves, ay = e.anchor_y(y), ax = e.anchor_x(x);
+  if (level(below) < model_->first_level ||
+      !model_->domain(s_.pyramid.extent(level(below))).contains(ay, ax)) {
+    return {kLowest, ay, ax};
+  }
+  return e.to_filter ? move_filter(e, below, ay, ax) : move_symbol(e, below, ay, ax);
 }
 
 double Placer::rule(int index, int depth, int y, int x, std::vector<Placement>* filters) {
@@ -52,12 +53,8 @@ double Placer::rule(int index, int depth, int y, int x, std::vector<Placement>* 
   double total = model_->bias(r.bias, level(depth));
   for (int i = r.first_edge; i < r.last_edge; ++i) {
     const Edge& e = g_.edges[i];
-    const int below = depth + e.octaves, ay = e.anchor_y(y), ax = e.anchor_x(x);
-    if (level(below) < model_->first_level ||
-        !model_->domain(s_.pyramid.extent(level(below))).contains(ay, ax)) {
-      return kLowest;
-    }
-    const Best best = e.to_filter ? move_filter(e, below, ay, ax) : move_symbol(e, below, ay, ax);
+    const int below = depth + e.octaves;
+    const Best best = move(e, depth, y, x);
     if (best.score == kLowest) return kLowest;
     total += best.score + model_->bias(e.bias, level(below));
     if (!filters) continue;
@@ -74,7 +71,7 @@ double Placer::rule(int index, int depth, int y, int x, std::vector<Placement>* 
 
 // The best score and its rule.
 std::pair<double, int> Placer::symbol(int index, int depth, int y, int x) {
-  const auto [entry, added] = symbols_.try_emplace({screening_, index, depth, y, x}, kLowest, 0);
+  const auto [entry, added] = symbols_.try_emplace({effort_, index, depth, y, x}, kLowest, 0);
   if (added) checkpoint();
   for (int r = g_.symbols[index].first_rule; added && r < g_.symbols[index].last_rule; ++r) {
     const double score = rule(r, depth, y, x, nullptr);
@@ -102,8 +99,12 @@ Placer::Best Placer::move_filter(const Edge& e, int depth, int ay, int ax) {
   const Filter& f = g_.filters[e.target];
   const Rect moves = Rect{ay, ax, ay + 1, ax + 1}.grown(e.y.reach, e.x.reach) &
                      model_->fitting(s_.pyramid.extent(level(depth)), f.rows, f.cols);
-  Best best{kLowest, ay, ax};
-  if (moves.empty() || (screening_ && screen_filter(e, depth, ay, ax, moves, best))) return best;
+  if (moves.empty()) return {kLowest, ay, ax};
+  // Costs are convex, so the affordable moves form runs around the cheapest one.
+  const int cy = std::clamp(ay - e.y.cheapest, moves.y0, moves.y1 - 1);
+  const int cx = std::clamp(ax - e.x.cheapest, moves.x0, moves.x1 - 1);
+  Best best{kLowest, cy, cx};
+  if (effort_ != Effort::kAll && screen_filter(e, depth, ay, ax, moves, best)) return best;
   float values[2 * kMaxReach + 1];
   const auto visit = [&](int y, int x0, int x1) {
     respond(e.target, depth, y, x0, x1, values);
@@ -116,9 +117,6 @@ Placer::Best Placer::move_filter(const Edge& e, int depth, int ay, int ax) {
       }
     }
   };
-  // Costs are convex, so the affordable moves form runs around the cheapest one.
-  const int cy = std::clamp(ay - e.y.cheapest, moves.y0, moves.y1 - 1);
-  const int cx = std::clamp(ax - e.x.cheapest, moves.x0, moves.x1 - 1);
   visit(cy, std::max(cx - 2, moves.x0), std::min(cx + 3, moves.x1));
   const double peak = tile_.peak(e.target, depth);
   const auto visit_row = [&](int y) {
@@ -135,48 +133,6 @@ Placer::Best Placer::move_filter(const Edge& e, int depth, int ay, int ax) {
   for (int d = 1; up || down; ++d) up = up && visit_row(cy - d), down = down && visit_row(cy + d);
   visit_row(cy);
   return best;
-}
-
-// Whether the filter can be screened here.
-bool Placer::screen_filter(const Edge& e, int depth, int ay, int ax, const Rect& moves,
-                           Best& best) {
-  const Filter& f = g_.filters[e.target];
-  const ByteFilter& filter = g_.byte_filters[e.target];
-  if (e.rigid || filter.weights.empty()) return false;
-  if (!std::exchange(has_bytes_[depth], true)) {
-    bytes_[depth].reset(likely(depth), s_.pyramid.extent(level(depth)),
-                        [this, depth](const Rect& read) { return features(depth, read); });
-  }
-  const int cy = std::clamp(ay - e.y.cheapest, moves.y0, moves.y1 - 1);
-  const int cx = std::clamp(ax - e.x.cheapest, moves.x0, moves.x1 - 1);
-  // The slack is about the spread of the responses, which decides how far a part tends to move.
-  const double stiffness = std::min(e.y.quadratic, e.x.quadratic);
-  const int radius = f.slack < 6 * stiffness ? 2 : 3;
-  const Rect square = Rect{cy, cx, cy + 1, cx + 1}.grown(radius, radius);
-  const std::uint8_t* cells = bytes_[depth].at(square.read_by(f.rows, filter.cols));
-  if (!cells) return false;
-  float sums[kDiscSide][kDiscSide], costs[kDiscSide];
-  kernels().disc(radius, filter.weights.data(), f.rows, filter.cols, cells, bytes_[depth].stride(),
-                 &sums[0][0]);
-  responses_ += radius + 1;
-
-  constexpr float kBarred = std::numeric_limits<float>::infinity();
-  for (int j = 0; j < kDiscSide; ++j) {
-    costs[j] = moves.contains(cy, square.x0 + j) ? float(e.x.cost(ax - square.x0 - j)) : kBarred;
-  }
-  for (int y = std::max(square.y0, moves.y0); y < std::min(square.y1, moves.y1); ++y) {
-    const int i = y - square.y0;
-    float top = -kBarred;
-    for (int j = 0; j < kDiscSide; ++j) {
-      top = std::max(top, sums[i][j] * filter.unit - costs[j]);
-    }
-    best.score = std::max(best.score, top + f.bias - e.y.cost(ay - y));
-  }
-  const double room = std::abs(tile_.peak(e.target, depth) + f.slack - best.score);
-  const double beyond = stiffness * (radius + 1) * (radius + 1);
-  error_ += f.slack * f.slack;
-  doubt_ += kRoundingDoubt * room + kDistanceDoubt * std::max(room - f.slack - beyond, 0.0);
-  return true;
 }
 
 Rect Placer::likely(int depth) const {

@@ -16,16 +16,23 @@ class Placer {
   // With `filters`, appends the place of every filter in the best derivation, roots included.
   double score(const Candidate& candidate, std::vector<Placement>* filters = nullptr);
 
-  // An estimate that the score seldom exceeds, from the likely moves only, in 8 bits.
+  // An estimate that the score seldom exceeds, from the likely moves only, in 8 bits: screen.cpp.
   double screen(const Candidate& candidate);
 
   // Work done, in single responses or what costs as much.
   std::size_t responses() const { return responses_; }
 
  private:
+  // Which moves of a part are tried: the nearest 3 x 3, a disc of the likely ones, or all.
+  enum class Effort { kGlance, kDisc, kAll };
+
   struct Best {
     double score;
     int y, x;
+  };
+
+  struct Estimate {
+    double score, doubt;
   };
 
   // Up to 16 neighbouring responses of one filter.
@@ -36,6 +43,9 @@ class Placer {
   };
 
   int level(int depth) const { return tile_.level - depth * model_->levels_per_octave; }
+  void use_model(int model);
+  Estimate estimate(const Candidate& candidate, Effort effort);
+  Best move(const Edge& edge, int depth, int y, int x);
   double rule(int index, int depth, int y, int x, std::vector<Placement>* filters);
   std::pair<double, int> symbol(int index, int depth, int y, int x);
   Best move_symbol(const Edge& edge, int depth, int y, int x);
@@ -50,7 +60,7 @@ class Placer {
   const Grammar& g_;
   const Tile& tile_;
   const Model* model_ = nullptr;
-  bool screening_ = false;
+  Effort effort_ = Effort::kAll;
   double doubt_ = 0, error_ = 0;
   Rect around_;
   LevelPart features_[kMaxDepth + 1] = {};
@@ -59,7 +69,7 @@ class Placer {
   bool has_bytes_[kMaxDepth + 1] = {};
   Line* lines_;
   std::uint32_t owner_;
-  std::map<std::tuple<bool, int, int, int, int>, std::pair<double, int>> symbols_;
+  std::map<std::tuple<Effort, int, int, int, int>, std::pair<double, int>> symbols_;
   std::size_t responses_ = 0;
 };
 

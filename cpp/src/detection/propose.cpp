@@ -48,6 +48,7 @@ class Proposer {
   void plan(int tile, int model);
   void allocate();
   void scan(int bank);
+  void keep_bases();
   void resolve();
 
  private:
@@ -70,6 +71,8 @@ class Proposer {
   std::vector<ScoreMap> maps_;
   std::vector<float> biases_;  // by map
   std::vector<BankWork> work_;
+  std::size_t floats_ = 0;          // of all maps
+  std::ptrdiff_t base_offset_ = 0;  // from a map to its copy before the parts were added
 };
 
 // The needed positions at which every child's anchor has a score.
@@ -146,9 +149,10 @@ void Proposer::plan(int tile, int model) {
 
 void Proposer::allocate() {
   thread_local Buffer<> memory;
-  std::size_t total = 0;
-  for (const ScoreMap& map : maps_) total += map.rect.rows() * map.stride;
-  float* next = memory.reserve(total);
+  for (const ScoreMap& map : maps_) floats_ += map.rect.rows() * map.stride;
+  const auto screens = [&](int model) { return g_.models[model].margin > 0; };
+  if (std::any_of(s_.models.begin(), s_.models.end(), screens)) base_offset_ = floats_;
+  float* next = memory.reserve(floats_ + base_offset_);
   for (std::size_t i = 0; i < maps_.size(); ++i) {
     maps_[i].data = next;
     next = std::fill_n(next, maps_[i].rect.rows() * maps_[i].stride, biases_[i]);
@@ -228,6 +232,10 @@ void Proposer::scan(int bank) {
   }
 }
 
+void Proposer::keep_bases() {
+  if (base_offset_) std::copy_n(maps_[0].data, floats_, maps_[0].data + base_offset_);
+}
+
 void Proposer::collect(const Node& node) {
   std::vector<Candidate>& found = s_.tiles[node.tile].candidates;
   const Symbol& symbol = g_.symbols[node.symbol];
@@ -248,7 +256,8 @@ void Proposer::collect(const Node& node) {
       const float* scores = maps[r].at(y, rect.x0);
       const int n = kernels().find_above(scores, rect.cols(), threshold, hits.data());
       for (int i = 0; i < n; ++i) {
-        found.push_back({scores[hits[i]] + float(margin), scores[hits[i]], node.model,
+        const float* score = scores + hits[i];
+        found.push_back({*score + float(margin), *score, score[base_offset_], node.model,
                          symbol.first_rule + r, node.tile, y, rect.x0 + hits[i], certainty});
       }
     }
@@ -310,7 +319,11 @@ void propose(Search& search, const std::vector<std::size_t>& tiles, DetectProfil
   }
   proposer.allocate();
   profile.deformation += watch.lap();
-  for (std::size_t bank = 0; bank < search.grammar.banks.size(); ++bank) proposer.scan(int(bank));
+  proposer.scan(0);
+  watch.lap();
+  proposer.keep_bases();
+  profile.deformation += watch.lap();
+  for (std::size_t bank = 1; bank < search.grammar.banks.size(); ++bank) proposer.scan(int(bank));
   watch.lap();
   proposer.resolve();
   for (const std::size_t index : tiles) search.tiles[index].candidates.shrink_to_fit();

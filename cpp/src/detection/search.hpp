@@ -16,6 +16,7 @@ enum class Certainty : char { kProposed, kScreened, kFinal };
 struct Candidate {
   float score;  // until it is final, the most that it is expected to reach
   float proposal;
+  float base;  // the proposal's biases, and the roots among its rule's own children
   int model, rule, tile, y, x;
   Certainty certainty;
 };

@@ -16,24 +16,36 @@ namespace {
 
 using Indices = std::vector<int>;
 
+constexpr int kPatientRounds = 8;
+
 // The state of one model's suppression.
 struct Contest {
-  Indices ranked;     // above the threshold, best first
-  Indices asked;      // to refine in this round
-  Indices survivors;  // so far
+  struct Entry {
+    float score;
+    int index;
+    int winner = -1;  // that suppressed it in the last round
+  };
+  std::vector<Entry> ranked;  // above the threshold, best first
+  Indices asked;              // to refine in this round
+  Indices survivors;          // so far
 };
 
 class Selector {
  public:
   Selector(const Search& search, std::vector<Candidate> candidates, DetectProfile& profile)
-      : s_(search), g_(search.grammar), candidates_(std::move(candidates)), profile_(profile) {}
+      : s_(search),
+        g_(search.grammar),
+        candidates_(std::move(candidates)),
+        kept_in_(candidates_.size(), -1),
+        profile_(profile) {}
 
   std::vector<Detection> run();
 
  private:
   bool window(const Candidate& c, Box& box) const;
-  bool ranks_before(int a, int b) const;
-  void sweep(int model, Contest& contest, bool first_round);
+  bool wins_tie(int a, int b) const;
+  void rank(int model, Contest& contest, bool first_round) const;
+  void sweep(int model, Contest& contest, int round);
   void refine(Placer& placer, int index);
   std::vector<Detection> finish(const Indices& survivors);
 
@@ -43,6 +55,7 @@ class Selector {
   const Search& s_;
   const Grammar& g_;
   std::vector<Candidate> candidates_;  // by tile, then model, row, column and rule
+  Indices kept_in_;                    // by candidate: the last round in which it suppressed others
   DetectProfile& profile_;
 };
 
@@ -54,36 +67,52 @@ bool Selector::window(const Candidate& c, Box& box) const {
 }
 
 // Of equal scores, voc-release4 keeps the later in order of level, column and row.
-bool Selector::ranks_before(int a, int b) const {
+bool Selector::wins_tie(int a, int b) const {
   const Candidate &p = candidates_[a], &q = candidates_[b];
-  if (p.score != q.score) return p.score > q.score;
   return std::tie(s_.tiles[p.tile].level, p.x, p.y, p.rule) >
          std::tie(s_.tiles[q.tile].level, q.x, q.y, q.rule);
 }
 
+// Only the entries whose scores have changed need sorting.
+void Selector::rank(int model, Contest& contest, bool first_round) const {
+  using Entry = Contest::Entry;
+  const auto ranking = [this](const Entry& a, const Entry& b) {
+    return a.score != b.score ? a.score > b.score : wins_tie(a.index, b.index);
+  };
+  std::vector<Entry>&ranked = contest.ranked, changed;
+  auto same = ranked.begin();
+  for (const Entry& entry : ranked) {
+    const float score = candidates_[entry.index].score;
+    if (!(score > s_.threshold(model))) continue;
+    if (score == entry.score && !first_round) {
+      *same++ = entry;
+    } else {
+      changed.push_back({score, entry.index, entry.winner});
+    }
+  }
+  std::sort(changed.begin(), changed.end(), ranking);
+  ranked.erase(std::copy(changed.begin(), changed.end(), same), ranked.end());
+  std::inplace_merge(ranked.begin(), ranked.end() - changed.size(), ranked.end(), ranking);
+}
+
 // Suppression by the present scores, which asks for the unsuppressed to be refined. Screened
 // candidates suppress too, for now, as do proposals in the first round, when there is nothing else.
-void Selector::sweep(int model, Contest& contest, bool first_round) {
-  const double threshold = s_.threshold(model);
-  const auto ranking = [this](int a, int b) { return ranks_before(a, b); };
-  Indices& ranked = contest.ranked;
-  const auto fails = [&](int i) { return !(candidates_[i].score > threshold); };
-  ranked.erase(std::remove_if(ranked.begin(), ranked.end(), fails), ranked.end());
-  const auto refined = std::stable_partition(ranked.begin(), ranked.end(), [&](int i) {
-    return !first_round && candidates_[i].certainty == Certainty::kProposed;
-  });
-  std::sort(refined, ranked.end(), ranking);
-  std::inplace_merge(ranked.begin(), refined, ranked.end(), ranking);
-
+// That ends after some rounds, or near-ties, as on a flat image, would be settled one a round.
+void Selector::sweep(int model, Contest& contest, int round) {
+  rank(model, contest, round == 0);
+  const Certainty enough = round == 0               ? Certainty::kProposed
+                           : round < kPatientRounds ? Certainty::kScreened
+                                                    : Certainty::kFinal;
   contest.asked.clear(), contest.survivors.clear();
   Suppressor suppressor(s_.image);
-  for (const int i : ranked) {
+  for (auto& [score, i, winner] : contest.ranked) {
+    if (winner >= 0 && kept_in_[winner] == round) continue;
     const Candidate& c = candidates_[i];
     Box box;
-    if (!window(c, box) || suppressor.suppresses(box)) continue;
+    if (!window(c, box) || (winner = suppressor.winner_over(box)) >= 0) continue;
     if (!s_.admits(g_.rules[c.rule], s_.tiles[c.tile].level)) continue;
     (c.certainty == Certainty::kFinal ? contest.survivors : contest.asked).push_back(i);
-    if (first_round || c.certainty != Certainty::kProposed) suppressor.keep(box);
+    if (c.certainty >= enough) suppressor.keep(box, i), kept_in_[i] = round;
   }
 }
 
@@ -156,8 +185,8 @@ std::vector<Detection> Selector::finish(const Indices& survivors) {
     if (s_.options.regress && g_.models[c.model].regresses) {
       if (model != c.model) suppressor = Suppressor(s_.image), model = c.model;
       d.box = regress(d.box, g_, g_.rules[c.rule], d.parts);
-      if (!clip(d.box, s_.image) || suppressor.suppresses(d.box)) continue;
-      suppressor.keep(d.box);
+      if (!clip(d.box, s_.image) || suppressor.winner_over(d.box) >= 0) continue;
+      suppressor.keep(d.box, i);
     }
     const auto is_root = [&](const Placement& p) { return g_.filters[p.filter].bank == 0; };
     d.parts.erase(std::remove_if(d.parts.begin(), d.parts.end(), is_root), d.parts.end());
@@ -169,14 +198,13 @@ std::vector<Detection> Selector::finish(const Indices& survivors) {
 std::vector<Detection> Selector::run() {
   std::vector<Contest> contests(g_.models.size());
   for (std::size_t i = 0; i < candidates_.size(); ++i)
-    contests[candidates_[i].model].ranked.push_back(int(i));
+    contests[candidates_[i].model].ranked.push_back({0, int(i)});
   Indices open = s_.models;
   std::stable_sort(open.begin(), open.end(), [&](int a, int b) {
     return contests[a].ranked.size() > contests[b].ranked.size();
   });
-  for (bool first_round = true; !open.empty(); first_round = false) {
-    parallel_for(open.size(),
-                 [&](std::size_t i) { sweep(open[i], contests[open[i]], first_round); });
+  for (int round = 0; !open.empty(); ++round) {
+    parallel_for(open.size(), [&](std::size_t i) { sweep(open[i], contests[open[i]], round); });
     const auto done = [&](int model) { return contests[model].asked.empty(); };
     open.erase(std::remove_if(open.begin(), open.end(), done), open.end());
     Indices asked;

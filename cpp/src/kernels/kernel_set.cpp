@@ -26,7 +26,7 @@ const Kernels SPARSELETS_SET = {
     {},
 #endif
     inverse, direct,
-    dots, quantise, disc,
+    dots, quantise, best_in_disc,
     find_above, kPlaneKernels<float>, kPlaneKernels<Short>};
 // clang-format on
 

@@ -33,9 +33,18 @@ inline constexpr int kShortRange = 16000, kShortCost = 8000;
 template <class T>
 inline constexpr T kLowestOf = sizeof(T) == 4 ? -__builtin_huge_valf() : -kShortRange;
 
-// Candidates are screened on features in bytes, over a disc of moves of radius 2 or 3.
+// Candidates are screened on features in bytes, over a disc of moves of radius 1, 2 or 3.
 inline constexpr float kByteScale = 299;
 inline constexpr int kDiscSide = 7;
+
+struct Disc {
+  const std::int8_t* weights;
+  int rows, cells;               // of the filter; its width is even
+  float unit;                    // the response that a sum of 1 stands for
+  const std::uint8_t* features;  // the top-left cell of the square around the disc
+  ptrdiff_t stride;
+  float row_costs[kDiscSide], column_costs[kDiscSide];  // in that square
+};
 
 // The sparse product takes this much of each atom's responses at once.
 inline constexpr int kStripBytes = 192;
@@ -121,8 +130,7 @@ struct Kernels {
   void (*dots)(const float* weights, ptrdiff_t weight_stride, const float* features,
                ptrdiff_t feature_stride, int rows, int cells, int count, float* out);
   void (*quantise)(const float* cells, int count, std::uint8_t* out);
-  void (*disc)(int radius, const std::int8_t* weights, int rows, int cells,
-               const std::uint8_t* features, ptrdiff_t stride, float* out);
+  float (*best_in_disc)(int radius, const Disc& disc);
 
   // mix.hpp and planes.hpp
   int (*find_above)(const float* in, int n, float threshold, int* indices);

@@ -55,44 +55,82 @@ INLINE Shorts byte_products(Shorts features, Shorts weights) {
 #endif
 }
 
-// With the width known, as Cells, neighbouring positions share their loads.
-template <int Count, int Cells = 0>
-void disc_row(const std::int8_t* weights, int rows, int width, const std::uint8_t* features,
-              ptrdiff_t stride, float* out) {
-  if constexpr (Cells == 0 && L >= 8) {
-    if (width == 6) return disc_row<Count, 6>(weights, rows, width, features, stride, out);
-  }
-  const int cells = Cells ? Cells : width;
-  Shorts sum[Count] = {};
-  for (int y = 0; y < rows; ++y, features += stride, weights += cells * 32) {
-    _Pragma("GCC unroll 6") for (int k = 0; k < cells * 32; k += 4 * L) {
+// Neighbouring Shorts added.
+INLINE Ints pair_sums(Shorts a) {
+#if defined(__AVX2__)
+  return Ints(add_products(Vec{}, a, Shorts{} + 1));
+#else
+  return (((Ints(a) & 0xffff) ^ 0x8000) - 0x8000) + (Ints(a) >> 16);
+#endif
+}
+
+// Sums for a block of Rows x Cols positions, whose loads of the weights are shared.
+template <int Rows, int Cols>
+INLINE void sum_block(const Disc& disc, const std::uint8_t* features, Ints* out) {
+  const std::int8_t* weights = disc.weights;
+  const ptrdiff_t stride = disc.stride, width = disc.cells * 32;
+  Shorts sum[Rows * Cols] = {};
+  for (int y = 0; y < disc.rows; ++y, features += stride, weights += width) {
+    for (ptrdiff_t k = 0; k < width; k += 4 * L) {
       const Shorts w = load<Shorts>(weights + k);
-      UNROLL for (int i = 0; i < Count; ++i) {
-        sum[i] = plus(sum[i], byte_products(load<Shorts>(features + k + i * 32), w));
+      UNROLL for (int i = 0; i < Rows * Cols; ++i) {
+        const std::uint8_t* cell = features + i / Cols * stride + i % Cols * 32;
+        sum[i] = plus(sum[i], byte_products(load<Shorts>(cell + k), w));
       }
     }
   }
-  UNROLL for (int i = 0; i < Count; ++i) {
-    const Ints pairs = (((Ints(sum[i]) & 0xffff) ^ 0x8000) - 0x8000) + (Ints(sum[i]) >> 16);
-    out[i] = float(reduce(pairs, [](Ints a, Ints b) { return a + b; }));
+  UNROLL for (int i = 0; i < Rows * Cols; ++i) out[i] = pair_sums(sum[i]);
+}
+
+// Lane i gets the total of in[i], for the first `Count` of them, and the others 0.
+template <int Count, int Width = L>
+INLINE Ints totals(const Ints* in) {
+  if constexpr (Count <= 0) {
+    return Ints{};
+  } else if constexpr (Width == 1) {
+    return *in;
+  } else {
+    const Ints a = totals<Count, Width / 2>(in);
+    const Ints b = totals<Count - Width / 2, Width / 2>(in + Width / 2);
+    return alternate<0>(a, b, Lanes{}) + alternate<1>(a, b, Lanes{});
   }
 }
 
-// Responses in 8 bits over a disc, written to out[row][kDiscSide]; the corners of its square get
-// the lowest value. `features` is the square's top-left cell. `cells`, the filter's width, is even.
-void disc(int radius, const std::int8_t* weights, int rows, int cells, const std::uint8_t* features,
-          ptrdiff_t stride, float* out) {
-  for (int y = 0; y < rows + 2 * radius; ++y) {
-    for (int k = 0; k <= (cells + 2 * radius) * 32; k += 64)
-      __builtin_prefetch(features + y * stride + k);
+template <int Count>
+INLINE void store_totals(const Ints* in, float unit, float* out) {
+  store(out, __builtin_convertvector(totals<Count>(in), Vec) * unit);
+  if constexpr (Count > L) store_totals<Count - L>(in + L, unit, out + L);
+}
+
+// The best response less its cost, over a block with its corner at (y, x) of the square.
+template <int Rows, int Cols>
+float best_in_block(const Disc& disc, int y, int x) {
+  Ints sums[Rows * Cols];
+  float responses[Rows * Cols + L], best = -__builtin_huge_valf();
+  sum_block<Rows, Cols>(disc, disc.features + y * disc.stride + x * 32, sums);
+  store_totals<Rows * Cols>(sums, disc.unit, responses);
+  UNROLL for (int i = 0; i < Rows; ++i) {
+    float top = -__builtin_huge_valf();
+    UNROLL for (int j = 0; j < Cols; ++j) {
+      top = larger(top, responses[i * Cols + j] - disc.column_costs[x + j]);
+    }
+    best = larger(best, top - disc.row_costs[y + i]);
   }
-  for (int i = 0; i < kDiscSide * kDiscSide; ++i) out[i] = -__builtin_huge_valf();
-  for (int y = -radius; y <= radius; ++y, features += stride, out += kDiscSide) {
-    const int half = smaller(radius, radius + 1 - larger(y, -y)), skip = radius - half;
-    (half == 3   ? disc_row<7>
-     : half == 2 ? disc_row<5>
-                 : disc_row<3>)(weights, rows, cells, features + skip * 32, stride, out + skip);
+  return best;
+}
+
+// A disc holds the moves of its square whose two lengths add up to radius + 1 at most.
+float best_in_disc(int radius, const Disc& disc) {
+  if (radius == 1) return best_in_block<3, 3>(disc, 0, 0);
+  float best = -__builtin_huge_valf();
+  for (int y = 0; y <= 2 * radius; ++y) {
+    const int half = smaller(radius, radius + 1 - larger(y - radius, radius - y));
+    const auto row = half == 3   ? best_in_block<1, 7>
+                     : half == 2 ? best_in_block<1, 5>
+                                 : best_in_block<1, 3>;
+    best = larger(best, row(disc, y, radius - half));
   }
+  return best;
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ _SAFE_MARGIN = 4  # where too few detections were seen to trust a smaller one
 _ERROR_FLOOR = 0.05  # of a response's spread: proposals are also rounded and move parts less
 _IMPORTANCE = -0.7
 _COSTED_IMAGES = 12
+_RECALIBRATED = ("response", "coarse-to-fine")  # the other methods' papers settle the biases
 
 
 def compress_detector(
@@ -131,15 +132,14 @@ class DetectorCompressor:
                     break
                 at += step
                 total(at)
-        if self.request.automatic and total(at) > WORTHWHILE * (
-            exact + self._rescoring_cost(self.original)
-        ):
+        exact += self._rescoring_cost(self.original)
+        if self.request.automatic and total(at) > WORTHWHILE * exact:
             return None
         if total(at) == np.inf:
             warn(
                 f"even a wide margin loses more than {self.request.tolerance:.1%} of the detections"
             )
-        elif total(at) - scans[at] > 2 * (exact + self._rescoring_cost(self.original)):
+        elif total(at) - scans[at] > 2 * exact:
             warn("at low thresholds this is slower than the exact model; more atoms would help")
         return tried[at][1]
 
@@ -184,7 +184,7 @@ class DetectorCompressor:
             problem = self.problems[i]
             errors = problem.errors(bank)
             stages[i] = Stage(bank, problem.bank, errors.astype(np.float32))
-            variances[i] = errors**2 + _ERROR_FLOOR**2 * problem.moments.variances(problem.filters)
+            variances[i] = errors**2 + _ERROR_FLOOR**2 * problem.variances
         by_filter = self._by_filter(variances)
         spreads = np.sqrt(
             [by_filter[rows].sum() / parts for rows, parts in class_filters(self.original)]
@@ -206,19 +206,15 @@ class DetectorCompressor:
     def _without_rescoring(self, main: SparseletBank) -> Detector:
         stages = list(self.original.stages)
         for i, bank in self._banks(main).items():
-            stages[i] = Stage(
-                self.observers[i].recalibrate(bank) if self.request.method == "response" else bank
-            )
+            shifted = self.request.method in _RECALIBRATED
+            stages[i] = Stage(self.observers[i].recalibrate(bank) if shifted else bank)
         return Detector(self.original.tables, stages)
 
     def _banks(self, main: SparseletBank) -> dict[int, SparseletBank]:
         """The other banks keep as much of their variance as the main one, or stay exact."""
 
         def loss(problem: Problem, bank: SparseletBank) -> float:
-            return float(
-                (problem.errors(bank) ** 2).sum()
-                / (problem.moments.variances(problem.filters).sum() or 1)
-            )
+            return float((problem.errors(bank) ** 2).sum() / (problem.variances.sum() or 1))
 
         banks = {self.main_stage: main}
         for i, problem in self.problems.items():
@@ -246,7 +242,7 @@ class DetectorCompressor:
     def _weigh_classes(self) -> None:
         """Classes with small weights have crowded scores, so the same error costs them more."""
         table = self.original.tables["filters"]
-        variances = self.main.moments.variances(self.main.filters)
+        variances = self.main.variances
         importance = np.ones(len(variances))
         for rows, _ in class_filters(self.original):
             own = table[rows[table[rows, 0] == self.main_stage], 1]

@@ -23,14 +23,14 @@ from .problem import Problem
 BETA, RHO, GAMMA = 3.0, 0.05, 0.001
 LOSSES = ("squared", "cross-entropy", "scores")
 
-_CHECK_EVERY, _PATIENCE = 10, 3
+_PATIENCE = 10  # steps without a better validation loss
 _CHUNK = 1024
 _RIDGE, _INPUT_SPREAD = 0.1, 0.2
 
 
 @dataclass
 class Curves:
-    """The training loss after each iteration, and the validation loss at some of them."""
+    """The training loss after each iteration, and the validation loss by its number."""
 
     training: list[float] = field(default_factory=list)
     validation: dict[int, float] = field(default_factory=dict)
@@ -239,26 +239,19 @@ def _minimise(
     """L-BFGS with early stopping. The starting point is not a candidate: the stage must train."""
     curves, best = Curves(), start
 
-    def check(parameters: Array) -> None:
-        nonlocal best
-        value = validate(parameters)
-        if value < min(curves.validation.values(), default=np.inf):
-            best = parameters.copy()
-        curves.validation[len(curves.training)] = value
-
     with bar(description, iterations) as advance:
 
         def step(intermediate_result: optimize.OptimizeResult) -> None:
+            nonlocal best
             advance()
             curves.training.append(float(intermediate_result.fun))
-            if len(curves.training) % _CHECK_EVERY == 0:
-                check(intermediate_result.x)
-                if np.argmin(list(curves.validation.values())) < len(curves.validation) - _PATIENCE:
-                    raise StopIteration
+            curves.validation[len(curves.training)] = validate(intermediate_result.x)
+            since = len(curves.training) - min(curves.validation, key=curves.validation.__getitem__)
+            if since == 0:
+                best = intermediate_result.x.copy()
+            elif since == _PATIENCE:
+                raise StopIteration
 
         limits = {"maxiter": iterations, "ftol": 1e-12, "gtol": 1e-10}
-        last = optimize.minimize(
-            loss, start, jac=True, method="L-BFGS-B", callback=step, options=limits
-        )
-    check(last.x)
+        optimize.minimize(loss, start, jac=True, method="L-BFGS-B", callback=step, options=limits)
     return best, curves

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,6 +53,11 @@ class Problem:
         if self._moments is None:
             self._moments = measure(self.samples, self.bank.shape[1:], self.seed)
         return self._moments
+
+    @cached_property
+    def variances(self) -> Array:
+        """Of each filter's responses to random patches."""
+        return self.moments.variances(self.filters)
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
