@@ -27,7 +27,7 @@ def test_unequal_and_banded_images(shape):
     np.testing.assert_allclose(sl.hog(image), twins.hog(image, 8), atol=1e-5)
 
 
-@pytest.mark.parametrize(("shape", "steps"), [((163, 211), 4), ((1000, 1100), 1)])
+@pytest.mark.parametrize(("shape", "steps"), [((163, 211), 4), ((1400, 1500), 1)])
 def test_pyramid_equals_its_twin(kernel_set, shape, steps):
     image = makers.picture(1, *shape)
     pyramid = sl.hog_pyramid(image, 8, steps)

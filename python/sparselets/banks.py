@@ -116,7 +116,7 @@ class FilterBank(Bank):
     def weights(self) -> Array:
         return self._arrays["weights"]
 
-    def to_dense(self) -> "FilterBank":
+    def to_dense(self) -> FilterBank:
         return self
 
     def __repr__(self) -> str:

@@ -10,6 +10,7 @@ namespace sparselets::detail {
 namespace {
 
 constexpr int kBatch = 24;  // tiles whose products with one panel stay in the second-level cache
+constexpr int kCachedWords = 3 << 20, kFiltersAtOnce = 64;
 constexpr double kMaxSpectraBytes = 4e9;
 constexpr float kFull = 32000;             // the most that a spectrum's Short holds
 constexpr float kComplexRounding = 0.41f;  // root mean square, of both parts
@@ -239,29 +240,35 @@ void ExactScanner::scan_tiles(const Scan& scan, const Sink& sink) const {
     }
   }
 
-  float* planes = plane_memory.reserve(2 * k.lanes * stride);
-  float* products =
-      product_memory.reserve(std::min(total, kBatch * 3 / 2) * spectrum * 4 * k.lanes);
-  for (int filter = scan.first; filter < scan.last; filter += 2 * k.lanes) {
-    const int block = std::min(2 * k.lanes, scan.last - filter), vectors = ceil_div(block, k.lanes);
+  // Spectra that outgrow the caches are fetched once for several panels of filters.
+  const int width = 2 * k.lanes;
+  const int at_once = total * spectrum * 2 * words > kCachedWords ? kFiltersAtOnce : width;
+  float* planes = plane_memory.reserve(at_once * stride);
+  float* products = product_memory.reserve(std::min(total, kBatch * 3 / 2) * spectrum * 2 * width);
+  const auto respond = [&](int first, int filter, float* out) {
+    const int count = batch_at(first);
+    const int vectors = ceil_div(std::min(width, scan.last - filter), k.lanes);
+    spectral.multiply(int(spectrum), spectra + first * spectrum * 2 * words, count, words,
+                      shape.channels >> shorts, filters + filter * (packed_size() >> shorts),
+                      vectors, 1 / (kFull * weight_scale_), products);
+    for (int t = 0; t < count; ++t) {
+      const auto& [w, r] = tiles[first + t];
+      const Rect& all = scan.windows[w].positions;
+      float* corner =
+          out + offsets[w] + std::ptrdiff_t{r.y0 - all.y0} * all.cols() + (r.x0 - all.x0);
+      for (int v = 0; v < vectors; ++v) {
+        k.inverse(tile_, products + (t * vectors + v) * spectrum * 2 * k.lanes,
+                  {corner + v * k.lanes * stride, stride, all.cols(), r.rows(), r.cols(),
+                   all.x1 - r.x0, &bias_[filter + v * k.lanes]});
+      }
+    }
+  };
+  for (int filter = scan.first; filter < scan.last; filter += at_once) {
+    const int block = std::min(at_once, scan.last - filter);
     if (!scan.wants(filter, filter + block)) continue;
     for (int first = 0; first < total; first += batch_at(first)) {
       checkpoint();
-      const int count = batch_at(first);
-      spectral.multiply(int(spectrum), spectra + first * spectrum * 2 * words, count, words,
-                        shape.channels >> shorts, filters + filter * (packed_size() >> shorts),
-                        vectors, 1 / (kFull * weight_scale_), products);
-      for (int t = 0; t < count; ++t) {
-        const auto& [w, r] = tiles[first + t];
-        const Rect& all = scan.windows[w].positions;
-        float* corner =
-            planes + offsets[w] + std::ptrdiff_t{r.y0 - all.y0} * all.cols() + (r.x0 - all.x0);
-        for (int v = 0; v < vectors; ++v) {
-          k.inverse(tile_, products + (t * vectors + v) * spectrum * 2 * k.lanes,
-                    {corner + v * k.lanes * stride, stride, all.cols(), r.rows(), r.cols(),
-                     all.x1 - r.x0, &bias_[filter + v * k.lanes]});
-        }
-      }
+      for (int n = 0; n < block; n += width) respond(first, filter + n, planes + n * stride);
     }
     sink({planes, stride, filter, block});
   }

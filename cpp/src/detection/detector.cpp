@@ -116,7 +116,8 @@ std::vector<Detection> Detector::detect(const ImageView& image, const DetectOpti
                   {}};
     // Features of a smaller image are all padding, on which a model's bias alone would decide.
     if (search.pyramid.extent(key.second).empty()) continue;
-    search.pyramid.compute(lay_tiles(search), options.pyramid_bytes);
+    thread_local Buffer<> features;
+    search.pyramid.compute(lay_tiles(search), options.pyramid_bytes, features);
     spent.pyramid += watch.lap();
     std::vector<Candidate> candidates = propose_all(search, spent);
     watch.lap();

@@ -74,7 +74,7 @@ Pyramid::Pyramid(const ImageView& image, int cell, int levels_per_octave, bool e
   }
 }
 
-void Pyramid::compute(const std::vector<bool>& wanted, std::size_t budget) {
+void Pyramid::compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory) {
   const auto floats = [&](std::size_t i, bool finest) {
     const bool held = wanted[i] && (finest || levels_[i].halvings > 0);
     return held ? std::size_t(levels_[i].extent.area()) * kHogChannels : 0;
@@ -85,7 +85,8 @@ void Pyramid::compute(const std::vector<bool>& wanted, std::size_t budget) {
     return sum;
   };
   const bool finest = total(true) * sizeof(float) <= budget;
-  float* next = memory_.reserve(total(finest));
+  float* next = memory.reserve(total(finest));
+  memory_ = memory;
   for (std::size_t i = 0; i < levels_.size(); ++i) {
     if (floats(i, finest)) levels_[i].data = next;
     next += floats(i, finest);
@@ -106,7 +107,7 @@ void Pyramid::compute_chain(int step) {
   }
   if (last < begin_) return;
   const Resize& resize = resizes_[step];
-  const bool small = resize.all().area() <= kBandPixels;
+  const bool small = resize.all().area() <= 2 * kBandPixels;
   thread_local Gradients gradients;
   thread_local Buffer<> reused[3];
   Buffer<> temporary[3];
@@ -185,7 +186,9 @@ FeatureMaps hog(const ImageView& image, int cell_size) {
 
 FeatureMaps hog_pyramid(const ImageView& image, int cell_size, int levels_per_octave) {
   detail::Pyramid pyramid(image, cell_size, levels_per_octave, false);
-  pyramid.compute(std::vector<bool>(pyramid.end(), true), std::numeric_limits<std::size_t>::max());
+  detail::Buffer<> memory;
+  pyramid.compute(std::vector<bool>(pyramid.end(), true), std::numeric_limits<std::size_t>::max(),
+                  memory);
   return pyramid.maps();
 }
 

@@ -29,7 +29,7 @@ class Pyramid {
 
   // Computes the levels that are `wanted`, counting from begin(). If they pass `budget` bytes,
   // those at the image's own resolution, 94% of the whole, are left for part() to compute.
-  void compute(const std::vector<bool>& wanted, std::size_t budget);
+  void compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory);
 
   // At least the features of a wanted level inside `rect`.
   LevelPart part(int level, const Rect& rect, Buffer<>& memory) const;
