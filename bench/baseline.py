@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from sparselets import _core
 from sparselets._typing import Array
 from workloads import random_filters
@@ -19,6 +21,11 @@ def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
+
+
+def interleaved(*runs: Callable[[], object], rounds: int = 5) -> Array:
+    """(rounds, runs) seconds, after one round to warm up."""
+    return np.array([[seconds(run) for run in runs] for _ in range(rounds + 1)])[1:]
 
 
 def conv2d(

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import sparselets as sl
-from baseline import conv2d, seconds
+from baseline import conv2d, interleaved
 from cache import Cache, NotCachedError, cell
 from sparselets.io.lists import read_class_folders
 from sparselets.learn import METHODS
@@ -70,7 +70,7 @@ class Study:
             runs = [partial(model.class_scores, image) for model in (other, exact)]
             runs.append(conv2d(exact.describer_.maps(image), exact.bank_.weights))
             sl.set_num_threads(1)
-            times = np.array([[seconds(run) for run in runs] for _ in range(8)])[1:]
+            times = interleaved(*runs)
             sl.set_num_threads(None)
             return np.median(times[:, 1:] / times[:, :1], axis=0).tolist()
 

@@ -1,4 +1,4 @@
-"""How time grows with filters, pixels and threads, and how near the kernels come to the peak."""
+"""How time grows with filters, pixels and threads."""
 
 from functools import partial
 
@@ -6,13 +6,8 @@ import numpy as np
 import pytest
 
 import sparselets as sl
-from baseline import peak_flops, seconds
+from baseline import interleaved
 from workloads import THRESHOLD, random_filters, random_sparselets
-
-
-def interleaved(*runs, rounds=5):
-    """(rounds, runs) seconds, after one round to warm up."""
-    return np.array([[seconds(run) for run in runs] for _ in range(rounds + 1)])[1:]
 
 
 @pytest.mark.parametrize("count", [48, 200, 960, 3000, 13_400, 100_000])
@@ -60,38 +55,3 @@ def test_threads(work, report, model, batch):
         f"{np.median(times[:, 0] / times[:, 1]):.2f}x"
     )
     np.testing.assert_equal(scores[1], scores[2])
-
-
-def test_share_of_peak(work, report):
-    peak = peak_flops()
-    if peak is None:
-        pytest.skip("measuring the peak needs a compiler")
-
-    def pooling(bank):
-        work.check(bank, bank.max_pool(work.levels))
-        return interleaved(lambda: bank.max_pool(work.levels), rounds=3).min()
-
-    # Per tile and filter: three real products at 130 frequencies, and the inverse transform.
-    tiles = sum(
-        -(-(len(level) - 5) // 11) * -(-(level.shape[1] - 5) // 11) for level in work.levels
-    )
-    rates = {
-        "Fourier convolution": tiles
-        * 960
-        * (2 * 3 * 130 * 32 + 3100)
-        / pooling(sl.FilterBank(random_filters(960)))
-    }
-    cells = sum(level[..., 0].size for level in work.levels)
-    rates["direct convolution, 1 x 1"] = (
-        2 * cells * 960 * 32 / pooling(sl.FilterBank(random_filters(960, (1, 1, 32))))
-    )
-    for n_atoms in (100, 500):
-        product = pooling(random_sparselets(13_400, n_atoms)) - pooling(
-            sl.FilterBank(random_filters(n_atoms))
-        )
-        rates[f"sparse product, K={n_atoms}"] = (
-            2 * work.positions * 13_400 * (n_atoms // 10) / product
-        )
-    report.facts[f"Share of the peak, {peak / 1e9:.0f} GFLOP/s"] = {
-        name: f"{rate / peak:.0%}" for name, rate in rates.items()
-    }

@@ -73,7 +73,11 @@ class Work:
         patches = [random_patches(sl.hog_pyramid(i), PART[:2], 192, rng) for i in self.images]
         background = Background(Samples(self.images, sl.hog_pyramid), PART, seed=0, ridge=0.5)
         parts = background.discriminants(rng.permutation(np.concatenate(patches)))
-        pool = iter(zip(0.05 * parts.weights, 0.05 * parts.bias, strict=True))
+        # The published parts have much in common: 160 atoms miss about a quarter of their spread.
+        mixing = 0.25 * np.eye(960)
+        mixing[:, :128] += rng.normal(0, 0.25, (960, 128)) * (rng.random((960, 128)) < 1 / 8)
+        mixed = np.tensordot(0.05 * mixing, parts.weights, 1)
+        pool = iter(zip(mixed, 0.05 * mixing @ parts.bias, strict=True))
         models = []
         for number in range(20):
             filters, rules = [], []

@@ -28,7 +28,12 @@ std::vector<const Kernels*> supported() {
   if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return found;
   if (all(saved_state, 0x06) && all(b, bit_AVX2)) found.push_back(&sets::avx2);
   if (all(saved_state, 0xe6) && all(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL)) {
-    found.push_back(&sets::avx512);
+    static const Kernels without_vnni = [] {
+      Kernels set = sets::avx512;
+      set.short_spectra = {};
+      return set;
+    }();
+    found.push_back(all(c, bit_AVX512VNNI) ? &sets::avx512 : &without_vnni);
   }
 #elif defined(SPARSELETS_ARM)
   found.push_back(&sets::neon);

@@ -135,7 +135,10 @@ INLINE Vec add_products(Vec sum, Vec a, Vec b) { return sum + a * b; }
 
 #if defined(__AVX512F__)
 INLINE Vec add_products(Vec sum, Shorts a, Shorts b) {
-  return Vec(_mm512_add_epi32(__m512i(sum), _mm512_madd_epi16(__m512i(a), __m512i(b))));
+  // The one use of VNNI, which the dispatcher checks for; as assembly, so that it stays the only
+  // one.
+  __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
 }
 #elif defined(__AVX2__)
 INLINE Vec add_products(Vec sum, Shorts a, Shorts b) {

@@ -57,8 +57,10 @@ INLINE Shorts byte_products(Shorts features, Shorts weights) {
 
 // Neighbouring Shorts added.
 INLINE Ints pair_sums(Shorts a) {
-#if defined(__AVX2__)
-  return Ints(add_products(Vec{}, a, Shorts{} + 1));
+#if defined(__AVX512F__)
+  return Ints(_mm512_madd_epi16(__m512i(a), _mm512_set1_epi16(1)));
+#elif defined(__AVX2__)
+  return Ints(_mm256_madd_epi16(__m256i(a), _mm256_set1_epi16(1)));
 #else
   return (((Ints(a) & 0xffff) ^ 0x8000) - 0x8000) + (Ints(a) >> 16);
 #endif
