@@ -34,10 +34,10 @@ class Observer:
         self.bank = original.stages[stage].bank
         self._exact: dict[int, Detections] = {}
 
-    def examples(self, approximation: SparseletBank) -> Iterator[Examples]:
+    def examples(self, approximation: SparseletBank, numbers: range) -> Iterator[Examples]:
         """Objects and hard negatives; without annotations, the original's verdicts."""
         thresholds = dict(zip(self.original.classes, self.original.thresholds, strict=True))
-        for number, bank, found, parts in self._observe(approximation, len(self.images)):
+        for number, bank, found, parts in self._observe(approximation, numbers):
             offsets = found.scores - _sums(bank, parts, len(found))
             if self.truths is None:
                 offsets -= [thresholds[name] for name in found.labels]
@@ -55,7 +55,9 @@ class Observer:
         """
         sums, counts = np.zeros((2, 2, len(bank)))
         difference = (self.bank.weights - bank.weights).reshape(len(bank), -1)
-        for _, source, _, parts in self._observe(bank, _CALIBRATION_IMAGES):
+        for _, source, _, parts in self._observe(
+            bank, range(len(self.images))[:_CALIBRATION_IMAGES]
+        ):
             errors = np.einsum("ij,ij->i", parts.patches, difference[parts.filter])
             errors += (self.bank.bias - bank.bias)[parts.filter]
             sums[int(source is bank)] += np.bincount(parts.filter, errors, len(bank))
@@ -64,15 +66,16 @@ class Observer:
         return SparseletBank(bank.dictionary, bank.activations, bank.bias + shift)
 
     def _observe(
-        self, approximation: SparseletBank, count: int
+        self, approximation: SparseletBank, numbers: range
     ) -> Iterator[tuple[int, Bank, Detections, PartPatches]]:
         stages = list(self.original.stages)
         stages[self.stage] = Stage(approximation)
         rough = Detector(self.original.tables, stages)
 
         def look(
-            number: int, pixels: Sequence[Array]
+            i: int, pixels: Sequence[Array]
         ) -> list[tuple[int, Bank, Detections, PartPatches]]:
+            number = numbers[i]
             if number not in self._exact:
                 self._exact[number] = _best(self.original, pixels[0])
             pairs = ((self.bank, self._exact[number]), (approximation, _best(rough, pixels[0])))
@@ -82,9 +85,8 @@ class Observer:
                 if len(found)
             ]
 
-        for results in Samples(self.images[:count], lambda image: [as_image(image)]).each(
-            look, "Detecting"
-        ):
+        samples = Samples([self.images[n] for n in numbers], lambda image: [as_image(image)])
+        for results in samples.each(look, "Detecting"):
             yield from results
 
 

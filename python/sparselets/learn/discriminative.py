@@ -1,6 +1,7 @@
 """Girshick et al. 2013: reconstructive atoms and support, with values trained by a hinge loss."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from scipy import optimize, sparse
@@ -13,33 +14,50 @@ from .calibration import calibrate
 from .coding import chunks
 from .problem import Examples, Problem
 
-_PULL = 3.0  # weight of the distance from the starting filters, against the summed loss
+Block = tuple[sparse.csr_array, Array, Array]
+"""Some examples' design matrix, offsets and margins."""
+
+# Weights of the distance from the starting filters, against the summed loss.
+_BANK_PULL, _TASK_PULL = 3.0, 100.0
+_ROUNDS = (0, 0.1, 0.25, 0.5, 0.75, 1)  # shares of the images
 _ITERATIONS = 150
 _POSITIVES, _NEGATIVES = 20, 200
 
 
 def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
-    start = reconstructive.learn(problem, n_atoms, nonzeros)
-    atoms, activations = start.dictionary.reshape(n_atoms, -1), start.activations
+    bank = reconstructive.learn(problem, n_atoms, nonzeros)
+    atoms, activations = bank.dictionary.reshape(n_atoms, -1), bank.activations.copy()
+    initial = np.concatenate([activations.data, np.zeros(len(bank))])
+
+    def train(blocks: list[Block], pull: float) -> Array:
+        designs, offsets, margins = zip(*blocks, strict=True)
+        data = sparse.vstack(designs, format="csr"), *map(np.concatenate, (offsets, margins))
+        with bar("Training activations", _ITERATIONS) as advance:
+            best = optimize.minimize(
+                hinge_loss,
+                initial,
+                args=(*data, initial, pull),
+                jac=True,
+                method="L-BFGS-B",
+                callback=lambda _: advance(),
+                options={"maxiter": _ITERATIONS},
+            ).x
+        activations.data = best[: activations.nnz]
+        return best[activations.nnz :]
+
     if problem.task is None:
-        design, offsets, margins = _one_against_rest(problem, atoms, activations)
-    else:
-        design, offsets, margins = _design(problem.task(start), atoms, activations)
-    initial = np.concatenate([activations.data, np.zeros(len(start))])
-    with bar("Training activations", _ITERATIONS) as advance:
-        best = optimize.minimize(
-            hinge_loss,
-            initial,
-            args=(design, offsets, margins, initial, _PULL),
-            jac=True,
-            method="L-BFGS-B",
-            callback=lambda _: advance(),
-            options={"maxiter": _ITERATIONS},
-        ).x
-    activations.data = best[: activations.nnz]
-    if problem.task is None:
+        train(list(_one_against_rest(problem, atoms, activations)), _BANK_PULL)
         return calibrate(problem, atoms, activations)
-    return problem.result(atoms, activations, best[activations.nnz :])
+    # Training makes new false positives, so each round looks for them in further images.
+    blocks: list[Block] = []
+    for first, last in pairwise(np.ceil(np.multiply(_ROUNDS, len(problem.samples.items)))):
+        batches = problem.task(bank, range(int(first), int(last)))
+        blocks += [_design(batch, atoms, activations) for batch in batches]
+        if blocks:
+            bank = problem.result(atoms, activations, train(blocks, _TASK_PULL))
+    if not blocks:
+        raise ValueError("the model finds nothing in these images; pass more, or other ones")
+    return bank
 
 
 def hinge_loss(
@@ -71,26 +89,18 @@ def _rows(
     return sparse.hstack([by_value, by_bias], format="csr")
 
 
-def _design(
-    batches: Iterator[Examples], atoms: Array, activations: sparse.csr_array
-) -> tuple[sparse.csr_array, Array, Array]:
-    blocks, offsets, margins = [], [], []
-    for batch in batches:
-        pairs = np.arange(len(batch.filter))
-        signed_sum = sparse.csr_array(
-            (batch.signs[batch.example], (batch.example, pairs)), (len(batch.signs), len(pairs))
-        )
-        blocks.append(signed_sum @ _rows(activations, batch.filter, batch.patches @ atoms.T, pairs))
-        offsets.append(batch.signs * batch.offsets)
-        margins.append(batch.margins)
-    if not blocks:
-        raise ValueError("the model finds nothing in these images; pass more, or other ones")
-    return sparse.vstack(blocks, format="csr"), np.concatenate(offsets), np.concatenate(margins)
+def _design(batch: Examples, atoms: Array, activations: sparse.csr_array) -> Block:
+    pairs = np.arange(len(batch.filter))
+    signed_sum = sparse.csr_array(
+        (batch.signs[batch.example], (batch.example, pairs)), (len(batch.signs), len(pairs))
+    )
+    rows = _rows(activations, batch.filter, batch.patches @ atoms.T, pairs)
+    return signed_sum @ rows, batch.signs * batch.offsets, batch.margins
 
 
 def _one_against_rest(
     problem: Problem, atoms: Array, activations: sparse.csr_array
-) -> tuple[sparse.csr_array, Array, Array]:
+) -> Iterator[Block]:
     """Each filter's top patches against other filters' that it scores lower.
 
     The boundary lies midway between the two groups' mean scores, with the means as margins.
@@ -99,7 +109,6 @@ def _one_against_rest(
     patches, owners = problem.detections(int(np.clip(20_000 // count, 3, _POSITIVES)))
     responses = patches @ atoms.T
     negatives = int(np.clip(2e7 // max(activations.nnz, 1), 20, _NEGATIVES))
-    blocks, offsets, margins = [], [], []
     for rows in chunks(count):
         filters = np.arange(count)[rows]
         own = np.flatnonzero((owners >= filters[0]) & (owners <= filters[-1]))
@@ -113,7 +122,8 @@ def _one_against_rest(
         who = np.concatenate([local, which])
         signs = np.repeat(np.array([1, -1], np.float32), [len(own), len(which)])
         block = _rows(activations, filters[who], responses, np.concatenate([own, rest[other]]))
-        blocks.append(sparse.diags_array(signs) @ block)
-        offsets.append(-signs * ((high + low) / 2)[who])
-        margins.append(((high - low) / 2)[who])
-    return sparse.vstack(blocks, format="csr"), np.concatenate(offsets), np.concatenate(margins)
+        yield (
+            sparse.diags_array(signs) @ block,
+            -signs * ((high + low) / 2)[who],
+            ((high - low) / 2)[who],
+        )

@@ -36,8 +36,8 @@ class Problem:
     seed: int = 0
     atoms: Array | None = None
     """A dictionary to keep as it is, one atom to a row."""
-    task: Callable[[SparseletBank], Iterator[Examples]] | None = None
-    """Examples of the bank's use, given an approximation to find mistakes with."""
+    task: Callable[[SparseletBank, range], Iterator[Examples]] | None = None
+    """Examples of the bank's use in some of the samples, where an approximation makes mistakes."""
     importance: Array | None = None
     """How much an error in each filter's response matters."""
     options: dict[str, Any] = field(default_factory=dict)
