@@ -52,6 +52,16 @@ def test_sparselet_bank_equals_its_dense_form(
     assert_close(bank.max_pool(maps, grid), dense.max_pool(maps, grid))
 
 
+def test_spectra_that_outgrow_the_cache(kernel_set):
+    rng = np.random.default_rng(0)
+    sl.set_num_threads(1)
+    bank = sl.FilterBank(rng.normal(size=(70, 6, 6, 512)))
+    features = rng.random((60, 60, 512), np.float32)
+    rows = [0, 31, 63, 64, 69]
+    expected = sl.FilterBank(bank.weights[rows]).correlate(features[:20])
+    assert_close(bank.correlate(features)[rows, :15], expected)
+
+
 @pytest.fixture(params=["exact", "sparselet"])
 def bank(request):
     bank = makers.sparselet_bank(np.random.default_rng(0), 120, 9, (5, 6, 16))

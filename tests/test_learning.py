@@ -161,7 +161,8 @@ def test_the_stages_run_alone_and_return_curves(bank, pictures):
     )
     for curves in (first, second):
         assert curves.training[-1] < curves.training[0]
-        assert curves.validation
+        best_step = min(curves.validation, key=curves.validation.get)
+        assert len(curves.validation) == len(curves.training) == min(best_step + 10, 25)
     np.testing.assert_allclose(np.linalg.norm(atoms, axis=1), 1)
     np.testing.assert_array_equal(activations.indices, omp(filters, coarse, 3).indices)
 

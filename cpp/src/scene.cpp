@@ -123,8 +123,8 @@ void describe_scene(const Bank& bank, const ImageView& image, const SceneLayout&
   const FeatureMaps maps = scene_features(image, layout);
   std::vector<int> levels;
   for (std::size_t i = 0; i < maps.levels.size(); ++i) levels.push_back(int(i) / layout.views);
-  const bool compressed = dynamic_cast<const SparseScanner*>(&bank.scanner());
-  pool_maps(bank, maps.levels, out, grid, grid, levels, compressed);
+  const auto* sparse = dynamic_cast<const SparseScanner*>(&bank.scanner());
+  pool_maps(bank, maps.levels, out, grid, grid, levels, sparse && !sparse->any_filter_drowns());
 }
 
 }  // namespace sparselets

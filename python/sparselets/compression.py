@@ -68,8 +68,9 @@ def compress(
         if share is not None and not 0 <= share < 1:
             raise ValueError(f"{name} is a share, from 0 up to but not including 1; got {share}")
     tolerance = TOLERANCES[model.kind] if tolerance is None else tolerance
+    short = not isinstance(model, Bank)
     request = Request(
-        method, n_atoms, sparsity, tolerance, seed, _dictionaries(dictionary), options
+        method, n_atoms, sparsity, tolerance, seed, _dictionaries(dictionary), options, short
     )
 
     with serial_blas():

@@ -114,6 +114,21 @@ void test_features() {
   check(pyramid.levels.size() == 8 && values(pyramid.levels[0]) == features, "pyramid");
 }
 
+// Sparselets describe a scene in 16 bits.
+void test_scene() {
+  const BankShape s{19, 6, 6, kSceneChannels};
+  const Floats weights = noise(s.count * s.rows * s.cols * s.channels, 4);
+  const std::int32_t starts[] = {0, 2, 3}, columns[] = {2, 18, 7};
+  const float activations[] = {0.5f, -1, 1};
+  const Bank bank = Bank::sparselet(s, weights.data(), {2, starts, columns, activations});
+  const Picture picture;
+  const SceneLayout layout{{1.0}, 2};
+  Floats described(2), pooled(2);
+  describe_scene(bank, picture.view(), layout, 1, described.data());
+  bank.max_pool(scene_features(picture.view(), layout).levels, pooled.data());
+  check(close(described, pooled, 0.05f), "scene descriptor");
+}
+
 Floats best_scores(const Detector& detector, std::size_t pyramid_bytes, int threads) {
   DetectOptions options;
   options.thresholds = {0.1};
@@ -159,6 +174,7 @@ int main(int count, char** arguments) {
     use_kernel_set(name);
     test_banks();
     test_features();
+    test_scene();
     test_detectors(arguments[1]);
     test_pursuit();
   }

@@ -26,7 +26,7 @@ struct Placement {
 struct Detection {
   Box box;
   double score;
-  double proposal;  // the score that the scan gave, before rescoring
+  double proposal;  // the sparselets' score if the model rescores, otherwise `score`
   int model;        // index into Detector::classes()
   std::vector<Placement> parts;
 };

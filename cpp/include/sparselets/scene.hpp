@@ -21,7 +21,7 @@ struct SceneLayout {
 FeatureMaps scene_features(const ImageView& image, const SceneLayout& layout);
 
 // Each filter's best response over the views, as (levels, filters, grid, grid). A sparselet bank
-// works in 16 bits here, which rounds its responses by a few hundredths of their spread.
+// works in 16 bits here, which rounds its responses by about 1% of their spread.
 void describe_scene(const Bank& bank, const ImageView& image, const SceneLayout& layout, int grid,
                     float* out);
 

@@ -123,10 +123,10 @@ float ExactScanner::weight_rounding() const {
   return kComplexRounding * kUsualFeature * std::sqrt(float(shape.channels)) / weight_scale_;
 }
 
-float ExactScanner::rounding(int index) const {
+Rounding ExactScanner::rounding(int index) const {
   const float* w = &weights_[index * filter_size()];
-  const double length = std::sqrt(std::inner_product(w, w + filter_size(), w, 0.0));
-  return std::hypot(float(length) * feature_rounding(), weight_rounding());
+  const double energy = std::inner_product(w, w + filter_size(), w, 0.0);
+  return {energy * std::pow(feature_rounding(), 2) + std::pow(weight_rounding(), 2), energy};
 }
 
 std::ptrdiff_t ExactScanner::packed_size() const {

@@ -14,15 +14,15 @@ class ExactScanner final : public Scanner {
   ExactScanner(BankShape shape, const float* weights, const float* bias);
 
   void prepare(bool narrow) const override { panels(in_shorts(narrow)); }
-  float rounding(int index) const override;
+  Rounding rounding(int index) const override;
   Rect grain() const override;
   bool divisible() const override { return true; }
   void scan(const Scan& scan, const Sink& sink) const override;
   void pool(const Scan& scan, const std::vector<PoolCell>& cells, float* best) const override;
   float filter(int index, float* weights) const override;
 
-  // The two independent parts of that error: from the features, for a filter of unit length, and
-  // from the weights.
+  // The two independent parts of a narrow scan's error: from the features, for a filter of unit
+  // length, and from the weights.
   float feature_rounding() const;
   float weight_rounding() const;
 

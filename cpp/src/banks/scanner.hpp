@@ -66,6 +66,15 @@ struct PoolCell {
   int slot;
 };
 
+// What a narrow scan does to a filter, or to a sum of them. A bank has one scale for all its
+// filters, so one that is far smaller than the rest, or than a bias, drowns.
+struct Rounding {
+  double variance = 0;  // of the error in a response
+  double energy = 0;    // the sum of the squared weights; responses spread by a tenth of its root
+
+  bool drowns() const { return energy > 0 && variance > 1e-4 * energy; }
+};
+
 class Scanner {
  public:
   using Sink = std::function<void(const Planes&)>;
@@ -76,8 +85,7 @@ class Scanner {
   // Does the one-off work for the kernel set in use, on all threads.
   virtual void prepare(bool narrow) const = 0;
 
-  // Standard deviation of the error that a narrow scan adds to a filter's responses.
-  virtual float rounding(int index) const = 0;
+  virtual Rounding rounding(int index) const = 0;
 
   // Windows waste least when their sides are multiples of this rectangle's.
   virtual Rect grain() const = 0;

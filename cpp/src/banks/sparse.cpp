@@ -58,9 +58,9 @@ float SparseScanner::filter(int index, float* weights) const {
 
 // Each atom's responses fill 16 bits. The unit is then the smallest at which every response is in
 // range and every activation is below 1.
-SparseScanner::Weights<Short> SparseScanner::make_shorts() const {
+SparseScanner::Shorts SparseScanner::make_shorts() const {
   constexpr float kFull = 32000;
-  Weights<Short> out;
+  Shorts out;
   std::vector<float> weights(filter_size());
   for (int k = 0; k < atoms_.shape.count; ++k) {
     atoms_.filter(k, weights.data());
@@ -70,6 +70,8 @@ SparseScanner::Weights<Short> SparseScanner::make_shorts() const {
   for (int n = 0; n < shape.count; ++n) {
     const float bias = filter(n, weights.data());
     out.unit = std::max(out.unit, response_bound(weights, bias, shape.channels) / kShortRange);
+    out.roundings.push_back(
+        {0, std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0)});
   }
   for (const Activation<float>& a : weights_.activations) {
     out.unit = std::max(out.unit, std::abs(a.value[0]) / out.scales[atom_of(a)] * (32768 / kFull));
@@ -79,10 +81,14 @@ SparseScanner::Weights<Short> SparseScanner::make_shorts() const {
     out.activations.push_back({a.offset, {value, value}});
   }
   for (const float bias : weights_.bias) out.bias.push_back(Short(std::lround(bias / out.unit)));
+  for (int n = 0; n < shape.count; ++n) {
+    out.roundings[n].variance = rounding_variance(out, n, out.roundings[n].energy);
+    out.drowns = out.drowns || out.roundings[n].drowns();
+  }
   return out;
 }
 
-const SparseScanner::Weights<Short>& SparseScanner::shorts() const {
+const SparseScanner::Shorts& SparseScanner::shorts() const {
   const std::lock_guard lock(mutex_);
   if (!shorts_) shorts_ = make_shorts();
   return *shorts_;
@@ -94,20 +100,16 @@ void SparseScanner::prepare(bool narrow) const {
 }
 
 // Besides the atoms' own errors, their responses, the products and the bias are each rounded.
-float SparseScanner::rounding(int index) const {
-  const Weights<Short>& narrow = shorts();
-  std::vector<float> w(filter_size());
-  filter(index, w.data());
+double SparseScanner::rounding_variance(const Shorts& narrow, int index, double energy) const {
   const auto square = [](double x) { return x * x; };
   const double step = square(narrow.unit) / 12;
-  double variance = step + std::inner_product(w.begin(), w.end(), w.begin(), 0.0) *
-                               square(atoms_.feature_rounding());
+  double variance = step + energy * square(atoms_.feature_rounding());
   for (std::int32_t i = row_starts_[index]; i < row_starts_[index + 1]; ++i) {
     const Activation<float>& a = weights_.activations[i];
     variance += step + square(a.value[0]) * (square(atoms_.weight_rounding()) +
                                              square(1 / narrow.scales[atom_of(a)]) / 12);
   }
-  return float(std::sqrt(variance));
+  return variance;
 }
 
 // Atom responses as [strip][atom][position].
@@ -173,7 +175,7 @@ void SparseScanner::scan(const Scan& scan, const Sink& sink) const {
 
 void SparseScanner::scan_shorts(const Scan& scan,
                                 const std::function<void(const PlanesOf<Short>&)>& sink) const {
-  scan_with(shorts(), scan, sink);
+  scan_with<Short>(shorts(), scan, sink);
 }
 
 void SparseScanner::pool(const Scan& scan, const std::vector<PoolCell>& cells, float* best) const {

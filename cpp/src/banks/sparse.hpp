@@ -12,7 +12,7 @@ class SparseScanner final : public Scanner {
   SparseScanner(BankShape atom_shape, const float* atoms, CsrView activations, const float* bias);
 
   void prepare(bool narrow) const override;
-  float rounding(int index) const override;
+  Rounding rounding(int index) const override { return shorts().roundings[index]; }
   Rect grain() const override { return atoms_.grain(); }
   bool divisible() const override { return false; }
   void scan(const Scan& scan, const Sink& sink) const override;
@@ -22,6 +22,8 @@ class SparseScanner final : public Scanner {
   // A narrow scan whose responses are Shorts too, and the response that a 1 of them stands for.
   void scan_shorts(const Scan& scan, const std::function<void(const PlanesOf<Short>&)>& sink) const;
   float short_unit() const { return shorts().unit; }
+
+  bool any_filter_drowns() const { return shorts().drowns; }
 
  private:
   // The activations and biases in one number type.
@@ -33,14 +35,20 @@ class SparseScanner final : public Scanner {
     float unit = 1;
   };
 
+  struct Shorts : Weights<Short> {
+    std::vector<Rounding> roundings;
+    bool drowns = false;
+  };
+
   // Positions copied from a plane of atom responses to the strips.
   struct Run {
     std::ptrdiff_t from, to, count;
     std::ptrdiff_t repeats;  // of the last one after it, to fill a strip
   };
 
-  const Weights<Short>& shorts() const;
-  Weights<Short> make_shorts() const;
+  const Shorts& shorts() const;
+  Shorts make_shorts() const;
+  double rounding_variance(const Shorts& shorts, int index, double energy) const;
 
   template <class T>
   const T* strips(const Weights<T>& weights, const Scan& scan, const std::vector<Run>& runs) const;
@@ -58,7 +66,7 @@ class SparseScanner final : public Scanner {
   std::vector<std::int32_t> row_starts_;
   Weights<float> weights_;
   mutable std::mutex mutex_;
-  mutable std::optional<Weights<Short>> shorts_;
+  mutable std::optional<Shorts> shorts_;
 };
 
 }  // namespace sparselets::detail

@@ -12,7 +12,9 @@ thread_local Buffer<char> memory;
 Tap<float> tap(const float* source, double cost, float) { return {source, {float(-cost)}}; }
 
 Tap<Short> tap(const Short* source, double cost, float per_unit) {
-  const auto gain = Short(-std::clamp<double>(cost * per_unit + 0.5, -kShortCost, kShortCost));
+  // The offset makes truncation round to the nearest on both sides of zero.
+  const double units = std::clamp<double>(cost * per_unit, -kShortCost, kShortCost);
+  const auto gain = Short(kShortCost - int(units + kShortCost + 0.5));
   return {source, {gain, gain}};
 }
 

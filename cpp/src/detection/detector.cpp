@@ -24,6 +24,7 @@ namespace {
 // takes about 3 KB while it is scanned, so only so many are at once.
 constexpr int kTileSide = 192;
 constexpr double kJobCells = 4500, kConcurrentCells = 250'000;
+constexpr int kKeptPixels = 1 << 21;  // up to here a thread reuses its pyramid's memory
 constexpr std::size_t kMaxCandidates = 1 << 25;
 
 // Tiles depend on the image alone, never on the threads, so that results repeat exactly.
@@ -116,7 +117,8 @@ std::vector<Detection> Detector::detect(const ImageView& image, const DetectOpti
                   {}};
     // Features of a smaller image are all padding, on which a model's bias alone would decide.
     if (search.pyramid.extent(key.second).empty()) continue;
-    thread_local Buffer<> features;
+    thread_local Buffer<> kept;
+    Buffer<> own, &features = std::int64_t{image.rows} * image.cols <= kKeptPixels ? kept : own;
     search.pyramid.compute(lay_tiles(search), options.pyramid_bytes, features);
     spent.pyramid += watch.lap();
     std::vector<Candidate> candidates = propose_all(search, spent);

@@ -5,39 +5,59 @@
 #include "banks/sparse.hpp"
 
 namespace sparselets::detail {
+namespace {
 
-void plan_narrow_scans(Grammar& g) {
-  constexpr double kDeviations = 6;
-  std::vector<float> units;  // by bank; 0 if it is not sparse
-  for (const Bank& bank : g.banks) {
-    const auto* sparse = dynamic_cast<const SparseScanner*>(&bank.scanner());
-    units.push_back(sparse ? sparse->short_unit() : 0);
-    g.gives_shorts.push_back(sparse);
-    g.narrow = g.narrow || sparse;
-  }
-  if (!g.narrow) return;
+constexpr double kDeviations = 6;
 
-  std::vector<double> of_filter, of_symbol(g.symbols.size());  // variances
-  for (Filter& f : g.filters) {
-    const float rounding = g.banks[f.bank].scanner().rounding(f.index);
-    f.slack += float(kDeviations) * rounding;
-    // A move's two costs are rounded too.
-    of_filter.push_back(std::pow(rounding, 2) + std::pow(units[f.bank], 2) / 6);
-  }
+// The step of a bank's 16-bit responses; 0 if it has only floats.
+double short_unit(const Bank& bank) {
+  const auto* sparse = dynamic_cast<const SparseScanner*>(&bank.scanner());
+  return sparse ? sparse->short_unit() : 0;
+}
+
+Rounding of_filter(const Grammar& g, const Filter& f) {
+  Rounding rounding = g.banks[f.bank].scanner().rounding(f.index);
+  rounding.variance += std::pow(short_unit(g.banks[f.bank]), 2) / 6;  // a move's two costs
+  return rounding;
+}
+
+// The largest of each symbol's derivations.
+std::vector<Rounding> of_symbols(const Grammar& g) {
+  std::vector<Rounding> symbols(g.symbols.size());
   for (const Rule& rule : g.rules) {
-    double variance = 0;
+    Rounding sum, &most = symbols[rule.symbol];
     for (int i = rule.first_edge; i < rule.last_edge; ++i) {
       const Edge& e = g.edges[i];
-      variance += (e.to_filter ? of_filter : of_symbol)[e.target];
-      if (!e.to_filter) continue;
-      // Clipping a cost only over-scores, which rescoring mends. Clipping a gain would not.
-      const int bank = g.filters[e.target].bank;
-      const double gain = -std::min(e.y.cost(e.y.cheapest), e.x.cost(e.x.cheapest));
-      if (gain > kShortCost * units[bank]) g.gives_shorts[bank] = false;
+      const Rounding child = e.to_filter ? of_filter(g, g.filters[e.target]) : symbols[e.target];
+      sum.variance += child.variance, sum.energy += child.energy;
     }
-    of_symbol[rule.symbol] = std::max(of_symbol[rule.symbol], variance);
+    most = {std::max(most.variance, sum.variance), std::max(most.energy, sum.energy)};
   }
-  for (Model& m : g.models) m.rounding = kDeviations * std::sqrt(of_symbol[m.start]);
+  return symbols;
+}
+
+}  // namespace
+
+void plan_narrow_scans(Grammar& g) {
+  g.gives_shorts.assign(g.banks.size(), false);
+  if (std::none_of(g.banks.begin(), g.banks.end(), short_unit)) return;
+  const std::vector<Rounding> symbols = of_symbols(g);
+  const auto drowns = [&](const Model& m) { return symbols[m.start].drowns(); };
+  if (std::any_of(g.models.begin(), g.models.end(), drowns)) return;
+
+  g.narrow = true;
+  for (Model& m : g.models) m.rounding = kDeviations * std::sqrt(symbols[m.start].variance);
+  for (Filter& f : g.filters) {
+    f.slack += float(kDeviations * std::sqrt(g.banks[f.bank].scanner().rounding(f.index).variance));
+    g.gives_shorts[f.bank] = short_unit(g.banks[f.bank]) > 0;
+  }
+  // Clipping a cost only over-scores, which rescoring mends. Clipping a gain would not.
+  for (const Edge& e : g.edges) {
+    if (!e.to_filter) continue;
+    const int bank = g.filters[e.target].bank;
+    const double gain = -std::min(e.y.cost(e.y.cheapest), e.x.cost(e.x.cheapest));
+    if (gain > kShortCost * short_unit(g.banks[bank])) g.gives_shorts[bank] = false;
+  }
 }
 
 }  // namespace sparselets::detail

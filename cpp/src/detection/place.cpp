@@ -35,7 +35,7 @@ void Placer::use_model(int model) {
 double Placer::score(const Candidate& c, std::vector<Placement>* filters) {
   use_model(c.model);
   effort_ = Effort::kAll;
-  return rule(c.rule, 0, c.y, c.x, filters);
+  return rule(c.rule, 0, c.y, c.x, filters).score;
 }
 
 // The best place of a child of the parent at (y, x).
@@ -48,15 +48,16 @@ Placer::Best Placer::move(const Edge& e, int depth, int y, int x) {
   return e.to_filter ? move_filter(e, below, ay, ax) : move_symbol(e, below, ay, ax);
 }
 
-double Placer::rule(int index, int depth, int y, int x, std::vector<Placement>* filters) {
+Placer::Best Placer::rule(int index, int depth, int y, int x, std::vector<Placement>* filters) {
   const Rule& r = g_.rules[index];
-  double total = model_->bias(r.bias, level(depth));
+  Best total{model_->bias(r.bias, level(depth)), y, x};
   for (int i = r.first_edge; i < r.last_edge; ++i) {
     const Edge& e = g_.edges[i];
     const int below = depth + e.octaves;
     const Best best = move(e, depth, y, x);
-    if (best.score == kLowest) return kLowest;
-    total += best.score + model_->bias(e.bias, level(below));
+    if (best.score == kLowest) return {kLowest, y, x};
+    total.add(best);
+    total.score += model_->bias(e.bias, level(below));
     if (!filters) continue;
     if (e.to_filter) {
       const Filter& f = g_.filters[e.target];
@@ -70,12 +71,13 @@ double Placer::rule(int index, int depth, int y, int x, std::vector<Placement>* 
 }
 
 // The best score and its rule.
-std::pair<double, int> Placer::symbol(int index, int depth, int y, int x) {
-  const auto [entry, added] = symbols_.try_emplace({effort_, index, depth, y, x}, kLowest, 0);
+std::pair<Placer::Best, int> Placer::symbol(int index, int depth, int y, int x) {
+  const auto [entry, added] =
+      symbols_.try_emplace({effort_, index, depth, y, x}, Best{kLowest, y, x}, 0);
   if (added) checkpoint();
   for (int r = g_.symbols[index].first_rule; added && r < g_.symbols[index].last_rule; ++r) {
-    const double score = rule(r, depth, y, x, nullptr);
-    if (score > entry->second.first) entry->second = {score, r};
+    const Best best = rule(r, depth, y, x, nullptr);
+    if (best.score > entry->second.first.score) entry->second = {best, r};
   }
   return entry->second;
 }
@@ -86,9 +88,9 @@ Placer::Best Placer::move_symbol(const Edge& e, int depth, int ay, int ax) {
   Best best{kLowest, ay, ax};
   for (int x = moves.x0; x < moves.x1; ++x) {
     for (int y = moves.y0; y < moves.y1; ++y) {
-      const double score =
-          symbol(e.target, depth, y, x).first - e.y.cost(ay - y) - e.x.cost(ax - x);
-      if (score > best.score) best = {score, y, x};
+      Best moved = symbol(e.target, depth, y, x).first;
+      moved.score = moved.score - e.y.cost(ay - y) - e.x.cost(ax - x);
+      if (moved.score > best.score) best = moved;
     }
   }
   return best;

@@ -29,10 +29,11 @@ class Placer {
   struct Best {
     double score;
     int y, x;
-  };
+    double doubt = 0, error = 0;  // of the screened parts in it: allowances, and squared slacks
 
-  struct Estimate {
-    double score, doubt;
+    void add(const Best& child) {
+      score += child.score, doubt += child.doubt, error += child.error;
+    }
   };
 
   // Up to 16 neighbouring responses of one filter.
@@ -44,10 +45,10 @@ class Placer {
 
   int level(int depth) const { return tile_.level - depth * model_->levels_per_octave; }
   void use_model(int model);
-  Estimate estimate(const Candidate& candidate, Effort effort);
+  Best estimate(const Candidate& candidate, Effort effort);
   Best move(const Edge& edge, int depth, int y, int x);
-  double rule(int index, int depth, int y, int x, std::vector<Placement>* filters);
-  std::pair<double, int> symbol(int index, int depth, int y, int x);
+  Best rule(int index, int depth, int y, int x, std::vector<Placement>* filters);
+  std::pair<Best, int> symbol(int index, int depth, int y, int x);
   Best move_symbol(const Edge& edge, int depth, int y, int x);
   Best move_filter(const Edge& edge, int depth, int y, int x);
   bool screen_filter(const Edge& edge, int depth, int y, int x, const Rect& moves, Best& best);
@@ -61,7 +62,6 @@ class Placer {
   const Tile& tile_;
   const Model* model_ = nullptr;
   Effort effort_ = Effort::kAll;
-  double doubt_ = 0, error_ = 0;
   Rect around_;
   LevelPart features_[kMaxDepth + 1] = {};
   Buffer<> memory_[kMaxDepth + 1];
@@ -69,7 +69,7 @@ class Placer {
   bool has_bytes_[kMaxDepth + 1] = {};
   Line* lines_;
   std::uint32_t owner_;
-  std::map<std::tuple<Effort, int, int, int, int>, std::pair<double, int>> symbols_;
+  std::map<std::tuple<Effort, int, int, int, int>, std::pair<Best, int>> symbols_;
   std::size_t responses_ = 0;
 };
 

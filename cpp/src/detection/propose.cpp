@@ -167,7 +167,7 @@ void Proposer::add_filter(const Link& link, const T* responses, float unit, cons
   const Filter& f = g_.filters[e.target];
   const ScoreMap& map = maps_[link.map];
   const Rect valid = m.fitting(s_.pyramid.extent(child_level(node, e)), f.rows, f.cols);
-  const T outside = T(f.on_padding / unit);
+  const T outside = T(sizeof(T) == sizeof(float) ? f.on_padding : std::rint(f.on_padding / unit));
   int radius_y = 0, radius_x = 0;
   if (!e.rigid) {
     T low = outside, high = outside;
@@ -243,6 +243,7 @@ void Proposer::collect(const Node& node) {
   const ScoreMap* maps = &maps_[node.first_map];
   const Model& m = g_.models[node.model];
   const double margin = std::hypot(m.margin, m.rounding);
+  // Rounding alone leaves a score as close as screening would.
   const Certainty certainty = m.margin > 0     ? Certainty::kProposed
                               : m.rounding > 0 ? Certainty::kScreened
                                                : Certainty::kFinal;

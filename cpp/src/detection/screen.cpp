@@ -26,25 +26,29 @@ double Placer::screen(const Candidate& c) {
   use_model(c.model);
   const double threshold = s_.threshold(c.model), margin = model_->margin;
   if (c.proposal < threshold - kPromising * margin) {
-    const auto [score, doubt] = estimate(c, Effort::kGlance);
-    const double bound = score + doubt + kGlanceDoubt * margin;
-    if (bound <= threshold && score > c.proposal - kSuspicious * margin) return bound;
+    const Best glance = estimate(c, Effort::kGlance);
+    const double bound = glance.score + glance.doubt + kGlanceDoubt * margin;
+    if (bound <= threshold && glance.score > c.proposal - kSuspicious * margin) return bound;
   }
-  const auto [score, doubt] = estimate(c, Effort::kDisc);
-  return std::max(score, c.proposal + kLeastShortfall * margin) + doubt;
+  const Best disc = estimate(c, Effort::kDisc);
+  return std::max(disc.score, c.proposal + kLeastShortfall * margin) + disc.doubt;
 }
 
-Placer::Estimate Placer::estimate(const Candidate& c, Effort effort) {
+Placer::Best Placer::estimate(const Candidate& c, Effort effort) {
   effort_ = effort;
-  doubt_ = error_ = 0;
-  double total = c.base;
+  Best total{c.base, c.y, c.x};
   for (int i = g_.rules[c.rule].first_edge; i < g_.rules[c.rule].last_edge; ++i) {
     const Edge& e = g_.edges[i];
-    if (!e.to_filter || g_.filters[e.target].bank > 0) total += move(e, 0, c.y, c.x).score;
+    if (e.to_filter && g_.filters[e.target].bank == 0) {
+      total.score += g_.filters[e.target].slack;  // the base has it, but for rounding
+    } else {
+      total.add(move(e, 0, c.y, c.x));
+    }
   }
   // A margin that is wide for the filters' errors asks for fidelity, so the doubt grows with it.
-  const double caution = model_->margin * model_->margin / (kUsualMargin * error_ + 1e-12);
-  return {total, doubt_ * std::max(caution, 1.0)};
+  const double caution = model_->margin * model_->margin / (kUsualMargin * total.error + 1e-12);
+  total.doubt *= std::max(caution, 1.0);
+  return total;
 }
 
 // Scores the disc around `best`, if the filter can be screened here.
@@ -76,8 +80,8 @@ bool Placer::screen_filter(const Edge& e, int depth, int ay, int ax, const Rect&
 
   const double room = std::abs(tile_.peak(e.target, depth) + f.slack - best.score);
   const double beyond = stiffness * (radius + 1) * (radius + 1);
-  error_ += f.slack * f.slack;
-  doubt_ += kRoundingDoubt * room + kDistanceDoubt * std::max(room - f.slack - beyond, 0.0);
+  best.error = f.slack * f.slack;
+  best.doubt = kRoundingDoubt * room + kDistanceDoubt * std::max(room - f.slack - beyond, 0.0);
   return true;
 }
 

@@ -116,7 +116,7 @@ void Selector::sweep(int model, Contest& contest, int round) {
   }
 }
 
-// A position belongs to its best rule, so a final score is settled with its rivals there.
+// A position belongs to its best rule, so a final score is settled with the rivals still there.
 void Selector::refine(Placer& placer, int index) {
   Candidate* const first = candidates_.data();
   Candidate& c = first[index];
@@ -126,6 +126,7 @@ void Selector::refine(Placer& placer, int index) {
     return;
   }
   const auto settle = [&](Candidate& rival) {
+    if (!(rival.score > s_.threshold(rival.model))) return;
     rival.score = float(placer.score(rival)), rival.certainty = Certainty::kFinal;
   };
   const auto [begin, end] = std::equal_range(

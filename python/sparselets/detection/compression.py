@@ -104,7 +104,7 @@ class DetectorCompressor:
 
     def proposing(self) -> Detector | None:
         """Larger dictionaries scan slower and rescore less, so walk to the cheapest in all."""
-        sizes = self.request.ladders(self.main.bank, short=True)[0]
+        sizes = self.request.ladders(self.main.bank)[0]
         if not sizes:
             return None
         self._weigh_classes()

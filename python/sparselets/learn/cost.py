@@ -29,10 +29,8 @@ def exact(count: int, shape: Sequence[int]) -> float:
     return min(costs)
 
 
-def sparse(
-    count: int, shape: Sequence[int], n_atoms: int, nonzeros: int, short: bool = False
-) -> float:
-    """`short` is the 16-bit product that a rescoring detector proposes with."""
+def sparse(count: int, shape: Sequence[int], n_atoms: int, nonzeros: int, short: bool) -> float:
+    """`short` is the 16-bit product of detectors and classifiers."""
     activation = _SHORT_ACTIVATION if short else _FLOAT_ACTIVATION
     return exact(n_atoms, shape) + _OUTPUT * n_atoms + count * (nonzeros * activation + _OUTPUT)
 

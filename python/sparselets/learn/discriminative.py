@@ -1,5 +1,6 @@
 """Girshick et al. 2013: reconstructive atoms and support, with values trained by a hinge loss."""
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -50,8 +51,9 @@ def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
         return calibrate(problem, atoms, activations)
     # Training makes new false positives, so each round looks for them in further images.
     blocks: list[Block] = []
-    for first, last in pairwise(np.ceil(np.multiply(_ROUNDS, len(problem.samples.items)))):
-        batches = problem.task(bank, range(int(first), int(last)))
+    bounds = sorted({math.ceil(share * len(problem.samples.items)) for share in _ROUNDS})
+    for first, last in pairwise(bounds):
+        batches = problem.task(bank, range(first, last))
         blocks += [_design(batch, atoms, activations) for batch in batches]
         if blocks:
             bank = problem.result(atoms, activations, train(blocks, _TASK_PULL))

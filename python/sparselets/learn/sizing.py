@@ -72,6 +72,8 @@ class Request:
     seed: int
     dictionaries: Sequence[SparseletBank] = ()
     options: dict[str, Any] = field(default_factory=dict)
+    short: bool = False
+    """Whether the sparselets will be scanned in 16 bits, as in a detector or a classifier."""
 
     @property
     def automatic(self) -> bool:
@@ -91,7 +93,7 @@ class Request:
         module = import_module(f".{self.method.replace('-', '_')}", __package__)
         return module.learn(problem, *size)
 
-    def ladders(self, bank: Bank, short: bool = False) -> list[list[Size]]:
+    def ladders(self, bank: Bank) -> list[list[Size]]:
         """Families of sizes that obey the request, each from cheap and rough to dear and close."""
         count, shape = len(bank), bank.shape[1:]
         atoms = self.atoms_for(bank)
@@ -123,11 +125,11 @@ class Request:
         limit = WORTHWHILE * cost.exact(count, shape)
         steps = [k for k in _STEPS if k < count]
         families = (
-            [Size(k, cost.balanced_nonzeros(count, shape, k, short)) for k in steps],
+            [Size(k, cost.balanced_nonzeros(count, shape, k, self.short)) for k in steps],
             [Size(k, k) for k in steps],
         )
         return [
-            [s for s in family if cost.sparse(count, shape, *s, short) < limit]
+            [s for s in family if cost.sparse(count, shape, *s, self.short) < limit]
             for family in families
         ]
 
@@ -151,13 +153,18 @@ def cheapest_within(
     best: tuple[SparseletBank, float] | None = None
     fallback, best_cost = None, np.inf
     for ladder in request.ladders(problem.bank):
-        sizes = [size for size in ladder if cost.sparse(count, shape, *size) < best_cost]
+        sizes = [
+            size for size in ladder if cost.sparse(count, shape, *size, request.short) < best_cost
+        ]
         while sizes:
             middle = len(sizes) // 2
             bank = request.learn(problem, sizes[middle])
             lost = loss(bank)
             if lost <= request.tolerance:
-                best, best_cost = (bank, lost), cost.sparse(count, shape, *sizes[middle])
+                best, best_cost = (
+                    (bank, lost),
+                    cost.sparse(count, shape, *sizes[middle], request.short),
+                )
                 sizes = sizes[:middle]
             else:
                 fallback, sizes = (bank, lost), sizes[middle + 1 :]

@@ -1,0 +1,128 @@
+"""Models with sparselets scan in 16 bits. That must not change a detection."""
+
+import numpy as np
+import pytest
+
+import makers
+import sparselets as sl
+from sparselets.detection.detector import Stage
+from sparselets.detection.merge import merge
+from sparselets.scenes.describer import Describer
+
+
+def as_sparselets(detector, scale=1.0):
+    """The same filters, each part an atom of its own."""
+    parts = [
+        Stage(sl.SparseletBank(s.bank.weights * scale, np.eye(len(s.bank)) / scale, s.bank.bias))
+        for s in detector.stages[1:]
+    ]
+    return sl.Detector(detector.tables, [detector.stages[0], *parts])
+
+
+def large_roots():
+    grammar = makers.star(components=12, parts=1)
+    grammar.filters[0] = makers.related_filters(1, (13, 15, 32))[0] / 4
+    grammar.padding = (13, 15)
+    return grammar
+
+
+def paid_to_move():
+    """A move gains more than 16 bits of these responses can hold."""
+    grammar = makers.star(reach=4)
+    for rule in grammar.symbols[0]:
+        rule.edges[1].costs = [1.0, 5.0, 1.0, -3.0]
+    return grammar
+
+
+def blank_part():
+    grammar = makers.star()
+    grammar.filters[1][...] = 0
+    return grammar
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: makers.star(components=6, part_size=(6, 6)),
+        makers.nested,
+        large_roots,
+        paid_to_move,
+        blank_part,
+    ],
+)
+def test_detections_equal_those_in_floats(kernel_set, make):
+    exact, image = make().to_detector(), makers.picture(3)
+    makers.assert_same(as_sparselets(exact).detect(image, 0.1), exact.detect(image, 0.1), 1e-5)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_the_atoms_may_have_any_length(scale):
+    exact, image = makers.star().to_detector(), makers.picture(4)
+    makers.assert_same(as_sparselets(exact, scale).detect(image), exact.detect(image), 1e-5)
+
+
+def test_exact_classes_keep_their_results_beside_compressed_ones():
+    plain = makers.star(1, "plain", part_size=(5, 5)).to_detector()
+    both = merge([plain, as_sparselets(makers.star(2, "other").to_detector())])
+    found = both.detect(makers.picture(5))
+    makers.assert_same(found[found.labels == "plain"], plain.detect(makers.picture(5)), 1e-5)
+
+
+@pytest.mark.parametrize("contrast", [0, 255])
+def test_featureless_and_saturated_pictures(kernel_set, contrast):
+    exact = makers.star(part_size=(6, 6)).to_detector()
+    image = np.tile((np.arange(150) // 2 % 2 * contrast).astype(np.uint8), (120, 1))
+    found, expected = (d.detect(image, -1) for d in (as_sparselets(exact), exact))
+    assert found.scores[0] == pytest.approx(expected.scores[0], abs=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(6, 6, 36), (6, 6, 32), (1, 1, 36)])
+def test_scene_descriptors_are_close(kernel_set, shape):
+    bank = makers.sparselet_bank(np.random.default_rng(0), 150, 40, shape)
+    describer, image = Describer(160, views=8, grid=2, channels=shape[2]), makers.picture(6)
+    expected = describer.describe(bank.to_dense(), image)
+    errors = describer.describe(bank, image) - expected
+    np.testing.assert_array_equal(np.isnan(errors), np.isnan(expected))
+    spread = bank.correlate(describer.maps(image)[0]).std(axis=(1, 2)).mean()
+    assert np.nanmax(np.abs(errors)) < 0.1 * spread
+    assert np.nanstd(errors) < 0.02 * spread
+
+
+@pytest.mark.parametrize("uneven", ["bias", "filter", "atom"])
+def test_uneven_scales_do_not_drown_a_scene_filter(uneven):
+    bank = makers.sparselet_bank(np.random.default_rng(0), 30, 20, (6, 6, 36))
+    atoms, activations, bias = bank.dictionary.copy(), bank.activations.toarray(), bank.bias.copy()
+    if uneven == "bias":
+        bias[0] = 1e5
+    elif uneven == "filter":
+        activations[0] *= 1000
+    else:
+        atoms[0] /= 1000
+        activations[:, 0] *= 1000
+    bank, describer = sl.SparseletBank(atoms, activations, bias), Describer(256)
+    actual, expected = (describer.describe(b, makers.picture(7)) for b in (bank, bank.to_dense()))
+    np.testing.assert_allclose(actual[..., 1:], expected[..., 1:], atol=0.1)
+
+
+def test_a_loud_class_does_not_flood_a_quiet_one_with_candidates():
+    quiet, loud = makers.star(1, "quiet"), makers.star(2, "loud", reach=3, threshold=1e6)
+    loud.filters = [1000 * weights for weights in loud.filters]
+    exact = merge([quiet.to_detector(), loud.to_detector()])
+    found, expected = (d.detect(makers.picture(8)) for d in (as_sparselets(exact), exact))
+    makers.assert_same(found, expected, 1e-5)
+    assert found.profile["candidates"] < 2 * expected.profile["candidates"]
+
+
+def test_gains_are_rounded_to_the_nearest():
+    grammar = makers.star(parts=24, reach=3, part_size=(1, 1))
+    for rule in grammar.symbols[0]:
+        for edge in rule.edges[1:]:
+            edge.costs = (np.array(edge.costs) * [0.1, 0, 0.1, 0] + [0, 0.01, 0, 0.01]).tolist()
+    grammar.filters = [
+        w + np.float32(0.01) * np.cos(np.arange(32) * i) for i, w in enumerate(grammar.filters)
+    ]
+    exact, image = grammar.to_detector(), makers.picture(9)
+    threshold = exact.detect(image).scores[0] - 1e-5
+    makers.assert_same(
+        as_sparselets(exact).detect(image, threshold), exact.detect(image, threshold), 1e-5
+    )
