@@ -39,8 +39,21 @@ def test_detection_equals_its_twin(kernel_set, grammar):
     assert_equals_twin(grammar, makers.picture(4, 100, 135), 0.1)
 
 
-def test_tile_borders_lose_nothing():
-    assert_equals_twin(makers.star(levels_per_octave=1), makers.picture(5, 90, 3300), 0.15)
+@pytest.mark.parametrize("axis", [0, 1])
+def test_tile_borders_lose_nothing(axis):
+    detector = makers.star(levels_per_octave=1).to_detector()
+    middle = makers.picture(5, 384, 384).take(range(128), 1 - axis)
+
+    def amid_blank(width):
+        widths = [(width, width) if i == axis else (0, 0) for i in range(3)]
+        found = detector.detect(np.pad(middle, widths), 0.12, regress=False)
+        return found.scores, found.boxes - width * np.tile([axis, 1 - axis], 2)
+
+    # A tile holds 192 x 192 cells, so the long strip has two, which meet in the picture.
+    (scores, boxes), (whole_scores, whole_boxes) = amid_blank(8192), amid_blank(256)
+    assert len(scores) == len(whole_scores) > 20
+    np.testing.assert_allclose(scores, whole_scores, atol=1e-5)
+    np.testing.assert_allclose(boxes, whole_boxes)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ namespace sparselets::detail {
 namespace {
 
 constexpr int kBatch = 24;  // tiles whose products with one panel stay in the second-level cache
-constexpr int kCachedWords = 3 << 20, kFiltersAtOnce = 64;
+constexpr int kCachedWords = 3 << 20;
 constexpr double kMaxSpectraBytes = 4e9;
 constexpr float kFull = 32000;             // the most that a spectrum's Short holds
 constexpr float kComplexRounding = 0.41f;  // root mean square, of both parts
@@ -240,9 +240,9 @@ void ExactScanner::scan_tiles(const Scan& scan, const Sink& sink) const {
     }
   }
 
-  // Spectra that outgrow the caches are fetched once for several panels of filters.
+  // Spectra that outgrow the caches are fetched once for two panels of filters.
   const int width = 2 * k.lanes;
-  const int at_once = total * spectrum * 2 * words > kCachedWords ? kFiltersAtOnce : width;
+  const int at_once = total * spectrum * 2 * words > kCachedWords ? 2 * width : width;
   float* planes = plane_memory.reserve(at_once * stride);
   float* products = product_memory.reserve(std::min(total, kBatch * 3 / 2) * spectrum * 2 * width);
   const auto respond = [&](int first, int filter, float* out) {

@@ -22,7 +22,7 @@ namespace {
 
 // In start positions. Tiles overlap by their parts' reach, so small ones waste work; a position
 // takes about 3 KB while it is scanned, so only so many are at once.
-constexpr int kTileSide = 192;
+constexpr int kTileSide = 192, kTileCells = kTileSide * kTileSide;
 constexpr double kJobCells = 4500, kConcurrentCells = 250'000;
 constexpr int kKeptPixels = 1 << 21;  // up to here a thread reuses its pyramid's memory
 constexpr std::size_t kMaxCandidates = 1 << 25;
@@ -43,8 +43,10 @@ std::vector<bool> lay_tiles(Search& s) {
       }
     }
     if (all.empty()) continue;
-    const auto even = [](int n) { return ceil_div(n, ceil_div(n, kTileSide)); };
-    for (const Rect& rect : all.split(even(all.rows()), even(all.cols()))) {
+    // A level that is short one way gets tiles that are long the other, for fewer seams.
+    const auto even = [](int n, int most) { return ceil_div(n, ceil_div(n, most)); };
+    const int rows = even(all.rows(), std::max(kTileSide, kTileCells / all.cols()));
+    for (const Rect& rect : all.split(rows, even(all.cols(), kTileCells / rows))) {
       s.tiles.push_back({level, rect, {}, {}});
     }
   }

@@ -33,7 +33,7 @@ class Detections:
     parts: list[Array]
     """For each detection, the (p, 4) boxes of its parts. They may reach outside the image."""
     proposals: Array
-    """The scores that the scan gave, before any rescoring."""
+    """The sparselets' scores in a detector that rescores; in any other, the same as `scores`."""
     placements: list[Array]
     """For each detection, (p, 4): each part's filter number, pyramid level, row and column."""
     profile: dict[str, float] = field(default_factory=dict)
