@@ -212,7 +212,7 @@ std::vector<Detection> Selector::run() {
     for (const int model : open) {
       asked.insert(asked.end(), contests[model].asked.begin(), contests[model].asked.end());
     }
-    profile_.rescored += asked.size();
+    for (const int i : asked) profile_.rescored += candidates_[i].certainty == Certainty::kScreened;
     by_tile(asked, [this](Placer& placer, int i) { refine(placer, i); });
   }
   Indices survivors;
