@@ -158,6 +158,7 @@ class Study:
             )
         )
         series: dict[str, list[tuple[float, float]]] = {}
+        marks = []
         for method in METHODS:
             for atoms in SIZES:
                 name = f"{method}-{atoms}"
@@ -176,18 +177,15 @@ class Study:
                     )
                 )
                 if "not run" not in rows[-1][3:5]:
-                    series.setdefault(method, []).append(
-                        (self.speedup(timed), self.mean_ap(name, CHUNK))
-                    )
+                    point = self.speedup(timed), self.mean_ap(name, CHUNK)
+                    series.setdefault(method, []).append(point)
+                    marks.append((str(atoms), point))
         print(table(rows))
         series["exact"] = [(1.0, self.mean_ap("exact", CHUNK))]
         figure = sl.plot.tradeoff(series, f"mean AP, first {CHUNK} test images")
         figure.axes[0].set_xlabel("speedup of whole detection over this library's exact path")
-        for points in list(series.values())[:-1]:
-            for atoms, point in zip(SIZES, points, strict=False):
-                figure.axes[0].annotate(
-                    str(atoms), point, (3, 3), textcoords="offset points", size=7
-                )
+        for mark in marks:
+            figure.axes[0].annotate(*mark, (3, 3), textcoords="offset points", size=7)
         figure.savefig(self.cache.folder / "figure2.png")
 
 
