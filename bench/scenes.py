@@ -13,9 +13,9 @@ import numpy as np
 import sparselets as sl
 from baseline import conv2d, interleaved
 from cache import Cache, NotCachedError, cell
+from sparselets.compression.sizing import split
 from sparselets.io.lists import read_class_folders
 from sparselets.learn import METHODS
-from sparselets.learn.sizing import split
 from sparselets.scenes.evaluation import evaluate, folds
 from sparselets.text import table
 

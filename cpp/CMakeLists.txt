@@ -1,10 +1,6 @@
-add_library(sparselets STATIC
-  src/buffer.cpp src/dispatch.cpp src/npz.cpp src/parallel.cpp src/pursuit.cpp src/scene.cpp
-  src/banks/bank.cpp src/banks/exact.cpp src/banks/scanner.cpp src/banks/sparse.cpp
-  src/detection/boxes.cpp src/detection/bytes.cpp src/detection/deform.cpp src/detection/detector.cpp
-  src/detection/grammar.cpp src/detection/narrow.cpp src/detection/place.cpp
-  src/detection/propose.cpp src/detection/screen.cpp src/detection/select.cpp
-  src/features/colour.cpp src/features/hog.cpp src/features/pyramid.cpp src/features/resize.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/kernel_set\\.cpp$")
+add_library(sparselets STATIC ${sources})
 add_library(sparselets::sparselets ALIAS sparselets)
 target_compile_features(sparselets PUBLIC cxx_std_17)
 target_include_directories(sparselets
@@ -38,8 +34,9 @@ elseif(SPARSELETS_ARM)
 endif()
 
 if(SKBUILD)
-  pybind11_add_module(_core NO_EXTRAS bindings/bank.cpp bindings/convert.cpp bindings/detector.cpp
-    bindings/features.cpp bindings/module.cpp bindings/pursuit.cpp)
+  file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
+  pybind11_add_module(_core NO_EXTRAS ${bindings})
+  target_include_directories(_core PRIVATE src)
   target_link_libraries(_core PRIVATE sparselets)
   target_compile_definitions(_core PRIVATE
     SPARSELETS_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")

@@ -12,8 +12,8 @@ from PIL import Image
 
 import makers
 import sparselets as sl
-from sparselets.io.journal import open_results
-from sparselets.io.results import Coco
+from sparselets.cli.journal import open_results
+from sparselets.cli.results import Coco
 
 
 @pytest.fixture

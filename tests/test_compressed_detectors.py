@@ -3,12 +3,12 @@ import pytest
 
 import makers
 import sparselets as sl
+from sparselets.compression.patches import placed_patches
+from sparselets.compression.sizing import CompressionWarning
 from sparselets.detection.detector import Stage
 from sparselets.detection.evaluation import Annotation, reproduced
 from sparselets.detection.merge import merge
-from sparselets.detection.patches import placed_patches
 from sparselets.learn import METHODS
-from sparselets.learn.sizing import CompressionWarning
 
 
 @pytest.fixture(scope="module")

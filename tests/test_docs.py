@@ -45,7 +45,7 @@ def desk(tmp_path, monkeypatch, data):
     Path("TrainImages.txt").write_text("\n".join(line for line in lines if line not in lines[::5]))
 
 
-@pytest.mark.filterwarnings("ignore::sparselets.learn.sizing.CompressionWarning")
+@pytest.mark.filterwarnings("ignore::sparselets.CompressionWarning")
 @pytest.mark.parametrize(
     "page",
     [

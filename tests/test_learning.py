@@ -8,10 +8,10 @@ from scipy import sparse
 
 import makers
 import sparselets as sl
+from sparselets.compression.sizing import CompressionWarning
 from sparselets.learn import METHODS, coarse_to_fine, discriminative
 from sparselets.learn.coding import learn_dictionary, omp, unit_rows
 from sparselets.learn.samples import Samples, top_patches
-from sparselets.learn.sizing import CompressionWarning
 
 SHAPE = (3, 3, 32)
 

@@ -103,7 +103,7 @@ def test_parts_are_located_in_every_view():
 @pytest.mark.parametrize(
     ("method", "labelled"), [*((method, True) for method in METHODS), ("response", False)]
 )
-@pytest.mark.filterwarnings("ignore::sparselets.learn.sizing.CompressionWarning")
+@pytest.mark.filterwarnings("ignore::sparselets.CompressionWarning")
 def test_compression_refits_the_svm(classifier, method, labelled):
     images, labels = makers.scenes(10)
     options = {"iterations": 15} if method == "coarse-to-fine" else {}

@@ -34,6 +34,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("read_model", read_arrays);
   bind_features(module);
   bind_bank(module);
+  bind_cost(module);
   bind_detector(module);
   bind_pursuit(module);
 }

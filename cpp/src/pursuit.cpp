@@ -4,8 +4,8 @@
 
 #include <Eigen/Dense>
 
-#include "check.hpp"
-#include "parallel.hpp"
+#include "support/check.hpp"
+#include "support/parallel.hpp"
 
 namespace sparselets {
 

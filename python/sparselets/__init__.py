@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .banks import FilterBank, SparseletBank
+from .banks import Bank, FilterBank, SparseletBank
 from .detection.detector import Detections, Detector
 from .features import Pyramid, hog, hog_pyramid
 from .images import read_image
@@ -12,13 +12,16 @@ from .runtime import get_num_threads, set_num_threads, show_config
 
 if TYPE_CHECKING:
     from . import plot
-    from .comparison import compare
-    from .compression import compress
+    from .compression.comparison import compare
+    from .compression.compress import compress
+    from .compression.sizing import CompressionWarning
     from .scenes.classifier import SceneClassifier
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Bank",
+    "CompressionWarning",
     "Detections",
     "Detector",
     "FilterBank",
@@ -38,7 +41,12 @@ __all__ = [
 ]
 
 # These bring in SciPy's solvers, scikit-learn or matplotlib, which detection does not need.
-_LAZY = {"compare": "comparison", "compress": "compression", "SceneClassifier": "scenes.classifier"}
+_LAZY = {
+    "compare": "compression.comparison",
+    "compress": "compression.compress",
+    "CompressionWarning": "compression.sizing",
+    "SceneClassifier": "scenes.classifier",
+}
 
 
 def __getattr__(name: str) -> Any:

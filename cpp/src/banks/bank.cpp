@@ -5,11 +5,12 @@
 #include <limits>
 #include <mutex>
 
+#include "banks/exact.hpp"
 #include "banks/sparse.hpp"
-#include "check.hpp"
-#include "parallel.hpp"
 #include "sparselets/runtime.hpp"
-#include "table.hpp"
+#include "support/check.hpp"
+#include "support/parallel.hpp"
+#include "support/table.hpp"
 
 namespace sparselets {
 namespace {
@@ -47,7 +48,8 @@ struct Job {
 
 // Calls work(job) on all threads until every filter has met every position.
 template <class Work>
-void for_each_job(const Bank& bank, const std::vector<FeatureView>& maps, bool narrow, Work work) {
+void for_each_job(const Bank& bank, const std::vector<FeatureView>& maps,
+                  const Arithmetic& arithmetic, Work work) {
   const Scanner& scanner = bank.scanner();
   const Rect grain = scanner.grain();
   Job all;
@@ -64,7 +66,7 @@ void for_each_job(const Bank& bank, const std::vector<FeatureView>& maps, bool n
   }
   parallel_for(maps.size(), [&](std::size_t i) { check_map(scanner.shape, maps[i]); });
   if (costs.empty()) return;
-  scanner.prepare(narrow);
+  scanner.prepare(arithmetic);
 
   const auto shares = share_out(costs, kJobPositions);
   const int count = scanner.shape.count;
@@ -72,7 +74,7 @@ void for_each_job(const Bank& bank, const std::vector<FeatureView>& maps, bool n
   const int slice = round_up(ceil_div(count, slices), kFilterBlock);
   parallel_for(shares.size() * slices, [&](std::size_t task) {
     Job job;
-    job.scan.narrow = narrow;
+    job.scan.arithmetic = arithmetic;
     job.scan.first = int(task % slices) * slice;
     job.scan.last = std::min(job.scan.first + slice, count);
     for (const std::size_t i : shares[task / slices]) {
@@ -129,8 +131,8 @@ int Bank::response_cols(const FeatureView& map) const {
 
 void Bank::correlate(const std::vector<FeatureView>& maps, const std::vector<float*>& out) const {
   require(out.size() == maps.size(), "correlate needs one output for each map");
-  for_each_job(*this, maps, false, [&](const Job& job) {
-    scanner_->scan(job.scan, [&](const Planes& planes) {
+  for_each_job(*this, maps, {}, [&](const Job& job) {
+    const auto copy = [&](const Planes& planes) {
       for (int filter = planes.first; filter < planes.first + planes.count; ++filter) {
         const float* from = planes.of(filter);
         for (std::size_t w = 0; w < job.maps.size(); ++w) {
@@ -143,17 +145,19 @@ void Bank::correlate(const std::vector<FeatureView>& maps, const std::vector<flo
           }
         }
       }
-    });
+    };
+    scanner_->scan(job.scan, {copy});
   });
 }
 
 void Bank::max_pool(const std::vector<FeatureView>& maps, float* out, int grid_rows, int grid_cols,
                     const std::vector<int>& groups) const {
-  pool_maps(*this, maps, out, grid_rows, grid_cols, groups, false);
+  pool_maps(*this, maps, out, grid_rows, grid_cols, groups, {});
 }
 
 void detail::pool_maps(const Bank& bank, const std::vector<FeatureView>& maps, float* out,
-                       int grid_rows, int grid_cols, const std::vector<int>& groups, bool narrow) {
+                       int grid_rows, int grid_cols, const std::vector<int>& groups,
+                       const Arithmetic& arithmetic) {
   require(std::min(grid_rows, grid_cols) >= 1 && std::max(grid_rows, grid_cols) <= 256,
           "a pooling grid has from 1 to 256 cells a side, got (", grid_rows, ", ", grid_cols, ")");
   require(groups.empty() || groups.size() == maps.size(), "max_pool needs one group for each map");
@@ -168,7 +172,7 @@ void detail::pool_maps(const Bank& bank, const std::vector<FeatureView>& maps, f
   std::fill_n(out, blocks * count * grid, kLowest);
 
   std::mutex mutex;
-  for_each_job(bank, maps, narrow, [&](const Job& job) {
+  for_each_job(bank, maps, arithmetic, [&](const Job& job) {
     std::vector<PoolCell> cells;
     for (std::size_t w = 0; w < job.maps.size(); ++w) {
       const auto& [map, r] = job.scan.windows[w];

@@ -4,14 +4,13 @@
 #include <cstring>
 #include <numeric>
 
-#include "parallel.hpp"
+#include "support/parallel.hpp"
 
 namespace sparselets::detail {
 namespace {
 
 constexpr int kBatch = 24;  // tiles whose products with one panel stay in the second-level cache
 constexpr int kCachedWords = 3 << 20;
-constexpr double kMaxSpectraBytes = 4e9;
 constexpr float kFull = 32000;             // the most that a spectrum's Short holds
 constexpr float kComplexRounding = 0.41f;  // root mean square, of both parts
 constexpr float kUsualFeature = 0.3f;      // root mean square; HOG's is about half of this
@@ -30,28 +29,6 @@ float choose_weight_scale(const BankShape& s, const float* weights) {
     of_channel = std::max(of_channel, *std::max_element(sums.begin(), sums.end()));
   }
   return std::min(kFull / (1.42f * of_channel), 2e9f / (kFull * of_filter));
-}
-
-// Compares multiply-adds per response. The choice depends on the shape alone, so results repeat.
-int choose_tile(const BankShape& s) {
-  struct Option {
-    int side, frequencies;
-    double transform, waste;  // cost of one, and tiles' overhang on typical pyramids
-  };
-  double best = double(s.rows) * s.cols * s.channels;
-  int tile = 0;
-  for (const Option o :
-       {Option{16, kFrequencies<16>, 5500, 1.3}, {32, kFrequencies<32>, 28000, 2}}) {
-    const double product = 3.0 * o.frequencies * s.channels;
-    if (std::max(s.rows, s.cols) > o.side ||
-        8.0 * o.frequencies * s.channels * s.count > kMaxSpectraBytes)
-      continue;
-    const double transforms = o.transform * (1 + double(s.channels) / std::max(s.count, 8));
-    const double cost =
-        (product + transforms) * o.waste / ((o.side - s.rows + 1) * (o.side - s.cols + 1));
-    if (cost < best) best = cost, tile = o.side;
-  }
-  return tile;
 }
 
 // Copies `cells` of a window, `pitch` floats a cell. Cells that no position reads become padding
@@ -100,7 +77,7 @@ ExactScanner::ExactScanner(BankShape shape, const float* weights, const float* b
     : Scanner(shape),
       weights_(weights, weights + shape.count * filter_size()),
       bias_(round_up(shape.count, kFilterBlock)),
-      tile_(choose_tile(shape)),
+      tile_(plan_convolution(shape).tile),
       weight_scale_(choose_weight_scale(shape, weights)) {
   if (bias) std::copy_n(bias, shape.count, bias_.begin());
 }
@@ -123,7 +100,7 @@ float ExactScanner::weight_rounding() const {
   return kComplexRounding * kUsualFeature * std::sqrt(float(shape.channels)) / weight_scale_;
 }
 
-Rounding ExactScanner::rounding(int index) const {
+Rounding ExactScanner::rounding(const Arithmetic&, int index) const {
   const float* w = &weights_[index * filter_size()];
   const double energy = std::inner_product(w, w + filter_size(), w, 0.0);
   return {energy * std::pow(feature_rounding(), 2) + std::pow(weight_rounding(), 2), energy};
@@ -200,7 +177,7 @@ void ExactScanner::scan(const Scan& scan, const Sink& sink) const {
 
 void ExactScanner::scan_tiles(const Scan& scan, const Sink& sink) const {
   const Kernels& k = kernels();
-  const bool shorts = in_shorts(scan.narrow);
+  const bool shorts = in_shorts(scan.arithmetic);
   const SpectrumKernels& spectral = shorts ? k.short_spectra : k.float_spectra;
   const float* filters = panels(shorts);
   const auto offsets = scan.offsets();
@@ -270,7 +247,7 @@ void ExactScanner::scan_tiles(const Scan& scan, const Sink& sink) const {
       checkpoint();
       for (int n = 0; n < block; n += width) respond(first, filter + n, planes + n * stride);
     }
-    sink({planes, stride, filter, block});
+    sink.floats({planes, stride, filter, block});
   }
 }
 
@@ -302,7 +279,7 @@ void ExactScanner::scan_directly(const Scan& scan, const Sink& sink) const {
         }
       }
     }
-    sink({planes, stride, filter, block});
+    sink.floats({planes, stride, filter, block});
   }
 }
 
@@ -310,7 +287,7 @@ void ExactScanner::pool(const Scan& work, const std::vector<PoolCell>& cells, fl
   const Kernels& k = kernels();
   const auto offsets = work.offsets();
   const std::ptrdiff_t filters = work.last - work.first;
-  scan(work, [&](const Planes& planes) {
+  const auto raise = [&](const Planes& planes) {
     for (int filter = planes.first; filter < planes.first + planes.count; ++filter) {
       for (const auto& [window, r, slot] : cells) {
         const std::ptrdiff_t cols = work.windows[window].positions.cols();
@@ -323,7 +300,8 @@ void ExactScanner::pool(const Scan& work, const std::vector<PoolCell>& cells, fl
         }
       }
     }
-  });
+  };
+  scan(work, {raise});
 }
 
 }  // namespace sparselets::detail

@@ -3,8 +3,9 @@
 #include <map>
 #include <mutex>
 
+#include "banks/cost.hpp"
 #include "banks/scanner.hpp"
-#include "buffer.hpp"
+#include "support/buffer.hpp"
 
 namespace sparselets::detail {
 
@@ -13,21 +14,26 @@ class ExactScanner final : public Scanner {
  public:
   ExactScanner(BankShape shape, const float* weights, const float* bias);
 
-  void prepare(bool narrow) const override { panels(in_shorts(narrow)); }
-  Rounding rounding(int index) const override;
+  void prepare(const Arithmetic& arithmetic) const override { panels(in_shorts(arithmetic)); }
+  double cost(Precision) const override { return plan_convolution(shape).cost; }
+  Rounding rounding(const Arithmetic& arithmetic, int index) const override;
+  float response_unit(const Arithmetic&) const override { return 0; }
+  Arithmetic fastest_arithmetic(const std::vector<float>&) const override { return {}; }
   Rect grain() const override;
   bool divisible() const override { return true; }
   void scan(const Scan& scan, const Sink& sink) const override;
   void pool(const Scan& scan, const std::vector<PoolCell>& cells, float* best) const override;
   float filter(int index, float* weights) const override;
 
-  // The two independent parts of a narrow scan's error: from the features, for a filter of unit
+  // The two independent parts of a 16-bit scan's error: from the features, for a filter of unit
   // length, and from the weights.
   float feature_rounding() const;
   float weight_rounding() const;
 
  private:
-  bool in_shorts(bool narrow) const { return narrow && tile_ && kernels().short_spectra.multiply; }
+  bool in_shorts(const Arithmetic& arithmetic) const {
+    return arithmetic.precision() == Precision::kInt16 && tile_ && kernels().short_spectra.multiply;
+  }
   float feature_scale() const;
 
   // The filters as the kernel set in use reads them.

@@ -5,9 +5,10 @@
 #include <functional>
 #include <vector>
 
+#include "banks/arithmetic.hpp"
 #include "kernels/kernels.hpp"
-#include "rect.hpp"
 #include "sparselets/bank.hpp"
+#include "support/rect.hpp"
 
 namespace sparselets::detail {
 
@@ -17,20 +18,12 @@ struct Window {
   Rect positions;
 };
 
-// The largest value of a channel of HOG, of its padding and of a scene's colour.
-constexpr float feature_ceiling(int channel) {
-  return channel < 27 ? 0.4f : channel < 31 ? 0.85f : 1.0f;
-}
-
 struct Scan {
   std::vector<Window> windows;
   int first = 0, last = 0;                    // filters; first is a multiple of kFilterBlock
   const float* padding = nullptr;             // one cell; null for zeros
   const std::vector<bool>* wanted = nullptr;  // by filter; the others may be skipped
-
-  // Whether 16-bit arithmetic will do. It is up to twice as fast, and needs an even number of
-  // channels, each between 0 and its ceiling.
-  bool narrow = false;
+  Arithmetic arithmetic = {};
 
   bool wants(int from, int to) const;
 
@@ -66,26 +59,31 @@ struct PoolCell {
   int slot;
 };
 
-// What a narrow scan does to a filter, or to a sum of them. A bank has one scale for all its
-// filters, so one that is far smaller than the rest, or than a bias, drowns.
-struct Rounding {
-  double variance = 0;  // of the error in a response
-  double energy = 0;    // the sum of the squared weights; responses spread by a tenth of its root
-
-  bool drowns() const { return energy > 0 && variance > 1e-4 * energy; }
+// Takes the planes of a scan. A 16-bit scan of a bank with a response_unit gives Shorts, if the
+// sink takes them.
+struct Sink {
+  std::function<void(const Planes&)> floats;
+  std::function<void(const PlanesOf<Short>&)> shorts = {};
 };
 
 class Scanner {
  public:
-  using Sink = std::function<void(const Planes&)>;
-
   explicit Scanner(BankShape shape) : shape(shape) {}
   virtual ~Scanner() = default;
 
   // Does the one-off work for the kernel set in use, on all threads.
-  virtual void prepare(bool narrow) const = 0;
+  virtual void prepare(const Arithmetic& arithmetic) const = 0;
 
-  virtual Rounding rounding(int index) const = 0;
+  // The work per position, in the unit of cost.hpp.
+  virtual double cost(Precision precision) const = 0;
+
+  // For 16-bit arithmetic: a filter's error, and the response that a Short of 1 stands for. The
+  // unit is 0 for a bank whose responses are always floats, and which so gains little.
+  virtual Rounding rounding(const Arithmetic& arithmetic, int index) const = 0;
+  virtual float response_unit(const Arithmetic& arithmetic) const = 0;
+
+  // 16 bits where they pay and every filter keeps its precision, otherwise floats.
+  virtual Arithmetic fastest_arithmetic(const std::vector<float>& ceilings) const = 0;
 
   // Windows waste least when their sides are multiples of this rectangle's.
   virtual Rect grain() const = 0;
@@ -109,8 +107,8 @@ class Scanner {
   const BankShape shape;
 };
 
-// Bank::max_pool, with the choice of a narrow scan.
+// Bank::max_pool, in a given arithmetic.
 void pool_maps(const Bank& bank, const std::vector<FeatureView>& maps, float* out, int grid_rows,
-               int grid_cols, const std::vector<int>& groups, bool narrow);
+               int grid_cols, const std::vector<int>& groups, const Arithmetic& arithmetic);
 
 }  // namespace sparselets::detail

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "check.hpp"
-#include "parallel.hpp"
+#include "support/check.hpp"
+#include "support/parallel.hpp"
 
 namespace sparselets::detail {
 namespace {
@@ -14,12 +14,13 @@ thread_local Buffer<char> strip_memory, plane_memory;
 int atom_of(const Activation<float>& a) { return int(a.offset / kStripBytes); }
 
 // The largest size of a response to features between 0 and the ceilings.
-float response_bound(const std::vector<float>& weights, float bias, int channels) {
+float response_bound(const std::vector<float>& weights, float bias,
+                     const std::vector<float>& ceilings) {
   float high = bias, low = bias;
   for (auto w = weights.begin(); w != weights.end();) {
-    for (int c = 0; c < channels; ++c, ++w) {
-      high += std::max(*w, 0.0f) * feature_ceiling(c);
-      low += std::min(*w, 0.0f) * feature_ceiling(c);
+    for (auto ceiling = ceilings.begin(); ceiling != ceilings.end(); ++ceiling, ++w) {
+      high += std::max(*w, 0.0f) * *ceiling;
+      low += std::min(*w, 0.0f) * *ceiling;
     }
   }
   return std::max({high, -low, 1e-20f});
@@ -58,18 +59,20 @@ float SparseScanner::filter(int index, float* weights) const {
 
 // Each atom's responses fill 16 bits. The unit is then the smallest at which every response is in
 // range and every activation is below 1.
-SparseScanner::Shorts SparseScanner::make_shorts() const {
+std::unique_ptr<SparseScanner::Quantised> SparseScanner::quantise(
+    const std::vector<float>& ceilings) const {
   constexpr float kFull = 32000;
-  Shorts out;
+  auto result = std::make_unique<Quantised>();
+  Quantised& out = *result;
   std::vector<float> weights(filter_size());
   for (int k = 0; k < atoms_.shape.count; ++k) {
     atoms_.filter(k, weights.data());
-    out.scales.push_back(kFull / response_bound(weights, 0, shape.channels));
+    out.scales.push_back(kFull / response_bound(weights, 0, ceilings));
   }
   out.unit = 0;
   for (int n = 0; n < shape.count; ++n) {
     const float bias = filter(n, weights.data());
-    out.unit = std::max(out.unit, response_bound(weights, bias, shape.channels) / kShortRange);
+    out.unit = std::max(out.unit, response_bound(weights, bias, ceilings) / kShortRange);
     out.roundings.push_back(
         {0, std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0)});
   }
@@ -83,31 +86,43 @@ SparseScanner::Shorts SparseScanner::make_shorts() const {
   for (const float bias : weights_.bias) out.bias.push_back(Short(std::lround(bias / out.unit)));
   for (int n = 0; n < shape.count; ++n) {
     out.roundings[n].variance = rounding_variance(out, n, out.roundings[n].energy);
-    out.drowns = out.drowns || out.roundings[n].drowns();
+    out.precise = out.precise && out.roundings[n].negligible();
   }
-  return out;
+  return result;
 }
 
-const SparseScanner::Shorts& SparseScanner::shorts() const {
+const SparseScanner::Quantised& SparseScanner::quantised(const Arithmetic& arithmetic) const {
+  ensure(int(arithmetic.ceilings().size()) == shape.channels, "16 bits need each channel's range");
   const std::lock_guard lock(mutex_);
-  if (!shorts_) shorts_ = make_shorts();
-  return *shorts_;
+  std::unique_ptr<Quantised>& entry = quantised_[arithmetic.ceilings()];
+  if (!entry) entry = quantise(arithmetic.ceilings());
+  return *entry;
 }
 
-void SparseScanner::prepare(bool narrow) const {
-  atoms_.prepare(narrow);
-  if (narrow) shorts();
+void SparseScanner::prepare(const Arithmetic& arithmetic) const {
+  atoms_.prepare(arithmetic);
+  if (arithmetic.precision() == Precision::kInt16) quantised(arithmetic);
+}
+
+double SparseScanner::cost(Precision precision) const {
+  const double nonzeros = double(weights_.activations.size()) / shape.count;
+  return sparselet_cost(shape, atoms_.shape.count, nonzeros, precision);
+}
+
+Arithmetic SparseScanner::fastest_arithmetic(const std::vector<float>& ceilings) const {
+  const Arithmetic shorts = Arithmetic::int16(ceilings);
+  return quantised(shorts).precise ? shorts : Arithmetic();
 }
 
 // Besides the atoms' own errors, their responses, the products and the bias are each rounded.
-double SparseScanner::rounding_variance(const Shorts& narrow, int index, double energy) const {
+double SparseScanner::rounding_variance(const Quantised& shorts, int index, double energy) const {
   const auto square = [](double x) { return x * x; };
-  const double step = square(narrow.unit) / 12;
+  const double step = square(shorts.unit) / 12;
   double variance = step + energy * square(atoms_.feature_rounding());
   for (std::int32_t i = row_starts_[index]; i < row_starts_[index + 1]; ++i) {
     const Activation<float>& a = weights_.activations[i];
     variance += step + square(a.value[0]) * (square(atoms_.weight_rounding()) +
-                                             square(1 / narrow.scales[atom_of(a)]) / 12);
+                                             square(1 / shorts.scales[atom_of(a)]) / 12);
   }
   return variance;
 }
@@ -121,8 +136,8 @@ const T* SparseScanner::strips(const Weights<T>& weights, const Scan& scan,
   const std::ptrdiff_t positions = runs.back().to + runs.back().count + runs.back().repeats;
   // The product kernel prefetches one strip ahead.
   T* out = reinterpret_cast<T*>(strip_memory.reserve((positions + 2 * strip) * count * sizeof(T)));
-  const Scan of_atoms{scan.windows, 0, int(count), scan.padding, nullptr, scan.narrow};
-  atoms_.scan(of_atoms, [&](const Planes& planes) {
+  const Scan of_atoms{scan.windows, 0, int(count), scan.padding, nullptr, scan.arithmetic};
+  const auto interleave = [&](const Planes& planes) {
     for (const Run& run : runs) {
       for (std::ptrdiff_t done = 0; done < run.count;) {
         const std::ptrdiff_t at = run.to + done, n = std::min(run.count - done, strip - at % strip);
@@ -135,7 +150,8 @@ const T* SparseScanner::strips(const Weights<T>& weights, const Scan& scan,
         }
       }
     }
-  });
+  };
+  atoms_.scan(of_atoms, {interleave});
   return out;
 }
 
@@ -170,16 +186,19 @@ void SparseScanner::scan_with(const Weights<T>& weights, const Scan& scan,
 }
 
 void SparseScanner::scan(const Scan& scan, const Sink& sink) const {
-  scan_with(weights_, scan, sink);
-}
-
-void SparseScanner::scan_shorts(const Scan& scan,
-                                const std::function<void(const PlanesOf<Short>&)>& sink) const {
-  scan_with<Short>(shorts(), scan, sink);
+  if (scan.arithmetic.precision() == Precision::kInt16 && sink.shorts) {
+    scan_with<Short>(quantised(scan.arithmetic), scan, sink.shorts);
+  } else {
+    scan_with(weights_, scan, sink.floats);
+  }
 }
 
 void SparseScanner::pool(const Scan& scan, const std::vector<PoolCell>& cells, float* best) const {
-  scan.narrow ? pool_with(shorts(), scan, cells, best) : pool_with(weights_, scan, cells, best);
+  if (scan.arithmetic.precision() == Precision::kInt16) {
+    pool_with<Short>(quantised(scan.arithmetic), scan, cells, best);
+  } else {
+    pool_with(weights_, scan, cells, best);
+  }
 }
 
 template <class T>

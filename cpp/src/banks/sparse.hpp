@@ -1,6 +1,7 @@
 #pragma once
 
-#include <optional>
+#include <map>
+#include <memory>
 
 #include "banks/exact.hpp"
 
@@ -11,19 +12,20 @@ class SparseScanner final : public Scanner {
  public:
   SparseScanner(BankShape atom_shape, const float* atoms, CsrView activations, const float* bias);
 
-  void prepare(bool narrow) const override;
-  Rounding rounding(int index) const override { return shorts().roundings[index]; }
+  void prepare(const Arithmetic& arithmetic) const override;
+  double cost(Precision precision) const override;
+  Rounding rounding(const Arithmetic& arithmetic, int index) const override {
+    return quantised(arithmetic).roundings[index];
+  }
+  float response_unit(const Arithmetic& arithmetic) const override {
+    return quantised(arithmetic).unit;
+  }
+  Arithmetic fastest_arithmetic(const std::vector<float>& ceilings) const override;
   Rect grain() const override { return atoms_.grain(); }
   bool divisible() const override { return false; }
   void scan(const Scan& scan, const Sink& sink) const override;
   void pool(const Scan& scan, const std::vector<PoolCell>& cells, float* best) const override;
   float filter(int index, float* weights) const override;
-
-  // A narrow scan whose responses are Shorts too, and the response that a 1 of them stands for.
-  void scan_shorts(const Scan& scan, const std::function<void(const PlanesOf<Short>&)>& sink) const;
-  float short_unit() const { return shorts().unit; }
-
-  bool any_filter_drowns() const { return shorts().drowns; }
 
  private:
   // The activations and biases in one number type.
@@ -35,9 +37,9 @@ class SparseScanner final : public Scanner {
     float unit = 1;
   };
 
-  struct Shorts : Weights<Short> {
+  struct Quantised : Weights<Short> {
     std::vector<Rounding> roundings;
-    bool drowns = false;
+    bool precise = true;  // whether every rounding is negligible
   };
 
   // Positions copied from a plane of atom responses to the strips.
@@ -46,9 +48,9 @@ class SparseScanner final : public Scanner {
     std::ptrdiff_t repeats;  // of the last one after it, to fill a strip
   };
 
-  const Shorts& shorts() const;
-  Shorts make_shorts() const;
-  double rounding_variance(const Shorts& shorts, int index, double energy) const;
+  const Quantised& quantised(const Arithmetic& arithmetic) const;
+  std::unique_ptr<Quantised> quantise(const std::vector<float>& ceilings) const;
+  double rounding_variance(const Quantised& shorts, int index, double energy) const;
 
   template <class T>
   const T* strips(const Weights<T>& weights, const Scan& scan, const std::vector<Run>& runs) const;
@@ -66,7 +68,7 @@ class SparseScanner final : public Scanner {
   std::vector<std::int32_t> row_starts_;
   Weights<float> weights_;
   mutable std::mutex mutex_;
-  mutable std::optional<Shorts> shorts_;
+  mutable std::map<std::vector<float>, std::unique_ptr<Quantised>> quantised_;  // by ceilings
 };
 
 }  // namespace sparselets::detail

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "banks/scanner.hpp"
+#include "features/spec.hpp"
 
 namespace sparselets::detail {
 namespace {
@@ -37,7 +38,8 @@ ByteFilter::ByteFilter(const float* from, int rows, int width, std::ptrdiff_t ro
     each([&](float weight, int channel, std::int8_t& to) {
       to = std::int8_t(std::nearbyint(weight * scale));
       sums[channel / 2 * 2 + (to < 0)] +=
-          std::abs(to) * std::min(feature_ceiling(channel) * kByteScale + 1, 255.0f);
+          std::abs(to) *
+          std::min(feature_spec(FeatureKind::kHog).ceilings[channel] * kByteScale + 1, 255.0f);
     });
     unit = 1 / (scale * kByteScale);
     if (*std::max_element(sums, sums + kHogChannels) <= 32767) break;

@@ -5,10 +5,10 @@
 #include <mutex>
 
 #include "banks/scanner.hpp"
-#include "check.hpp"
 #include "detection/propose.hpp"
 #include "detection/select.hpp"
-#include "parallel.hpp"
+#include "support/check.hpp"
+#include "support/parallel.hpp"
 
 namespace sparselets {
 
@@ -103,7 +103,7 @@ std::vector<Detection> Detector::detect(const ImageView& image, const DetectOpti
     require(!std::isnan(threshold), "a threshold is NaN");
   require(options.min_size >= 0 && options.min_size <= options.max_size,
           "expected 0 <= min_size <= max_size, got ", options.min_size, " and ", options.max_size);
-  for (const Bank& bank : g.banks) bank.scanner().prepare(g.narrow);
+  for (const Bank& bank : g.banks) bank.scanner().prepare(g.arithmetic);
 
   std::map<std::pair<int, int>, std::vector<int>> groups;
   for (std::size_t i = 0; i < g.models.size(); ++i) {

@@ -3,10 +3,11 @@
 
 #include <set>
 
-#include "banks/sparse.hpp"
+#include "banks/scanner.hpp"
 #include "detection/narrow.hpp"
 #include "features/pyramid.hpp"
-#include "table.hpp"
+#include "features/spec.hpp"
+#include "support/table.hpp"
 
 namespace sparselets::detail {
 namespace {
@@ -50,6 +51,7 @@ void read_filters(const Arrays& arrays, Grammar& g) {
   std::vector<std::vector<Filter>> by_bank;
   std::vector<bool> screened;
   double bytes = 0;
+  const std::vector<float>& ceilings = feature_spec(FeatureKind::kHog).ceilings;
   for (int b = 0; b == 0 || arrays.count("bank" + std::to_string(b) + ".bias"); ++b) {
     const std::string number = std::to_string(b) + ".";
     const Scanner& bank =
@@ -70,7 +72,7 @@ void read_filters(const Arrays& arrays, Grammar& g) {
         rescored ? Table<float>(arrays, "error" + std::to_string(b), {s.count}).data() : nullptr;
     if (errors) require_finite(errors, s.count, "the filters' errors");
 
-    screened.push_back(rescored && dynamic_cast<const SparseScanner*>(&bank));
+    screened.push_back(rescored);
 
     float* weights = g.weights.emplace_back().reserve(s.count * size);
     const int sums_size = (s.rows + 1) * (s.cols + 1);
@@ -87,7 +89,7 @@ void read_filters(const Arrays& arrays, Grammar& g) {
         f.slack += kErrorDeviations * std::abs(errors[i]);
       }
       for (std::ptrdiff_t j = 0; j < size; ++j)
-        f.span += std::abs(weights[j]) * feature_ceiling(int(j % kHogChannels));
+        f.span += std::abs(weights[j]) * ceilings[j % kHogChannels];
       for (int y = 0; y < s.rows; ++y) {
         float row = 0, *to = sums + (y + 1) * f.sums_stride + 1;
         for (int x = 0; x < s.cols; ++x) {

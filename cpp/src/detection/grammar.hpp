@@ -7,10 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "buffer.hpp"
+#include "banks/arithmetic.hpp"
 #include "detection/bytes.hpp"
-#include "rect.hpp"
 #include "sparselets/bank.hpp"
+#include "support/buffer.hpp"
+#include "support/rect.hpp"
 
 namespace sparselets::detail {
 
@@ -117,7 +118,7 @@ struct Grammar {
   std::vector<Filter> filters;
   std::vector<ByteFilter> byte_filters;  // by filter
   std::vector<Bank> banks;               // the roots, then the parts of each size
-  bool narrow = false;                   // whether the banks are scanned in 16 bits
+  Arithmetic arithmetic;                 // of the scans
   std::vector<bool> gives_shorts;        // by bank
   std::vector<Buffer<>> weights;
 };

@@ -2,21 +2,21 @@
 
 #include <cmath>
 
-#include "banks/sparse.hpp"
+#include "banks/scanner.hpp"
+#include "features/spec.hpp"
 
 namespace sparselets::detail {
 namespace {
 
 constexpr double kDeviations = 6;
 
+Arithmetic shorts() { return Arithmetic::int16(feature_spec(FeatureKind::kHog).ceilings); }
+
 // The step of a bank's 16-bit responses; 0 if it has only floats.
-double short_unit(const Bank& bank) {
-  const auto* sparse = dynamic_cast<const SparseScanner*>(&bank.scanner());
-  return sparse ? sparse->short_unit() : 0;
-}
+double short_unit(const Bank& bank) { return bank.scanner().response_unit(shorts()); }
 
 Rounding of_filter(const Grammar& g, const Filter& f) {
-  Rounding rounding = g.banks[f.bank].scanner().rounding(f.index);
+  Rounding rounding = g.banks[f.bank].scanner().rounding(shorts(), f.index);
   rounding.variance += std::pow(short_unit(g.banks[f.bank]), 2) / 6;  // a move's two costs
   return rounding;
 }
@@ -42,13 +42,14 @@ void plan_narrow_scans(Grammar& g) {
   g.gives_shorts.assign(g.banks.size(), false);
   if (std::none_of(g.banks.begin(), g.banks.end(), short_unit)) return;
   const std::vector<Rounding> symbols = of_symbols(g);
-  const auto drowns = [&](const Model& m) { return symbols[m.start].drowns(); };
+  const auto drowns = [&](const Model& m) { return !symbols[m.start].negligible(); };
   if (std::any_of(g.models.begin(), g.models.end(), drowns)) return;
 
-  g.narrow = true;
+  g.arithmetic = shorts();
   for (Model& m : g.models) m.rounding = kDeviations * std::sqrt(symbols[m.start].variance);
   for (Filter& f : g.filters) {
-    f.slack += float(kDeviations * std::sqrt(g.banks[f.bank].scanner().rounding(f.index).variance));
+    f.slack += float(kDeviations *
+                     std::sqrt(g.banks[f.bank].scanner().rounding(shorts(), f.index).variance));
     g.gives_shorts[f.bank] = short_unit(g.banks[f.bank]) > 0;
   }
   // Clipping a cost only over-scores, which rescoring mends. Clipping a gain would not.

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "detection/boxes.hpp"
-#include "parallel.hpp"
+#include "support/parallel.hpp"
 
 namespace sparselets::detail {
 namespace {

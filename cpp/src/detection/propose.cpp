@@ -6,9 +6,9 @@
 #include <map>
 #include <tuple>
 
-#include "banks/sparse.hpp"
+#include "banks/scanner.hpp"
 #include "detection/deform.hpp"
-#include "parallel.hpp"
+#include "support/parallel.hpp"
 
 namespace sparselets::detail {
 namespace {
@@ -199,7 +199,7 @@ void Proposer::scan(int bank) {
             scanner.shape.count,
             padding,
             &wanted,
-            g_.narrow};
+            g_.arithmetic};
   std::vector<Buffer<>> features(work.windows.size());
   const int octave = g_.models[s_.models[0]].levels_per_octave;
   for (const auto& [key, w] : work.window_of) {
@@ -225,11 +225,7 @@ void Proposer::scan(int bank) {
     }
     profile_.deformation += watch.lap();
   };
-  if (g_.gives_shorts[bank]) {
-    static_cast<const SparseScanner&>(scanner).scan_shorts(scan, sink);
-  } else {
-    scanner.scan(scan, sink);
-  }
+  scanner.scan(scan, g_.gives_shorts[bank] ? Sink{sink, sink} : Sink{sink});
 }
 
 void Proposer::keep_bases() {

@@ -9,7 +9,7 @@
 
 #include "detection/boxes.hpp"
 #include "detection/place.hpp"
-#include "parallel.hpp"
+#include "support/parallel.hpp"
 
 namespace sparselets::detail {
 namespace {

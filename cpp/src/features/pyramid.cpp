@@ -3,8 +3,8 @@
 #include <cmath>
 #include <limits>
 
-#include "check.hpp"
-#include "parallel.hpp"
+#include "support/check.hpp"
+#include "support/parallel.hpp"
 
 namespace sparselets {
 namespace detail {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "check.hpp"
+#include "support/check.hpp"
 
 namespace sparselets::detail {
 

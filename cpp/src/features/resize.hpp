@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "buffer.hpp"
-#include "rect.hpp"
 #include "sparselets/views.hpp"
+#include "support/buffer.hpp"
+#include "support/rect.hpp"
 
 namespace sparselets::detail {
 

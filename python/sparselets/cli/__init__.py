@@ -9,7 +9,7 @@ from .. import __version__
 from ..runtime import set_num_threads
 from .common import complain
 from .evaluate import evaluate
-from .models import compare, compress, demo, info, train_scenes
+from .models import compare, compress, demonstrate, info, train_scenes
 from .streams import classify, detect
 
 
@@ -41,5 +41,5 @@ def main(threads: int | None) -> None:
         set_num_threads(threads)
 
 
-for _command in (demo, detect, compress, compare, evaluate, train_scenes, classify, info):
+for _command in (demonstrate, detect, compress, compare, evaluate, train_scenes, classify, info):
     main.add_command(_command)

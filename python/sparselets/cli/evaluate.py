@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 
-from .. import batch
 from ..detection import evaluation as detection
 from ..detection.detector import Detector
 from ..io.lists import read_class_folders, read_class_list
@@ -16,6 +15,7 @@ from ..io.voc import read_split
 from ..progress import track
 from ..scenes import evaluation as scenes
 from ..text import printable, table
+from . import batch
 from .common import FILE, FOLDER, OUTPUT, json_option, load_kind, report, scheduler_option
 
 
@@ -141,7 +141,7 @@ def _retrain(model: Any, images: list[Path], labels: list[str]) -> Any:
     from sklearn.base import clone
 
     from ..banks import SparseletBank
-    from ..compression import compress
+    from ..compression.compress import compress
 
     fresh = clone(model).fit(images, labels)
     bank = getattr(model, "bank_", None)

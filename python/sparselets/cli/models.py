@@ -31,13 +31,13 @@ train_list_option = click.option(
 seed_option = click.option("--seed", default=0, type=click.IntRange(0), show_default=True)
 
 
-@click.command()
+@click.command("demo")
 @click.option("-o", "--output", default="sparselets-demo.png", type=OUTPUT, show_default=True)
 @json_option
-def demo(output: Path, as_json: bool) -> None:
+def demonstrate(output: Path, as_json: bool) -> None:
     """Compress a thousand part detectors and race them against the originals."""
     from .. import plot
-    from ..demo import run
+    from .demo import run
 
     result = run()
     plot.matches(result.image, result.exact_boxes, result.compressed_boxes).savefig(output)
@@ -74,7 +74,7 @@ def compress(
     **options: Any,
 ) -> None:
     """Replace a model's part filters with sparselets."""
-    from ..compression import compress
+    from ..compression.compress import compress
 
     original = load(model)
     data: tuple[Any, Any] = (_photographs(images), None)
@@ -111,7 +111,7 @@ def compare(
     model: str, compressed: str, images: tuple[Path, ...], limit: int, as_json: bool
 ) -> None:
     """Measure the speed and agreement of a compressed model."""
-    from ..comparison import compare
+    from ..compression.comparison import compare
     from ..images import list_images, spread
 
     result = compare(

@@ -10,13 +10,12 @@ from typing import Any
 import click
 import numpy as np
 
-from .. import batch
 from ..images import find_images
-from ..io import results
-from ..io.journal import open_results
 from ..progress import bar
 from ..storage import Model
+from . import batch, results
 from .common import OUTPUT, PATH, complain, load_kind, scheduler_option
+from .journal import open_results
 
 _DRAWN = ".result.png"
 

@@ -2,14 +2,12 @@
 // permute 18 orientations, so the transposed image gets its own HOG.
 #include "sparselets/scene.hpp"
 
-#include <array>
-#include <numeric>
-
-#include "banks/sparse.hpp"
-#include "check.hpp"
+#include "banks/scanner.hpp"
 #include "features/colour.hpp"
 #include "features/hog.hpp"
-#include "parallel.hpp"
+#include "features/spec.hpp"
+#include "support/check.hpp"
+#include "support/parallel.hpp"
 
 namespace sparselets {
 namespace {
@@ -19,14 +17,7 @@ using namespace detail;
 constexpr int kCell = 8, kOrientationChannels = 31;
 
 void flip(const FeatureView& map, bool across, bool down, float* out) {
-  std::array<int, kSceneChannels> from;
-  std::iota(from.begin(), from.end(), 0);
-  for (int k = 0; k < kBins; ++k) {
-    const int mirrored = across ? (27 - k) % kBins : k;
-    from[k] = down ? (kBins - mirrored) % kBins : mirrored;
-    if (k < 9) from[kBins + k] = kBins + from[k] % 9;
-    if (k < 4) from[27 + k] = 27 + (k ^ (2 * across + down));
-  }
+  const std::vector<int> from = flipped_channels(FeatureKind::kHog, map.channels, across, down);
   for (int y = 0; y < map.rows; ++y) {
     for (int x = 0; x < map.cols; ++x) {
       const float* cell = map.at(down ? map.rows - 1 - y : y, across ? map.cols - 1 - x : x);
@@ -123,8 +114,8 @@ void describe_scene(const Bank& bank, const ImageView& image, const SceneLayout&
   const FeatureMaps maps = scene_features(image, layout);
   std::vector<int> levels;
   for (std::size_t i = 0; i < maps.levels.size(); ++i) levels.push_back(int(i) / layout.views);
-  const auto* sparse = dynamic_cast<const SparseScanner*>(&bank.scanner());
-  pool_maps(bank, maps.levels, out, grid, grid, levels, sparse && !sparse->any_filter_drowns());
+  pool_maps(bank, maps.levels, out, grid, grid, levels,
+            bank.scanner().fastest_arithmetic(scene_ceilings(layout.channels)));
 }
 
 }  // namespace sparselets

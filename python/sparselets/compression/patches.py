@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._typing import Array, ImageLike
+from ..detection.detector import Detections, Detector
 from ..features import hog_pyramid
 from ..images import as_image
 from ..learn.samples import patches_at
-from .detector import Detections, Detector
 
 _OVERHANG = 3
 

@@ -20,6 +20,11 @@ void require(bool condition, const Pieces&... message) {
   throw std::invalid_argument(text.str());
 }
 
+// For the library's own contracts, which no input can break.
+inline void ensure(bool condition, const char* contract) {
+  if (!condition) throw std::logic_error(contract);
+}
+
 template <class T>
 void require_finite(const T* values, std::ptrdiff_t count, std::string_view what) {
   int bad = 0;

@@ -1,4 +1,4 @@
-#include "buffer.hpp"
+#include "support/buffer.hpp"
 
 #include <cstdint>
 #include <cstdlib>
@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #endif
 
-#include "rect.hpp"
+#include "support/rect.hpp"
 
 namespace sparselets::detail {
 

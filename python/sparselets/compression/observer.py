@@ -7,12 +7,12 @@ import numpy as np
 from .._typing import Array, ImageLike
 from ..banks import Bank, SparseletBank
 from ..boxes import overlaps
+from ..detection.detector import Detections, Detector, Stage
+from ..detection.evaluation import Annotation
+from ..detection.merge import base_class
 from ..images import as_image
 from ..learn.problem import Examples
 from ..learn.samples import Samples
-from .detector import Detections, Detector, Stage
-from .evaluation import Annotation
-from .merge import base_class
 from .patches import PartPatches, placed_patches
 
 _PER_CLASS = 5  # detections taken from one image

@@ -1,4 +1,4 @@
-#include "parallel.hpp"
+#include "support/parallel.hpp"
 
 #include <omp.h>
 
@@ -16,9 +16,9 @@
 #include <pthread.h>
 #endif
 
-#include "check.hpp"
-#include "rect.hpp"
 #include "sparselets/runtime.hpp"
+#include "support/check.hpp"
+#include "support/rect.hpp"
 
 namespace sparselets {
 namespace detail {

@@ -1,19 +1,19 @@
 """Chooses the dictionary size and the sparsity that the user left open."""
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from .._core import Precision, activation_cost, exact_cost, sparselet_cost
 from .._typing import Array
 from ..banks import Bank, SparseletBank
-from . import cost
-from .problem import Problem
-from .samples import Samples, TooFewPatchesError, measure
+from ..learn.problem import Problem
+from ..learn.samples import Samples
 
 T = TypeVar("T")
 
@@ -45,7 +45,6 @@ _STEPS = (
     768,
     1024,
 )
-_POOR = 0.6  # share of the variance
 
 
 class CompressionWarning(UserWarning):
@@ -72,8 +71,8 @@ class Request:
     seed: int
     dictionaries: Sequence[SparseletBank] = ()
     options: dict[str, Any] = field(default_factory=dict)
-    short: bool = False
-    """Whether the sparselets will be scanned in 16 bits, as in a detector or a classifier."""
+    precision: Precision = Precision.FLOAT32
+    """In which the sparselets will be scanned: 16 bits in a detector or a classifier."""
 
     @property
     def automatic(self) -> bool:
@@ -90,7 +89,7 @@ class Request:
         )
 
     def learn(self, problem: Problem, size: Size) -> SparseletBank:
-        module = import_module(f".{self.method.replace('-', '_')}", __package__)
+        module = import_module(f"..learn.{self.method.replace('-', '_')}", __package__)
         return module.learn(problem, *size)
 
     def ladders(self, bank: Bank) -> list[list[Size]]:
@@ -122,14 +121,14 @@ class Request:
             return [sizes]
         if fixed:
             return [[Size(fixed, n) for n in _STEPS if n < fixed] + [Size(fixed, fixed)]]
-        limit = WORTHWHILE * cost.exact(count, shape)
+        limit = WORTHWHILE * exact_cost(count, shape)
         steps = [k for k in _STEPS if k < count]
         families = (
-            [Size(k, cost.balanced_nonzeros(count, shape, k, self.short)) for k in steps],
+            [Size(k, _balanced_nonzeros(count, shape, k, self.precision)) for k in steps],
             [Size(k, k) for k in steps],
         )
         return [
-            [s for s in family if cost.sparse(count, shape, *s, self.short) < limit]
+            [s for s in family if sparselet_cost(count, shape, *s, self.precision) < limit]
             for family in families
         ]
 
@@ -154,7 +153,9 @@ def cheapest_within(
     fallback, best_cost = None, np.inf
     for ladder in request.ladders(problem.bank):
         sizes = [
-            size for size in ladder if cost.sparse(count, shape, *size, request.short) < best_cost
+            size
+            for size in ladder
+            if sparselet_cost(count, shape, *size, request.precision) < best_cost
         ]
         while sizes:
             middle = len(sizes) // 2
@@ -163,7 +164,7 @@ def cheapest_within(
             if lost <= request.tolerance:
                 best, best_cost = (
                     (bank, lost),
-                    cost.sparse(count, shape, *sizes[middle], request.short),
+                    sparselet_cost(count, shape, *sizes[middle], request.precision),
                 )
                 sizes = sizes[:middle]
             else:
@@ -171,35 +172,7 @@ def cheapest_within(
     return best or (None if request.automatic else fallback)
 
 
-def compress_bank(bank: Bank, samples: Samples, request: Request) -> Bank:
-    """Keeps all but `tolerance` of the variance of the responses to held-out patches."""
-    ladders = request.ladders(bank)
-    if not any(ladders):
-        warn(f"{len(bank)} filters are too few for sparselets to be faster; they stay exact")
-        return bank
-    training, held = split(samples.items, request.seed)
-    problem = request.problem(bank, Samples(training, samples.maps))
-    moments = problem.moments
-    # Should the held-out images be blank or tiny, the training ones judge.
-    with suppress(TooFewPatchesError):
-        moments = measure(
-            Samples(held, samples.maps), bank.shape[1:], request.seed + 1, at_least=100
-        )
-    total = moments.variances(problem.filters).sum()
-
-    def loss(small: SparseletBank) -> float:
-        difference = small.weights.reshape(len(bank), -1) - problem.filters
-        offsets = difference @ moments.mean + small.bias - bank.bias
-        return float((moments.variances(difference) + offsets**2).sum() / (total or 1))
-
-    found = cheapest_within(request, problem, loss)
-    if found is None:
-        warn(
-            f"no sparselets that keep {1 - request.tolerance:.1%} of the variance would be faster "
-            "than these filters; they stay exact. A larger tolerance may help"
-        )
-        return bank
-    chosen = request.sparsity is None or (request.n_atoms is None and not request.dictionaries)
-    if found[1] > (request.tolerance if chosen else _POOR):
-        warn(f"{found[0]} loses {found[1]:.0%} of the responses' variance; more atoms would help")
-    return found[0]
+def _balanced_nonzeros(count: int, shape: Sequence[int], n_atoms: int, precision: Precision) -> int:
+    """Midway between a product that costs as much as the atoms and a sixth of the atoms."""
+    even = exact_cost(n_atoms, shape) / (count * activation_cost(precision))
+    return min(max(round(math.sqrt(even * n_atoms / 6)), 1), n_atoms)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ._typing import Array
-from .images import decode_image, map_images, read_image
+from .._typing import Array
+from ..images import decode_image, map_images, read_image
 
 R = TypeVar("R")
 
@@ -83,7 +83,7 @@ def _on_cluster(
 def _on_worker(plugin: str, path: str, content: bytes) -> Any:
     from distributed import get_worker
 
-    from . import _core
+    from .. import _core
 
     # Dask gives each of a worker's threads an image.
     _core.set_serial(True)

@@ -8,9 +8,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._typing import ImageLike
 from ..learn.samples import Samples
-from ..learn.sizing import Request, compress_bank, warn
-from .classifier import SceneClassifier, describe_all, encode_labels
-from .svm import fit_svm, imitate
+from ..scenes.classifier import SceneClassifier, describe_all, encode_labels
+from ..scenes.svm import fit_svm, imitate
+from .bank import compress_bank
+from .sizing import Request, warn
 
 _ENOUGH_PER_CLASS = 10
 

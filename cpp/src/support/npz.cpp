@@ -4,9 +4,9 @@
 #include <fstream>
 #include <regex>
 
-#include "buffer.hpp"
-#include "check.hpp"
-#include "table.hpp"
+#include "support/buffer.hpp"
+#include "support/check.hpp"
+#include "support/table.hpp"
 
 namespace sparselets {
 namespace {

@@ -4,8 +4,8 @@
 #include <limits>
 #include <type_traits>
 
-#include "check.hpp"
 #include "sparselets/arrays.hpp"
+#include "support/check.hpp"
 
 namespace sparselets::detail {
 

@@ -3,16 +3,18 @@
 from numbers import Integral
 from typing import Any
 
-from .banks import Bank, SparseletBank
-from .detection.compression import compress_detector
-from .detection.detector import Detector
-from .images import list_images
-from .learn import METHODS, OPTIONS
-from .learn.samples import samples_of
-from .learn.sizing import Request, compress_bank
-from .runtime import serial_blas
-from .scenes.classifier import SceneClassifier
-from .scenes.compression import compress_classifier
+from .._core import Precision
+from ..banks import Bank, SparseletBank
+from ..detection.detector import Detector
+from ..images import list_images
+from ..learn import METHODS, OPTIONS
+from ..learn.samples import samples_of
+from ..runtime import serial_blas
+from ..scenes.classifier import SceneClassifier
+from .bank import compress_bank
+from .classifier import compress_classifier
+from .detector import compress_detector
+from .sizing import Request
 
 TOLERANCES = {Bank.kind: 0.05, Detector.kind: 0.08, SceneClassifier.kind: 0.35}
 
@@ -68,9 +70,9 @@ def compress(
         if share is not None and not 0 <= share < 1:
             raise ValueError(f"{name} is a share, from 0 up to but not including 1; got {share}")
     tolerance = TOLERANCES[model.kind] if tolerance is None else tolerance
-    short = not isinstance(model, Bank)
+    precision = Precision.FLOAT32 if isinstance(model, Bank) else Precision.INT16
     request = Request(
-        method, n_atoms, sparsity, tolerance, seed, _dictionaries(dictionary), options, short
+        method, n_atoms, sparsity, tolerance, seed, _dictionaries(dictionary), options, precision
     )
 
     with serial_blas():

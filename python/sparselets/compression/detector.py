@@ -6,17 +6,17 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from .._core import Precision, exact_cost, sparselet_cost
 from .._typing import Array, ImageLike
 from ..banks import SparseletBank
-from ..learn import cost
+from ..detection.detector import Detections, Detector, Stage
+from ..detection.evaluation import Annotation, reproduced
 from ..learn.problem import Problem
 from ..learn.samples import Samples
-from ..learn.sizing import WORTHWHILE, Request, Size, cheapest_within, split, warn
 from ..progress import track
-from .detector import Detections, Detector, Stage
-from .evaluation import Annotation, reproduced
+from .observer import Observer
 from .patches import class_filters, part_levels
-from .training import Observer
+from .sizing import WORTHWHILE, Request, Size, cheapest_within, split, warn
 
 # Margins to try, in standard deviations of a class's score error.
 _MARGINS = (1, 1.5, 2, 2.5, 2.75, 3, 3.25, 3.5, 3.75, 4, 4.5, 5, 6, 8)
@@ -110,10 +110,9 @@ class DetectorCompressor:
         self._weigh_classes()
         count, shape = len(self.main.bank), self.main.bank.shape[1:]
         scans = [
-            cost.sparse(count, shape, *size, short=True) + count * cost.SHORT_DEFORMATION
-            for size in sizes
+            sparselet_cost(count, shape, *size, Precision.INT16) + count * 20 for size in sizes
         ]
-        exact = cost.exact(count, shape) + count * cost.DEFORMATION
+        exact = exact_cost(count, shape) + count * 35
         tried: dict[int, tuple[float, Detector]] = {}
 
         def total(i: int) -> float:
@@ -168,7 +167,7 @@ class DetectorCompressor:
         images = self.held[:_COSTED_IMAGES]
         results = detector.detect_many(images, threshold=detector.low_thresholds)
         responses = sum(found.profile["responses"] for found in results)
-        return responses * np.prod(self.main.bank.shape[1:]) * cost.SPOT_RESPONSE / self._positions
+        return responses * np.prod(self.main.bank.shape[1:]) * 6 / self._positions
 
     @cached_property
     def _positions(self) -> float:

@@ -5,15 +5,15 @@ from importlib.resources import files
 
 import numpy as np
 
-from ._typing import Array
-from .banks import Bank, FilterBank, SparseletBank
-from .comparison import Comparison, compare
-from .compression import compress
-from .features import Pyramid, hog_pyramid
-from .images import read_image
-from .learn.samples import Samples, random_patches
-from .runtime import serial_blas
-from .scenes.mining import Background, refine
+from .._typing import Array
+from ..banks import Bank, FilterBank, SparseletBank
+from ..compression.comparison import Comparison, compare
+from ..compression.compress import compress
+from ..features import Pyramid, hog_pyramid
+from ..images import read_image
+from ..learn.samples import Samples, random_patches
+from ..runtime import serial_blas
+from ..scenes.mining import Background, refine
 
 _SOURCES = ("astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg", "motorcycle_left.png")
 _TARGET = "motorcycle_right.png"

@@ -7,16 +7,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ._typing import Array
-from .banks import Bank, SparseletBank
-from .detection.detector import Detector
-from .detection.evaluation import reproduced
-from .images import as_image, list_images
-from .learn.samples import random_patches, samples_of
-from .progress import track
-from .runtime import config
-from .scenes.classifier import SceneClassifier
-from .text import table
+from .._typing import Array
+from ..banks import Bank, SparseletBank
+from ..detection.detector import Detector
+from ..detection.evaluation import reproduced
+from ..images import as_image, list_images
+from ..learn.samples import random_patches, samples_of
+from ..progress import track
+from ..runtime import config
+from ..scenes.classifier import SceneClassifier
+from ..text import table
 
 M = TypeVar("M")
 

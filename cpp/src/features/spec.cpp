@@ -1,0 +1,46 @@
+#include "features/spec.hpp"
+
+#include <numeric>
+
+#include "kernels/kernels.hpp"
+#include "sparselets/features.hpp"
+
+namespace sparselets::detail {
+namespace {
+
+constexpr int kTexture = 27, kTruncation = 31;  // channels
+
+}  // namespace
+
+std::vector<float> scene_ceilings(int channels) {
+  std::vector<float> ceilings(channels, 1.0f);
+  std::fill_n(ceilings.begin(), kTruncation, 0.85f);
+  std::fill_n(ceilings.begin(), kTexture, 0.4f);
+  return ceilings;
+}
+
+// Every kind keeps to HOG's ranges.
+const FeatureSpec& feature_spec(FeatureKind) {
+  static const FeatureSpec hog = [] {
+    FeatureSpec spec{scene_ceilings(kHogChannels), std::vector<float>(kHogChannels)};
+    spec.padding[kTruncation] = 1;
+    return spec;
+  }();
+  return hog;
+}
+
+std::vector<int> flipped_channels(FeatureKind kind, int channels, bool across, bool down) {
+  std::vector<int> source(channels);
+  std::iota(source.begin(), source.end(), 0);
+  for (int bin = 0; bin < kBins; ++bin) {
+    const int mirrored = across ? (27 - bin) % kBins : bin;
+    source[bin] = down ? (kBins - mirrored) % kBins : mirrored;
+  }
+  for (int bin = 0; bin < kBins / 2; ++bin) source[kBins + bin] = kBins + source[bin] % (kBins / 2);
+  for (int corner = 0; corner < 4 && kind != FeatureKind::kColourHog; ++corner) {
+    source[kTexture + corner] = kTexture + (corner ^ (2 * across + down));
+  }
+  return source;
+}
+
+}  // namespace sparselets::detail

@@ -1,0 +1,1 @@
+"""Turns a model's filters into sparselets: one file for each kind of model."""
