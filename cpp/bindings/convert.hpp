@@ -30,6 +30,7 @@ auto without_gil(Work work) {
 void bind_features(py::module_& module);
 void bind_bank(py::module_& module);
 void bind_cost(py::module_& module);
+void bind_scene(py::module_& module);
 void bind_detector(py::module_& module);
 void bind_pursuit(py::module_& module);
 

@@ -35,6 +35,7 @@ PYBIND11_MODULE(_core, module) {
   bind_features(module);
   bind_bank(module);
   bind_cost(module);
+  bind_scene(module);
   bind_detector(module);
   bind_pursuit(module);
 }

@@ -131,7 +131,7 @@ double SparseScanner::rounding_variance(const Quantised& shorts, int index, doub
 template <class T>
 const T* SparseScanner::strips(const Weights<T>& weights, const Scan& scan,
                                const std::vector<Run>& runs) const {
-  const PlaneKernels<T>& k = plane_kernels<T>();
+  const MixKernels<T>& k = mix_kernels<T>();
   const std::ptrdiff_t strip = k.strip, count = atoms_.shape.count;
   const std::ptrdiff_t positions = runs.back().to + runs.back().count + runs.back().repeats;
   // The product kernel prefetches one strip ahead.
@@ -170,7 +170,7 @@ Mix<T> SparseScanner::mix(const Weights<T>& weights, const T* strips, std::ptrdi
 template <class T>
 void SparseScanner::scan_with(const Weights<T>& weights, const Scan& scan,
                               const std::function<void(const PlanesOf<T>&)>& sink) const {
-  const PlaneKernels<T>& k = plane_kernels<T>();
+  const MixKernels<T>& k = mix_kernels<T>();
   const std::ptrdiff_t positions = scan.offsets().back(), stride = plane_stride<T>(positions);
   if (positions == 0) return;
   const std::ptrdiff_t count = ceil_div<std::ptrdiff_t>(positions, k.strip);
@@ -204,7 +204,7 @@ void SparseScanner::pool(const Scan& scan, const std::vector<PoolCell>& cells, f
 template <class T>
 void SparseScanner::pool_with(const Weights<T>& weights, const Scan& scan,
                               const std::vector<PoolCell>& cells, float* best) const {
-  const PlaneKernels<T>& k = plane_kernels<T>();
+  const MixKernels<T>& k = mix_kernels<T>();
   const auto offsets = scan.offsets();
 
   // Each slot's positions fill whole strips.

@@ -184,5 +184,8 @@ void normalise(const float* cells, const float* above, const float* below, int n
   }
 }
 
+constexpr ImageKernels kImageKernels = {blend_bytes, blend_floats, blend_pixels, split_colours,
+                                        gradients,   vote,         gather_cells, normalise};
+
 }  // namespace
 }  // namespace sparselets::detail

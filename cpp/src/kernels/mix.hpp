@@ -2,6 +2,7 @@
 // takes a strip of positions at a time, whose atom responses stay in the nearest cache.
 #pragma once
 
+#include "convolve.hpp"
 #include "simd.hpp"
 
 namespace sparselets::detail {
@@ -87,6 +88,20 @@ void mix_max(const Mix<T>& mix, float unit, T* lanes, float* best) {
     best[row] = larger(best[row], top * unit);
   }
 }
+
+template <class T>
+constexpr MixKernels<T> kMixKernels = {kStrip<T>, convert<T>, mix<T>, mix_max<T>};
+
+constexpr BankKernels kBankKernels = {{forward<float>, multiply<float>},
+#if defined(__AVX2__)
+                                      {forward<Short>, multiply<Short>},
+#else
+                                      {},
+#endif
+                                      inverse,
+                                      direct,
+                                      kMixKernels<float>,
+                                      kMixKernels<Short>};
 
 }  // namespace
 }  // namespace sparselets::detail

@@ -1,6 +1,7 @@
 // Passes over planes of scores, one position per lane.
 #pragma once
 
+#include "rescore.hpp"
 #include "simd.hpp"
 
 namespace sparselets::detail {
@@ -117,6 +118,12 @@ int find_above(const float* in, int n, float threshold, int* indices) {
   }
   return found;
 }
+
+template <class T>
+constexpr PlaneKernels<T> kPlaneKernels = {range<T>, split_phases<T>, best_tap<T>, add_rows<T>};
+
+constexpr DetectionKernels kDetectionKernels = {
+    dots, quantise, best_in_disc, find_above, kPlaneKernels<float>, kPlaneKernels<Short>};
 
 }  // namespace
 }  // namespace sparselets::detail

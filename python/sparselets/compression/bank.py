@@ -6,6 +6,7 @@ from ..banks import Bank, SparseletBank
 from ..learn.samples import Samples, TooFewPatchesError, measure
 from .sizing import Request, cheapest_within, split, warn
 
+TOLERANCE = 0.05
 _POOR = 0.6  # share of the variance
 
 

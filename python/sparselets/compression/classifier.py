@@ -13,6 +13,7 @@ from ..scenes.svm import fit_svm, imitate
 from .bank import compress_bank
 from .sizing import Request, warn
 
+TOLERANCE = 0.35
 _ENOUGH_PER_CLASS = 10
 
 

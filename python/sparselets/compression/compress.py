@@ -11,12 +11,8 @@ from ..learn import METHODS, OPTIONS
 from ..learn.samples import samples_of
 from ..runtime import serial_blas
 from ..scenes.classifier import SceneClassifier
-from .bank import compress_bank
-from .classifier import compress_classifier
-from .detector import compress_detector
+from . import bank, classifier, detector
 from .sizing import Request
-
-TOLERANCES = {Bank.kind: 0.05, Detector.kind: 0.08, SceneClassifier.kind: 0.35}
 
 
 def compress(
@@ -69,17 +65,25 @@ def compress(
     for name, share in (("sparsity", sparsity), ("tolerance", tolerance)):
         if share is not None and not 0 <= share < 1:
             raise ValueError(f"{name} is a share, from 0 up to but not including 1; got {share}")
-    tolerance = TOLERANCES[model.kind] if tolerance is None else tolerance
+    tolerance = _default_tolerance(model) if tolerance is None else tolerance
     precision = Precision.FLOAT32 if isinstance(model, Bank) else Precision.INT16
     request = Request(
-        method, n_atoms, sparsity, tolerance, seed, _dictionaries(dictionary), options, precision
+        method,
+        n_atoms,
+        sparsity,
+        tolerance,
+        seed,
+        _dictionaries(dictionary),
+        options,
+        precision,
+        rescore,
     )
 
     with serial_blas():
         if isinstance(model, Bank):
             if labels is not None:
                 raise ValueError("a bare bank has no use for labels")
-            return compress_bank(model, samples_of(images, features), request)
+            return bank.compress_bank(model, samples_of(images, features), request)
         if images is None or features is not None:
             raise ValueError(f"a {model.kind} is compressed from images, not features")
         pictures = list_images(images)
@@ -88,8 +92,14 @@ def compress(
                 f"{len(pictures)} images need {len(pictures)} labels, got {len(labels)}"
             )
         if isinstance(model, Detector):
-            return compress_detector(model, pictures, labels, request, rescore)
-        return compress_classifier(model, pictures, labels, request)
+            return detector.compress_detector(model, pictures, labels, request)
+        return classifier.compress_classifier(model, pictures, labels, request)
+
+
+def _default_tolerance(model: Bank | Detector | SceneClassifier) -> float:
+    if isinstance(model, Bank):
+        return bank.TOLERANCE
+    return detector.TOLERANCE if isinstance(model, Detector) else classifier.TOLERANCE
 
 
 def _dictionaries(source: Any) -> list[SparseletBank]:
@@ -98,7 +108,7 @@ def _dictionaries(source: Any) -> list[SparseletBank]:
     banks = (
         source.part_banks if isinstance(source, Detector) else [getattr(source, "bank_", source)]
     )
-    found = [bank for bank in banks if isinstance(bank, SparseletBank)]
+    found = [item for item in banks if isinstance(item, SparseletBank)]
     if not found:
         raise ValueError("dictionary= takes a compressed bank, detector or classifier")
     return found

@@ -18,6 +18,8 @@ from .observer import Observer
 from .patches import class_filters, part_levels
 from .sizing import WORTHWHILE, Request, Size, cheapest_within, split, warn
 
+TOLERANCE = 0.08
+
 # Margins to try, in standard deviations of a class's score error.
 _MARGINS = (1, 1.5, 2, 2.5, 2.75, 3, 3.25, 3.5, 3.75, 4, 4.5, 5, 6, 8)
 _SAFE_MARGIN = 4  # where too few detections were seen to trust a smaller one
@@ -32,13 +34,12 @@ def compress_detector(
     images: Sequence[ImageLike],
     truths: Sequence[Annotation] | None,
     request: Request,
-    rescore: bool,
 ) -> Detector:
     if len(detector.stages) == 1:
         warn("this detector has no parts to compress")
         return detector
     compressor = DetectorCompressor(detector, images, truths, request)
-    result = compressor.proposing() if rescore else compressor.pure()
+    result = compressor.proposing() if request.rescore else compressor.pure()
     if result is None:
         warn(
             f"no sparselets that keep {1 - request.tolerance:.1%} of the detections would be "

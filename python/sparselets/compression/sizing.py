@@ -73,6 +73,8 @@ class Request:
     options: dict[str, Any] = field(default_factory=dict)
     precision: Precision = Precision.FLOAT32
     """In which the sparselets will be scanned: 16 bits in a detector or a classifier."""
+    rescore: bool = True
+    """Whether the original filters are kept, to give exact scores to what sparselets propose."""
 
     @property
     def automatic(self) -> bool:

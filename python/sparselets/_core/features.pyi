@@ -1,0 +1,6 @@
+from .._typing import Array
+
+def hog(image: Array, cell_size: int, /) -> Array: ...
+def hog_pyramid(
+    image: Array, cell_size: int, levels_per_octave: int, /
+) -> tuple[list[Array], list[float]]: ...
