@@ -65,18 +65,17 @@ def compress(
     for name, share in (("sparsity", sparsity), ("tolerance", tolerance)):
         if share is not None and not 0 <= share < 1:
             raise ValueError(f"{name} is a share, from 0 up to but not including 1; got {share}")
-    tolerance = _default_tolerance(model) if tolerance is None else tolerance
-    precision = Precision.FLOAT32 if isinstance(model, Bank) else Precision.INT16
     request = Request(
-        method,
-        n_atoms,
-        sparsity,
-        tolerance,
-        seed,
-        _dictionaries(dictionary),
-        options,
-        precision,
-        rescore,
+        method=method,
+        n_atoms=n_atoms,
+        sparsity=sparsity,
+        tolerance=_default_tolerance(model) if tolerance is None else tolerance,
+        seed=seed,
+        dictionaries=_dictionaries(dictionary),
+        options=options,
+        precision=Precision.FLOAT32 if isinstance(model, Bank) else Precision.INT16,
+        rescore=rescore,
+        tolerance_given=tolerance is not None,
     )
 
     with serial_blas():

@@ -75,6 +75,8 @@ class Request:
     """In which the sparselets will be scanned: 16 bits in a detector or a classifier."""
     rescore: bool = True
     """Whether the original filters are kept, to give exact scores to what sparselets propose."""
+    tolerance_given: bool = False
+    """Whether the user set `tolerance`, rather than leaving the default."""
 
     @property
     def automatic(self) -> bool:
