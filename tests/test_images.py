@@ -8,7 +8,7 @@ from PIL import Image
 
 import makers
 import sparselets as sl
-from sparselets.images import as_image, list_images
+from sparselets.images import as_image, image_size, list_images
 
 RGB = makers.picture(0, 60, 83)
 GREY = RGB[..., 0]
@@ -112,6 +112,7 @@ def test_exif_rotation_is_undone(tmp_path, suffix):
     sideways.save(tmp_path / f"plain.{suffix}")
     upright = np.rot90(sl.read_image(tmp_path / f"plain.{suffix}"), -1)
     np.testing.assert_array_equal(sl.read_image(tmp_path / f"tagged.{suffix}"), upright)
+    assert image_size(tmp_path / f"tagged.{suffix}") == upright.shape[:2]
     with Image.open(tmp_path / f"tagged.{suffix}") as picture:
         assert as_image(picture).shape == upright.shape
 

@@ -37,6 +37,18 @@ def read_image(path: PathLike) -> Array:
         return decode_image(file, path)
 
 
+def image_size(path: PathLike) -> tuple[int, int]:
+    """The rows and columns of the upright picture, from the file's header."""
+    with open(path, "rb") as file:
+        try:
+            with _open(file) as picture:
+                # Pillow gives a TIFF's size upright already.
+                sideways = picture.format != "TIFF" and picture.getexif().get(274) in (5, 6, 7, 8)
+                return picture.size if sideways else (picture.height, picture.width)
+        except UnidentifiedImageError:
+            raise ValueError(f"{path}: not an image, or in an unknown format") from None
+
+
 def decode_image(file: BinaryIO, name: PathLike) -> Array:
     try:
         with _open(file) as picture:
