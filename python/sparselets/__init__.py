@@ -4,9 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .banks import Bank, FilterBank, SparseletBank
+from .detection.annotation import Annotation
 from .detection.detector import Detections, Detector
+from .detection.evaluation import Evaluation, evaluate
 from .features import Pyramid, hog, hog_pyramid
 from .images import read_image
+from .io.datasets import read_dataset
 from .io.models import load
 from .runtime import get_num_threads, set_num_threads, show_config
 
@@ -20,21 +23,25 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Annotation",
     "Bank",
     "CompressionWarning",
     "Detections",
     "Detector",
+    "Evaluation",
     "FilterBank",
     "Pyramid",
     "SceneClassifier",
     "SparseletBank",
     "compare",
     "compress",
+    "evaluate",
     "get_num_threads",
     "hog",
     "hog_pyramid",
     "load",
     "plot",
+    "read_dataset",
     "read_image",
     "set_num_threads",
     "show_config",

@@ -10,19 +10,21 @@ import click
 
 from ..detection import evaluation as detection
 from ..detection.detector import Detector
+from ..io.datasets import open_dataset
 from ..io.lists import read_class_folders, read_class_list
-from ..io.voc import read_split
 from ..progress import track
 from ..scenes import evaluation as scenes
 from ..text import printable, table
 from . import batch
-from .common import FILE, FOLDER, OUTPUT, json_option, load_kind, report, scheduler_option
+from .common import FILE, OUTPUT, json_option, load_kind, report, scheduler_option
 
 
 @click.command()
 @click.argument("model")
-@click.argument("dataset", type=FOLDER)
-@click.option("--split", default="test", show_default=True, help="VOC: the list in ImageSets/Main.")
+@click.argument("dataset", type=click.Path(exists=True, path_type=Path))
+@click.option("--split", help="Detectors: the split to test on; by default the test split.")
+@click.option("--curves", type=OUTPUT, help="Detectors: save a plot of precision against recall.")
+@click.option("--mistakes", type=OUTPUT, help="Detectors: save a picture of the worst mistakes.")
 @click.option(
     "--folds", type=click.IntRange(2), help="Scenes: cross-validate, training anew in each fold."
 )
@@ -33,10 +35,11 @@ from .common import FILE, FOLDER, OUTPUT, json_option, load_kind, report, schedu
 @scheduler_option
 @json_option
 def evaluate(
-    model: str, dataset: Path, split: str, scheduler: str | None, as_json: bool, **options: Any
+    model: str, dataset: Path, scheduler: str | None, as_json: bool, **options: Any
 ) -> None:
-    """Measure a model on a data set in VOC's layout, or with a folder per class.
+    """Measure a model on a data set.
 
+    A detector takes VOC, COCO, YOLO or imglab labels; a scene classifier, a folder per class.
     With --folds or --train-list, MODEL gives only the settings, and may be the word `scenes` for
     the default ones.
     """
@@ -50,14 +53,18 @@ def evaluate(
         loaded = SceneClassifier()
     else:
         loaded = load_kind(model, "detector", "scene classifier")
-    if not isinstance(loaded, Detector):
-        report(as_json, *_scenes(loaded, dataset, scheduler, **options))
-    elif given := [name for name, value in options.items() if value]:
-        raise ValueError(
-            f"--{given[0].replace('_', '-')} is for scene classifiers, and {model} is a detector"
-        )
+    for_detectors = {name: options.pop(name) for name in ("split", "curves", "mistakes")}
+    if isinstance(loaded, Detector):
+        _refuse(options, f"scene classifiers, and {model} is a detector")
+        report(as_json, *_detector(loaded, dataset, scheduler, **for_detectors))
     else:
-        report(as_json, *_detector(loaded, dataset, split, scheduler))
+        _refuse(for_detectors, f"detectors, and {model} is a scene classifier")
+        report(as_json, *_scenes(loaded, dataset, scheduler, **options))
+
+
+def _refuse(options: dict[str, Any], reason: str) -> None:
+    if given := [name for name, value in options.items() if value]:
+        raise ValueError(f"--{given[0].replace('_', '-')} is for {reason}")
 
 
 def _results(
@@ -71,17 +78,27 @@ def _results(
 
 
 def _detector(
-    detector: Detector, dataset: Path, split: str, scheduler: str | None
+    detector: Detector,
+    dataset: Path,
+    scheduler: str | None,
+    split: str | None,
+    curves: Path | None,
+    mistakes: Path | None,
 ) -> tuple[dict[str, Any], str]:
-    paths, truths = read_split(dataset, split)
+    opened = open_dataset(dataset)
+    split = split or opened.test_split()
+    paths, truths = opened.read(split)
     found = _results(partial(detector.detect, threshold=detector.low_thresholds), paths, scheduler)
-    result = detection.evaluate(zip(found, truths, strict=True), detector.classes)
-    rows = [("class", "AP"), *((name, f"{ap:.1f}") for name, ap in result.ap.items())]
-    lines = [table([*rows, (f"mean AP, {result.images} images", f"{result.mean_ap:.2f}")])]
-    lines += [
-        printable(f"Left out of the mean: {name} ({why})") for name, why in result.left_out.items()
-    ]
-    return asdict(result), "\n".join(lines)
+    result = detection.score(found, truths, detection.default_thresholds(detector), paths)
+    if curves or mistakes:
+        from .. import plot_evaluation
+
+        if curves:
+            plot_evaluation.precision_recall(result).savefig(curves)
+        if mistakes:
+            plot_evaluation.mistakes(result).savefig(mistakes)
+    heading = f"Split: {printable(split)}\n" if split else ""
+    return result.to_dict() | {"split": split or None}, f"{heading}{result}"
 
 
 def _scenes(

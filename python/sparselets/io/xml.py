@@ -5,12 +5,25 @@ from xml.etree.ElementTree import Element
 
 from .._typing import PathLike
 
+_UNREADABLE = (ElementTree.ParseError, LookupError, ValueError)
+
 
 def read_xml(path: PathLike) -> Element:
     try:
         return ElementTree.parse(path).getroot()
-    except (ElementTree.ParseError, LookupError) as error:
-        raise ValueError(f"not well-formed XML ({error})") from error
+    except _UNREADABLE as error:
+        raise ValueError(
+            f"not well-formed XML ({error}); if it is in another encoding, save it as UTF-8"
+        ) from error
+
+
+def root_tag(path: PathLike) -> str | None:
+    """From the start of the file alone. None if that is not XML."""
+    with open(path, "rb") as file:
+        try:
+            return next(ElementTree.iterparse(file, events=["start"]))[1].tag
+        except _UNREADABLE:
+            return None
 
 
 def child(parent: Element, tag: str) -> Element:
