@@ -10,7 +10,7 @@ def areas(boxes: Array) -> Array:
 
 
 def is_empty(boxes: Array) -> Array:
-    return (boxes[:, 2:] <= boxes[:, :2]).any(axis=1)
+    return (boxes[:, 2] <= boxes[:, 0]) | (boxes[:, 3] <= boxes[:, 1])
 
 
 def overlaps(first: Array, second: Array) -> Array:

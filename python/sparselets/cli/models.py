@@ -6,10 +6,11 @@ from typing import Any
 import click
 
 from ..banks import Bank, SparseletBank
+from ..detection.annotation import unify_labels
 from ..detection.detector import Detector
+from ..io.datasets import HELD_OUT, TRAINING, read_training_set, sample_images
 from ..io.lists import read_class_folders, read_class_list
 from ..io.models import load
-from ..io.voc import is_voc, read_split
 from ..learn import METHODS
 from ..runtime import config
 from ..text import printable, table
@@ -23,7 +24,7 @@ images_option = click.option(
     required=True,
     multiple=True,
     type=click.Path(exists=True, path_type=Path),
-    help="A folder of typical images.",
+    help="A folder of typical images, or a data set of boxes.",
 )
 train_list_option = click.option(
     "--train-list", type=FILE, help="Use only these class/image lines."
@@ -58,8 +59,9 @@ def demonstrate(output: Path, as_json: bool) -> None:
 @click.option("--rescore/--no-rescore", default=True, help="Detectors: keep the original's scores.")
 @click.option("--dictionary", metavar="MODEL", help="Reuse the atoms of this compressed model.")
 @click.option(
-    "--labelled", is_flag=True, help="Use the class folders' names, or VOC's trainval annotations."
+    "--labelled", is_flag=True, help="Use the class folders' names, or the data set's boxes."
 )
+@click.option("--split", help="The split of a data set of boxes; by default its training split.")
 @train_list_option
 @seed_option
 @json_option
@@ -69,6 +71,7 @@ def compress(
     output: Path,
     dictionary: str | None,
     labelled: bool,
+    split: str | None,
     train_list: Path | None,
     as_json: bool,
     **options: Any,
@@ -77,17 +80,18 @@ def compress(
     from ..compression.compress import compress
 
     original = load(model)
-    data: tuple[Any, Any] = (_photographs(images), None)
     if (labelled or train_list) and len(images) > 1:
         raise ValueError("labels are read from a single --images folder")
+    data: tuple[Any, Any]
     if train_list:
         data = read_class_list(images[0], train_list)
+    elif labelled and isinstance(original, Detector):
+        paths, annotations = read_training_set(images[0], split)
+        data = paths, unify_labels(annotations, original.classes)
     elif labelled:
-        data = (
-            read_split(images[0], "trainval")
-            if isinstance(original, Detector)
-            else read_class_folders(images[0])
-        )
+        data = read_class_folders(images[0])
+    else:
+        data = _photographs(images, split, TRAINING), None
     small = compress(
         original, *data, dictionary=load(dictionary) if dictionary else None, **options
     )
@@ -114,9 +118,8 @@ def compare(
     from ..compression.comparison import compare
     from ..images import list_images, spread
 
-    result = compare(
-        load(model), load(compressed), spread(list_images(_photographs(images)), limit)
-    )
+    sample = spread(list_images(_photographs(images, None, HELD_OUT)), limit)
+    result = compare(load(model), load(compressed), sample)
     report(as_json, result.to_dict(), str(result))
 
 
@@ -152,9 +155,10 @@ def info(model: str | None, as_json: bool) -> None:
     report(as_json, *(_describe(load(model)) if model else (config(), table(config().items()))))
 
 
-def _photographs(sources: tuple[Path, ...]) -> list[Path]:
-    """A VOC folder also holds segmentation masks."""
-    return [source / "JPEGImages" if is_voc(source) else source for source in sources]
+def _photographs(
+    sources: tuple[Path, ...], split: str | None, roles: tuple[str, ...]
+) -> list[Path]:
+    return [path for source in sources for path in sample_images(source, split, roles)]
 
 
 def _bank_facts(bank: Bank) -> dict[str, Any]:

@@ -83,11 +83,11 @@ class Evaluation:
 
     def __str__(self) -> str:
         columns = (self.ap, self.coco_ap50, self.coco_ap, self.precision, self.recall)
-        rows = [("class", "objects", "AP", "COCO 0.5", "COCO 0.5:0.95", "precision", "recall")]
+        rows = [["class", "objects", "AP", "COCO 0.5", "COCO 0.5:0.95", "precision", "recall"]]
         for name, count in self.objects.items():
-            rows.append((name, str(count), *(f"{column[name]:.1f}" for column in columns)))
+            rows.append([name, str(count), *(f"{column[name]:.1f}" for column in columns)])
         means = [f"{self._mean(column):.2f}" for column in columns]
-        rows.append((f"mean, {self.images} images", "", *means))
+        rows.append([f"mean, {self.images} images", "", *means])
         notes = [f"{name} is scored against {label}" for name, label in self.scored_as.items()]
         for why in dict.fromkeys(self.left_out.values()):
             names = [name for name, reason in self.left_out.items() if reason == why]
@@ -190,7 +190,9 @@ def _evaluate_ready(
 ) -> Evaluation:
     found = list(results) if isinstance(results, Iterable) else [results]
     if not all(isinstance(detections, Detections) for detections in found):
-        raise TypeError("evaluate takes a Detector, or a list of Detections with one for each image")
+        raise TypeError(
+            "evaluate takes a Detector, or a list of Detections with one for each image"
+        )
     if len(found) != len(truths):
         raise ValueError(f"{len(truths)} annotations need as many Detections, got {len(found)}")
     detected = sorted({str(label) for detections in found for label in detections.labels.tolist()})

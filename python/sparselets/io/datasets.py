@@ -14,6 +14,8 @@ from .splits import UNSPLIT, role, split_in
 
 Labelled = tuple[list[Path], list[Annotation]]
 
+TRAINING = ("trainval", "train")
+HELD_OUT = ("test", "val")
 _ALL = "all"
 _FORMATS = (
     yolo.find_splits,
@@ -42,6 +44,18 @@ def read_training_set(path: PathLike, split: str | None = None) -> Labelled:
     return dataset.read(split or dataset.training_split())
 
 
+def sample_images(source: Path, split: str | None, roles: Sequence[str]) -> list[Path]:
+    """For work that needs no labels: the split that has one of `roles`, or else every image."""
+    dataset = open_dataset(source) if split else find_dataset(source)
+    if dataset is None:
+        return [source]
+    split = split or dataset.with_first_of(roles)
+    if split or source.is_file():
+        return [record.image for record in dataset.records(split or _ALL)]
+    # A VOC folder also holds segmentation masks.
+    return [source / "JPEGImages" if voc.is_voc(source) else source]
+
+
 @dataclass(frozen=True)
 class Dataset:
     """A data set whose splits are known but not yet read."""
@@ -50,30 +64,27 @@ class Dataset:
     splits: Splits
 
     def training_split(self) -> str:
-        return self._default(("trainval", "train"), "to learn from")
+        return self._default(TRAINING, "to learn from")
 
     def test_split(self) -> str:
         # COCO and YOLO sets usually publish labels for val alone; VOC's figures are for test.
-        roles = ("test",) if voc.is_voc(self.path) else ("test", "val")
+        roles = ("test",) if voc.is_voc(self.path) else HELD_OUT
         return self._default(roles, "to test on")
 
     def read(self, split: str | None = None) -> Labelled:
-        if split:
-            records = self._records(split)
-        elif UNSPLIT in self.splits and split == UNSPLIT:
-            records = self._records(UNSPLIT)
-        else:
-            records = self._only_records()
+        records = self.records(self._only_split() if split is None else split)
         if not records:
             raise ValueError(f"{self.path}: no images{f' in the split {split}' if split else ''}")
         return annotate(records)
 
+    def with_first_of(self, roles: Sequence[str]) -> str | None:
+        """The split that has the first of these roles, unless several have."""
+        names = next(filter(None, map(self._with_role, roles)), [])
+        return names[0] if len(names) == 1 else None
+
     def _default(self, roles: Sequence[str], purpose: str) -> str:
-        for wanted in roles:
-            if names := self._with_role(wanted):
-                if len(names) == 1:
-                    return names[0]
-                break
+        if name := self.with_first_of(roles):
+            return name
         if len(self.splits) == 1 and not role(only := next(iter(self.splits))):
             return only
         raise ValueError(f"{self.path}: say which split {purpose}; {self._choices()}")
@@ -81,27 +92,23 @@ class Dataset:
     def _with_role(self, wanted: str | None) -> list[str]:
         return [name for name in self.splits if wanted and role(name) == wanted]
 
-    def _only_records(self) -> list[Record]:
+    def _only_split(self) -> str:
         """Splits are no choice if they are the same, as in a data.yaml with one folder."""
-        first, *others = self.splits
-        if others and not self._all_alike():
+        first, *others = self.splits.values()
+        if any(other.args != first.args for other in others):
             raise ValueError(f"{self.path}: say which split to read; {self._choices()}")
-        return self._records(first)
+        return next(iter(self.splits))
 
-    def _all_alike(self) -> bool:
-        arguments = [getattr(reader, "args", reader) for reader in self.splits.values()]
-        return all(other == arguments[0] for other in arguments)
-
-    def _records(self, split: str) -> list[Record]:
+    def records(self, split: str) -> list[Record]:
         if split in self.splits:
             return _distinct(self.splits[split]())
         if split == _ALL:
-            every = (record for name in self.splits for record in self._records(name))
+            every = (record for name in self.splits for record in self.records(name))
             return list({record.image: record for record in every}.values())
         if len(names := self._with_role(role(split))) == 1:
-            return self._records(names[0])
+            return self.records(names[0])
         if list(self.splits) == [UNSPLIT] and role(split) in _roles_in_name(self.path):
-            return self._records(UNSPLIT)
+            return self.records(UNSPLIT)
         if split in (lists := voc.find_class_lists(self.path)):
             return lists[split]()
         raise ValueError(f"{self.path}: no split {split!r}; {self._choices()}")

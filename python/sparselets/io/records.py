@@ -2,8 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -41,7 +42,7 @@ class Record:
     """Whether corners are fractions of the image's sides."""
 
 
-Splits = dict[str, Callable[[], list[Record]]]
+Splits = dict[str, partial[list[Record]]]
 """A reader for each split, by name. A folder that is not in the format has none."""
 
 
@@ -109,7 +110,9 @@ def note(what: str, images: Iterable[Path]) -> None:
 def _annotation(record: Record, rows: int, cols: int) -> Annotation:
     width, height = record.size
     if width and height and (width, height) != (cols, rows):
-        cause = "rotated, perhaps by its EXIF tag," if (height, width) == (cols, rows) else "resized"
+        cause = (
+            "rotated, perhaps by its EXIF tag," if (height, width) == (cols, rows) else "resized"
+        )
         raise ValueError(
             f"labelled at the size {width:g} x {height:g}, but the image is {cols} x {rows}; "
             f"was it {cause} after labelling?"
