@@ -429,3 +429,10 @@ def test_train_may_be_a_class(tmp_path):
     for name in ("bus", "train"):
         picture(tmp_path / name / "1.jpg")
     assert read_class_folders(tmp_path)[1] == ["bus", "train"]
+
+
+def test_coco_images_in_a_folder_of_any_name(tmp_path):
+    for name in ("positive/a.jpg", "positive/b c.jpg", "negative/a.jpg"):
+        picture(tmp_path / name)
+    write(tmp_path / "annotations.json", coco_json(OBJECTS["train"]))
+    assert {image.parent.name for image in sl.read_dataset(tmp_path)[0]} == {"positive"}

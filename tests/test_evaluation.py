@@ -67,6 +67,7 @@ def test_spellings_are_one_class():
     truth = sl.Annotation(squares(0, 20, 40), ["Car", "car", " CAR "])
     found = ranked((0, "car"), (20, "Car"), (40, "car"))
     assert sl.evaluate([found], None, [truth]).ap == {"car": 100}
+    assert sl.Annotation(squares(0), "Fire_truck").is_class("fire truck").all()
 
 
 def test_an_only_class_is_paired_with_an_only_label():

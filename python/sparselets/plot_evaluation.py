@@ -44,7 +44,8 @@ def precision_recall(result: Evaluation) -> Figure:
         axes = figure.add_subplot(rows, cols, i + 1, xlim=(0, 102), ylim=(0, 102))
         matches = result.matches[name]
         curve = matches.curve
-        axes.plot(curve.recall, curve.precision)
+        first = curve.precision[0] if len(curve.precision) else 0
+        axes.plot(np.append(0, curve.recall), np.append(first, curve.precision))
         if (curve.scores > result.thresholds[name]).any():
             precision, recall = matches.precision_recall(result.thresholds[name])
             axes.plot(recall, precision, "o", color="tab:orange", clip_on=False)

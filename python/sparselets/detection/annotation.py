@@ -15,8 +15,9 @@ from ..boxes import is_empty
 
 
 def class_key(name: object) -> str:
-    """Equal for the spellings of one class: `Car`, `car` and ` car `."""
-    return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())
+    """Equal for the spellings of one class: `Car` and ` car `, or `fire truck` and `fire_truck`."""
+    folded = unicodedata.normalize("NFC", str(name)).casefold()
+    return " ".join(folded.replace("_", " ").split())
 
 
 @dataclass(frozen=True, eq=False, init=False)

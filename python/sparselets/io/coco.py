@@ -14,11 +14,12 @@ from .records import (
     Splits,
     flag,
     from_corner_and_size,
+    locate,
     locate_image,
     number,
     stated_size,
 )
-from .splits import UNSPLIT, by_split_name, split_in
+from .splits import UNSPLIT, by_split_name, role, split_in
 
 _PLACES = ("*.json", "*/*.json", "*/[Aa]nnotations/*.json")
 _OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
@@ -54,15 +55,18 @@ def _read(file: Path) -> list[Record]:
             with naming(f"annotation {item.get('id', '')}".strip()):
                 category = categories[_reference(item, "category_id", categories)]
                 boxes[_reference(item, "image_id", images)].append(_box(item, category))
+        names = [str(_field(image, "file_name")) for image in images.values()]
         folders = _image_folders(file)
+        if names and not locate(names[0], folders):
+            folders += _folder_with_all(names, file)
         return [
             Record(
-                locate_image(str(_field(image, "file_name")), folders),
+                locate_image(name, folders),
                 file,
                 boxes[key],
                 stated_size(image.get("width"), image.get("height")),
             )
-            for key, image in images.items()
+            for name, (key, image) in zip(names, images.items(), strict=True)
         ]
 
 
@@ -126,3 +130,11 @@ def _image_folders(file: Path) -> list[Path]:
     folders = [root / place for place in places for root in roots]
     folders += [root / folder for root in roots for folder in ("", *_IMAGE_FOLDERS)]
     return [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
+
+
+def _folder_with_all(names: list[str], file: Path) -> list[Path]:
+    """The folder beside the file, under any name, that alone holds all of its images."""
+    beside = file.parent.parent if file.parent.name.lower() == "annotations" else file.parent
+    folders = [folder for folder in beside.iterdir() if folder.is_dir() and not role(folder.name)]
+    full = [folder for folder in folders if all(locate(name, [folder]) for name in names)]
+    return full if len(full) == 1 else []

@@ -55,7 +55,9 @@ def _from_folder(folder: Path, classes: _Classes) -> Splits:
     # test.txt may be the labels of test.jpg.
     listings = [file for file in listings if len(list(folder.glob(f"{file.stem}.*"))) == 1]
     if listings:
-        return {file.stem: partial(_read_places, [file.name], [folder], classes) for file in listings}
+        return {
+            file.stem: partial(_read_places, [file.name], [folder], classes) for file in listings
+        }
     groups = by_split_folder(find_images(folder), folder)
     return {name: partial(_read_images, images, classes) for name, images in groups.items()}
 
@@ -79,8 +81,10 @@ def _from_yaml(file: Path) -> Splits:
             raise ValueError("not a YOLO data set: it has no `names`")
         classes = _Classes(_yaml_names(settings.get("names")), file, "kpt_shape" in settings)
     roots = [file.parent, file.absolute().parent.parent]
-    if stated := locate(str(settings.get("path", "")), roots):
-        roots.insert(0, stated)
+    if stated := str(settings.get("path", "")):
+        # A path from another machine may match in its last folders, or not at all.
+        exact = [root / stated for root in roots if (root / stated).is_dir()]
+        roots = exact or [*filter(None, [locate(stated, roots)]), *roots]
     splits: Splits = {
         key: partial(_read_places, value if isinstance(value, list) else [value], roots, classes)
         for key, value in settings.items()
