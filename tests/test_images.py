@@ -2,9 +2,11 @@ import io
 import struct
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
-from PIL import Image
+import tifffile
+from PIL import Image, ImageOps
 
 import makers
 import sparselets as sl
@@ -45,6 +47,11 @@ def test_sixteen_bit_files_are_not_clipped(tmp_path, suffix):
         np.dstack([RGB, GREY]),
         RGB.astype(np.uint16) * 257,
         (RGB.astype(np.uint16) * 257).astype(">u2"),
+        *(RGB.astype(np.uint16) << shift for shift in (0, 1, 2, 4, 6, 8)),
+        np.rint(RGB / 255 * 4095).astype(np.int16),
+        np.dstack([RGB.astype(np.uint16) << 4, np.full(GREY.shape, 65535, np.uint16)]),
+        RGB / 255 / 300,
+        RGB / 40,
         RGB.astype(int),
         RGB / 255,
         (RGB / 255).astype(">f4"),
@@ -93,6 +100,12 @@ def test_views_equal_copies(view):
         (RGB / 127.5 - 1, "normalisation"),
         ((RGB - RGB.mean()) / RGB.std(), "normalisation"),
         (RGB * 100.0, "0..255"),
+        (np.where(RGB == 255, 1.7, RGB / 255), r"range is 0\.\.1\.7"),
+        (np.where(RGB == 255, 200, RGB / 255), r"range is 0\.\.200"),
+        (RGB.astype(np.int16) - 9, r"-9\.\.246"),
+        (None, "got None"),
+        (b"\xff\xd8", "got bytes"),
+        ({}, "got dict"),
         (RGB.astype(int) * 257, "uint16"),
         (RGB.astype(complex), "real"),
         (np.broadcast_to(np.float32(0), (20_000, 20_000, 3)), "limit"),
@@ -123,7 +136,10 @@ def encoded(form):
     return out.getvalue()
 
 
-@pytest.mark.parametrize("content", [b"", b"words", encoded("JPEG")[:1500], encoded("PNG")[:1500]])
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"words", b"II*\0", *(encoded(form)[:1500] for form in ("JPEG", "PNG", "TIFF"))],
+)
 def test_broken_files_are_named(tmp_path, content):
     (tmp_path / "broken.jpg").write_bytes(content)
     with pytest.raises(ValueError, match=r"broken\.jpg"):
@@ -159,3 +175,142 @@ def test_folders_give_their_images_in_order(tmp_path):
     (tmp_path / "empty").mkdir()
     with pytest.raises(ValueError, match="no images in"):
         list_images(tmp_path / "empty")
+
+
+def test_links_thumbnails_and_unreadable_photographs(tmp_path):
+    root = tmp_path / "root"
+    for name in ("a/1.jpg", "a/1.NEF", "a/@eaDir/1.jpg/t.jpg", "b/2.HEIC", "../outside/3.jpg"):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    links = {"a/b": "../b", "b/a": "../a", "b/4.jpg": "../a/1.jpg", "loop": "loop"}
+    links |= {"c": "../outside", "d": "../outside", "c/back": "../root/a"}
+    for link, target in links.items():
+        (root / link).symlink_to(target)
+    assert list_images(root) == [root / name for name in ("a/1.jpg", "b/2.HEIC", "c/3.jpg")]
+    with pytest.raises(ValueError, match=r"2\.HEIC: HEIC photographs cannot be read"):
+        sl.read_image(root / "b/2.HEIC")
+
+
+@pytest.mark.parametrize("widen", [lambda a: a / 255, np.float32, lambda a: a * np.uint16(257)])
+def test_a_dark_picture_stays_what_it_was(widen):
+    np.testing.assert_array_equal(as_image(widen(RGB // 20)), RGB // 20)
+
+
+def test_tensors():
+    torch = pytest.importorskip("torch")
+    np.testing.assert_array_equal(as_image(torch.tensor(RGB / 255, requires_grad=True)), RGB)
+    np.testing.assert_array_equal(as_image(torch.tensor(RGB).bfloat16()), RGB)
+
+
+TWELVE = RGB.astype(np.uint16) << 4
+FIVE_BANDS = np.dstack([TWELVE, np.full((*GREY.shape, 2), 60_000, np.uint16)])
+BANDS = {"photometric": "minisblack", "planarconfig": "contig"}
+PLANES = {"photometric": "minisblack", "planarconfig": "separate"}
+
+
+def no_data(mark):
+    return {"extratags": [(42113, "s", 0, mark)], **BANDS}
+
+
+@pytest.mark.parametrize(
+    ("samples", "options", "expected"),
+    [
+        (FIVE_BANDS, BANDS | {"compression": "lzw", "predictor": True}, RGB),
+        (FIVE_BANDS.transpose(2, 0, 1), PLANES | {"compression": "zstd", "tile": (32, 32)}, RGB),
+        (TWELVE, {"byteorder": ">", "bigtiff": True}, RGB),
+        (np.dstack([RGB, 0 * GREY]), {"extrasamples": ["unassalpha"]}, RGB),
+        (np.float32(RGB / 255), {"photometric": "rgb", "compression": "zlib"}, RGB),
+        (np.float32(TWELVE), BANDS, RGB),
+        (np.where(RGB == 0, 65535, TWELVE), no_data("65535"), RGB),
+        (np.where(RGB == 0, np.nan, RGB / 255), no_data("nan"), RGB),
+        (255 - GREY, {"photometric": "miniswhite"}, GREY),
+        (~(GREY * np.uint16(257)), {"photometric": "miniswhite"}, GREY),
+        (GREY < 99, {"photometric": "miniswhite"}, GREY >= 99),
+        (TWELVE // 4, {"extratags": [(281, "H", 1, 4095)]}, RGB // 4),
+        (TWELVE[..., 0] // 4, {"bitspersample": 12}, GREY // 4),
+        (GREY >> 4, {"bitspersample": 4}, (GREY >> 4) * 17),
+    ],
+)
+def test_tiff_layouts(tmp_path, samples, options, expected):
+    tifffile.imwrite(tmp_path / "a.tif", samples, **options)
+    np.testing.assert_array_equal(sl.read_image(tmp_path / "a.tif"), as_image(expected))
+    assert image_size(tmp_path / "a.tif") == GREY.shape
+
+
+@pytest.mark.parametrize(
+    ("mode", "compression"),
+    [("1", "group4"), ("RGB", "jpeg"), ("YCbCr", "jpeg"), ("YCbCr", "tiff_lzw")],
+)
+def test_tiffs_of_scanners(tmp_path, mode, compression):
+    Image.fromarray(RGB).convert(mode).save(tmp_path / "a.tif", compression=compression)
+    with Image.open(tmp_path / "a.tif") as picture:
+        np.testing.assert_allclose(sl.read_image(tmp_path / "a.tif"), as_image(picture), atol=2)
+
+
+def test_a_stack_is_refused_and_overviews_are_not_one(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
+        tiff.write(RGB[::8, ::8])
+        tiff.write(RGB)
+        tiff.write(RGB[::2, ::2], subfiletype=1)
+    np.testing.assert_array_equal(sl.read_image(tmp_path / "a.tif"), RGB)
+    for options in ({}, {"imagej": True, "truncate": True}):
+        tifffile.imwrite(tmp_path / "a.tif", np.stack([GREY] * 7), **options)
+        with pytest.raises(ValueError, match=r"a\.tif: a stack of 7 pages"):
+            sl.read_image(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        imagecodecs.png_encode(TWELVE),
+        imagecodecs.png_encode(np.dstack([TWELVE, np.full(GREY.shape, 65535, np.uint16)])),
+        imagecodecs.jpeg2k_encode(TWELVE, reversible=True),
+        b"P6 83 60 65535\n" + TWELVE.astype(">u2").tobytes(),
+    ],
+    ids=["png", "png with alpha", "jp2", "ppm"],
+)
+def test_twelve_bits_of_colour_in_sixteen(tmp_path, content):
+    (tmp_path / "a").write_bytes(content)
+    np.testing.assert_array_equal(sl.read_image(tmp_path / "a"), RGB)
+
+
+@pytest.mark.parametrize("suffix", ["png", "webp", "gif"])
+def test_a_transparent_ground_is_white(tmp_path, suffix):
+    ink = np.uint8(255) * (GREY > 99)
+    Image.fromarray(np.dstack([0 * RGB, ink])).save(tmp_path / f"a.{suffix}", lossless=True)
+    with Image.open(tmp_path / f"a.{suffix}") as picture:
+        for image in (picture, tmp_path / f"a.{suffix}"):
+            np.testing.assert_array_equal(as_image(image), as_image(255 - ink))
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "webp"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation(tmp_path, suffix, orientation):
+    picture, path = Image.fromarray(RGB), tmp_path / f"a.{suffix}"
+    picture.getexif()[274] = orientation
+    picture.save(path, exif=picture.getexif(), lossless=True)
+    expected = np.asarray(ImageOps.exif_transpose(picture))
+    np.testing.assert_array_equal(sl.read_image(path), expected)
+    assert image_size(path) == expected.shape[:2]
+
+
+def exif_of(*entries):
+    packed = b"".join(struct.pack("<HHI4s", *entry) for entry in entries)
+    return b"Exif\0\0II*\0" + struct.pack("<IH", 8, len(entries)) + packed + bytes(4)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("exif", "shape"),
+    [
+        (exif_of((274, 3, 1, b"\6"), (283, 2, 2, b"x")), (83, 60)),
+        (exif_of((274, 2, 2, b"6")), (83, 60)),
+        (exif_of((274, 1, 1, b"\6")), (83, 60)),
+        (exif_of((274, 3, 1, b"\6"), (305, 2, 999, b"\xff\xff")), (83, 60)),
+        (exif_of((274, 3, 1, b"\x63")), (60, 83)),
+        (b"Exif\0\0nonsense", (60, 83)),
+    ],
+)
+def test_odd_exif(tmp_path, exif, shape):
+    Image.fromarray(RGB).save(tmp_path / "a.jpg", exif=exif)
+    assert sl.read_image(tmp_path / "a.jpg").shape[:2] == image_size(tmp_path / "a.jpg") == shape
