@@ -194,3 +194,21 @@ def test_a_bank_owns_its_weights():
     weights[...] = 2
     assert bank.weights.item() == bank.max_pool(np.ones((1, 1, 1))).item() == 1
     assert not bank.weights.flags.writeable
+
+
+def test_a_bank_past_the_limit_is_refused_before_it_is_copied():
+    terabytes = np.broadcast_to(np.float32(1), (1_000_000, 200, 200, 32))
+    with pytest.raises(ValueError, match="limited to"):
+        sl.FilterBank(terabytes)
+    with pytest.raises(ValueError, match="limited to"):
+        sl.SparseletBank(np.ones((2, 1, 1, 1)), np.broadcast_to(1.0, (1 << 40, 2)))
+
+
+def test_bfloat16_tensors_that_need_gradients(features):
+    torch = pytest.importorskip("torch")
+    weights, bias, maps = (
+        torch.tensor(array).bfloat16().requires_grad_()
+        for array in (features.reshape(-1, 2, 3, 16), features[:4, :, 0].ravel(), features)
+    )
+    expected = twins.correlate(*(t.detach().float().numpy() for t in (weights, bias, maps)))
+    assert_close(sl.FilterBank(weights, bias).correlate(maps), expected)

@@ -1,15 +1,18 @@
 """Sparse coding and the five methods, on bare banks."""
 
+import os
+import signal
 import warnings
 
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.ndimage import gaussian_filter
 
 import makers
 import sparselets as sl
 from sparselets.compression.sizing import CompressionWarning
-from sparselets.learn import METHODS, coarse_to_fine, discriminative
+from sparselets.learn import METHODS, algebra, coarse_to_fine, discriminative
 from sparselets.learn.coding import learn_dictionary, omp, unit_rows
 from sparselets.learn.samples import Samples, top_patches
 
@@ -229,3 +232,90 @@ def test_a_poor_result_is_not_silent(pictures):
             n_atoms=2,
             sparsity=0.5,
         )
+
+
+def smooth_map(seed, side=30, blur=(1, 1, 0)):
+    noise = np.random.default_rng(seed).normal(size=(side, side, 16))
+    return gaussian_filter(noise, blur).astype(np.float32)
+
+
+def lost_by_filter(original, small, features):
+    first, second = original.correlate(features), small.correlate(features)
+    return np.square(first - second).mean(axis=(1, 2)) / first.var(axis=(1, 2))
+
+
+def test_the_tolerance_holds_beside_loud_filters():
+    weights = makers.related_filters(600, (3, 3, 16), rank=8)
+    weights[:4] = 100 * np.random.default_rng(1).normal(size=(4, 3, 3, 16))
+    bank = sl.FilterBank(weights)
+    small = sl.compress(bank, features=[smooth_map(i) for i in range(9)], rescore=False)
+    assert isinstance(small, sl.SparseletBank)
+    assert np.median(lost_by_filter(bank, small, smooth_map(20, 60))) < 0.055
+
+
+@pytest.mark.parametrize(
+    ("features", "reason"),
+    [
+        ([smooth_map(0, 60, 4)], "only one sample"),
+        ([smooth_map(i, 40, 4) for i in range(4)], "4 samples are few"),
+        ([smooth_map(0, 40, 4) + 0.01 * smooth_map(i, 40, 4) for i in range(9)], "alike"),
+        ([smooth_map(i, 7, 4) for i in range(9)], "small"),
+    ],
+)
+def test_poor_samples_do_not_vouch_for_other_images(features, reason):
+    """These maps vary in few directions, so a few atoms seem to keep any filters."""
+    unrelated = sl.FilterBank(np.random.default_rng(0).normal(size=(600, 3, 3, 16)))
+    with pytest.warns(CompressionWarning, match=reason):
+        assert sl.compress(unrelated, features=features, rescore=False) is unrelated
+    related = sl.FilterBank(makers.related_filters(600, (3, 3, 16), rank=4))
+    small = sl.compress(related, features=features, rescore=False)
+    assert isinstance(small, sl.SparseletBank)
+    assert np.median(lost_by_filter(related, small, smooth_map(20, 60, 0))) < 0.055
+
+
+def test_a_given_size_is_obeyed_with_its_figures(bank, pictures):
+    with pytest.warns(CompressionWarning, match=r"loses \d+\.\d% .* more than 0\.1%"):
+        assert sl.compress(bank, pictures, n_atoms=5, sparsity=0, tolerance=0.001).n_atoms == 5
+    with pytest.warns(CompressionWarning, match=r"slower .* \d\.\d\d times"):
+        assert sl.compress(bank, pictures, n_atoms=60, sparsity=0).n_atoms == 60
+
+
+def test_filters_too_large_for_a_covariance_are_compressed_in_their_span():
+    bank = sl.FilterBank(makers.related_filters(40, (24, 24, 16), rank=3, noise=0))
+    small = sl.compress(bank, features=[smooth_map(0, 50)], n_atoms=3, sparsity=0)
+    np.testing.assert_allclose(small.weights, bank.weights, atol=1e-5)
+
+
+def test_labels_that_would_be_ignored_are_refused(bank, detector, pictures):
+    for model in (bank, detector):
+        with pytest.raises(ValueError, match=r"no use .* labels"):
+            sl.compress(model, pictures, [None] * len(pictures))
+
+
+def test_compare_says_when_nothing_is_detected(detector):
+    result = sl.compare(detector, detector, [np.zeros((1, 1), np.uint8)])
+    assert np.isnan(result.agreement)
+    assert result.to_dict()["agreement"] is None
+    assert "detects nothing" in repr(result)
+    assert "%" not in repr(result)
+
+
+def test_products_in_bands_equal_whole_ones(monkeypatch):
+    monkeypatch.setattr(algebra, "_MULTIPLY_ADDS_AT_ONCE", 1)
+    monkeypatch.setattr(algebra, "_QUICK_SIDE", 1)
+    tall = np.random.default_rng(0).normal(size=(50, 7))
+    np.testing.assert_allclose(algebra.product(tall, tall.T), tall @ tall.T)
+    np.testing.assert_allclose(algebra.gram(tall), tall.T @ tall)
+    for rows in (tall, tall.T):
+        cosines = algebra.principal_axes(rows) @ np.linalg.svd(rows)[2][:7].T
+        np.testing.assert_allclose(np.abs(cosines), np.eye(7), atol=1e-8)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
+def test_ctrl_c_does_not_wait_for_a_decomposition(monkeypatch):
+    endless = f"import os, time; os.kill({os.getpid()}, {int(signal.SIGINT)}); time.sleep(600)"
+    monkeypatch.setattr(algebra, "_EIGH", endless)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        algebra.eigh(np.empty((5000, 0)))
+    signal.signal(signal.SIGINT, before)

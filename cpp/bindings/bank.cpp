@@ -1,5 +1,6 @@
 #include "sparselets/bank.hpp"
 
+#include "banks/limits.hpp"
 #include "convert.hpp"
 
 namespace sparselets::python {
@@ -34,6 +35,9 @@ py::array_t<float> max_pool(const Bank& bank, const std::vector<py::array>& maps
 }  // namespace
 
 void bind_bank(py::module_& module) {
+  module.def("check_bank_shape", [](std::array<std::int64_t, 4> shape) {
+    detail::check_bank_shape(shape[0], shape[1], shape[2], shape[3]);
+  });
   py::class_<Bank>(module, "Bank")
       .def(py::init([](const py::dict& arrays) {
         const Arrays borrowed = borrow_arrays(arrays);

@@ -140,6 +140,7 @@ class SparseletBank(Bank):
                 f"activations of shape {activations.shape} do not fit a dictionary of shape "
                 f"{dictionary.shape}; expected (N, {len(dictionary)})"
             )
+        _core.check_bank_shape((activations.shape[0], 1, 1, 1))
         # SciPy's conversions trust the indices.
         if hasattr(activations, "check_format"):
             activations.copy().check_format(full_check=True)
@@ -170,7 +171,9 @@ class SparseletBank(Bank):
     @property
     def weights(self) -> Array:
         atoms = self.dictionary.reshape(self.n_atoms, -1)
-        return (self.activations @ atoms).reshape(self.shape)
+        # BLAS is some twenty times as fast as a sparse product.
+        activations = self.activations.toarray() if self.sparsity < 0.5 else self.activations
+        return (activations @ atoms).reshape(self.shape)
 
     @property
     def n_atoms(self) -> int:
@@ -207,17 +210,24 @@ def feature_maps(features: Any) -> list[Array]:
 
 
 def _real(value: Any, what: str) -> Array:
-    array = np.asarray(value.detach() if hasattr(value, "detach") else value)
+    if hasattr(value, "detach"):
+        value = value.detach()
+        # NumPy has no bfloat16 or 8-bit floats.
+        if value.is_floating_point() and value.element_size() < 4:
+            value = value.float()
+    array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{what} must be real numbers, got {array.dtype}")
     return array
 
 
 def _filters(value: Any, what: str) -> Array:
-    array = _real(value, what)
-    if array.ndim != 4:
-        raise ValueError(f"{what} must have shape (count, rows, cols, channels), got {array.shape}")
-    return np.array(array, np.float32, order="C")
+    array = value if hasattr(value, "shape") else _real(value, what)
+    shape = tuple(array.shape)
+    if len(shape) != 4:
+        raise ValueError(f"{what} must have shape (count, rows, cols, channels), got {shape}")
+    _core.check_bank_shape(shape)
+    return np.array(_real(array, what), np.float32, order="C")
 
 
 def _bias(value: Any, count: int) -> Array:

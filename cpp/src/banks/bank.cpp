@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "banks/exact.hpp"
+#include "banks/limits.hpp"
 #include "banks/sparse.hpp"
 #include "sparselets/runtime.hpp"
 #include "support/check.hpp"
@@ -21,12 +22,7 @@ constexpr int kWindowPositions = 4096, kWindowCols = 256;
 constexpr double kJobPositions = 6144;
 
 void check_filters(const BankShape& s, const float* weights) {
-  require(s.count > 0 && s.rows > 0 && s.cols > 0 && s.channels > 0, "the filters are empty: (",
-          s.count, ", ", s.rows, ", ", s.cols, ", ", s.channels, ")");
-  require(s.count <= kMaxFilters && std::max(s.rows, s.cols) <= kMaxFilterSide &&
-              4.0 * s.count * s.rows * s.cols * s.channels <= double(kMaxModelBytes),
-          "a bank is limited to ", kMaxFilters, " filters, ", kMaxFilterSide, " cells a side and ",
-          kMaxModelBytes >> 30, " GiB");
+  check_bank_shape(s.count, s.rows, s.cols, s.channels);
   require_finite(weights, std::ptrdiff_t{s.count} * s.rows * s.cols * s.channels, "the filters");
 }
 

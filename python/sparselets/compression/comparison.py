@@ -1,5 +1,6 @@
 """Measures a compressed model against its original."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -27,11 +28,12 @@ _CAPTIONS = {
     "extra": "Detections it did not make",
     "score_error": "Score error (RMS)",
     "variance_kept": "Response variance kept",
+    "typical_variance_kept": "The same, by the median filter",
     "response_error": "Response error (RMS)",
     "peak_error": "Error of best responses (RMS)",
     "same_label": "Same label",
 }
-_SHARES = ("kept", "identical", "variance_kept", "same_label")
+_SHARES = ("kept", "identical", "variance_kept", "typical_variance_kept", "same_label")
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,10 @@ class Comparison:
     compressed_seconds: float
     speedup: float
     agreement: float
-    """The share of detections found again, of response variance kept, or of equal labels."""
+    """The share of detections found again, of response variance kept, or of equal labels.
+
+    It is NaN if the original detects nothing.
+    """
     measures: dict[str, float]
     theoretical_speedup: float
     """The papers' η, over direct convolution of the compressed banks."""
@@ -52,6 +57,8 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         fields = asdict(self)
+        if math.isnan(self.agreement):
+            fields["agreement"] = None
         return fields.pop("measures") | fields
 
     def __repr__(self) -> str:
@@ -66,6 +73,8 @@ class Comparison:
         for name, value in self.measures.items():
             form = ".1%" if name in _SHARES else "d" if isinstance(value, int) else ".2g"
             rows.append((_CAPTIONS[name], format(value, form)))
+        if math.isnan(self.agreement):
+            rows.append(("Agreement", "unknown: the original detects nothing"))
         return table(rows)
 
 
@@ -95,7 +104,7 @@ def compare(
         original_seconds=first,
         compressed_seconds=second,
         speedup=first / second,
-        agreement=next(value for name, value in measures.items() if name in _SHARES),
+        agreement=next((value for name, value in measures.items() if name in _SHARES), math.nan),
         measures=measures,
         theoretical_speedup=float(direct.sum() / (direct / gains).sum()) if banks else 1.0,
         kernel_set=config()["kernel set"],
@@ -157,8 +166,11 @@ def _banks(
         raise ValueError(
             "the responses do not vary: the images are blank, or smaller than the filters"
         )
+    variance = square - mean**2
+    live = variance > 1e-9 * square
     return {
-        "variance_kept": float(1 - error.sum() / (square - mean**2).sum()),
+        "variance_kept": float(1 - error.sum() / variance.sum()),
+        "typical_variance_kept": float(1 - np.median(error[live] / variance[live])),
         "response_error": float(np.sqrt(error.mean())),
         "peak_error": _rms(peaks),
     }
@@ -178,10 +190,12 @@ def _detectors(original: Detector, other: Detector, images: Any, race: _Race) ->
         identical += int((same >= 0).sum())
         extra += len(second) - int((near >= 0).sum())
         errors.append(second.scores[near[near >= 0]] - first.scores[near >= 0])
+    if not total:
+        return {"detections": 0, "extra": extra}
     return {
         "detections": total,
-        "kept": kept / total if total else 1.0,
-        "identical": identical / total if total else 1.0,
+        "kept": kept / total,
+        "identical": identical / total,
         "extra": extra,
         "score_error": _rms(errors),
     }

@@ -65,6 +65,8 @@ def compress(
     for name, share in (("sparsity", sparsity), ("tolerance", tolerance)):
         if share is not None and not 0 <= share < 1:
             raise ValueError(f"{name} is a share, from 0 up to but not including 1; got {share}")
+    if labels is not None:
+        _check_labels_are_used(model, method)
     request = Request(
         method=method,
         n_atoms=n_atoms,
@@ -80,8 +82,6 @@ def compress(
 
     with serial_blas():
         if isinstance(model, Bank):
-            if labels is not None:
-                raise ValueError("a bare bank has no use for labels")
             return bank.compress_bank(model, samples_of(images, features), request)
         if images is None or features is not None:
             raise ValueError(f"a {model.kind} is compressed from images, not features")
@@ -93,6 +93,16 @@ def compress(
         if isinstance(model, Detector):
             return detector.compress_detector(model, pictures, labels, request)
         return classifier.compress_classifier(model, pictures, labels, request)
+
+
+def _check_labels_are_used(model: Bank | Detector | SceneClassifier, method: str) -> None:
+    if isinstance(model, Bank):
+        raise ValueError("a bare bank has no use for labels")
+    if isinstance(model, Detector) and method != "discriminative":
+        raise ValueError(
+            f"method {method!r} makes no use of a detector's labels; leave them out, or use "
+            "method 'discriminative'"
+        )
 
 
 def _default_tolerance(model: Bank | Detector | SceneClassifier) -> float:

@@ -146,11 +146,15 @@ def split(items: Sequence[T], seed: int, held_out: int = 60) -> tuple[list[T], l
 
 
 def cheapest_within(
-    request: Request, problem: Problem, loss: Callable[[SparseletBank], float]
+    request: Request,
+    problem: Problem,
+    loss: Callable[[SparseletBank], float],
+    viable: Callable[[Size], bool] | None = None,
 ) -> tuple[SparseletBank, float] | None:
     """The cheapest bank whose loss is within the tolerance, and that loss.
 
     If there is none, an automatic request gives None and any other gives its closest size.
+    Only sizes that are `viable` are tried.
     """
     count, shape = len(problem.bank), problem.bank.shape[1:]
     best: tuple[SparseletBank, float] | None = None
@@ -160,6 +164,7 @@ def cheapest_within(
             size
             for size in ladder
             if sparselet_cost(count, shape, *size, request.precision) < best_cost
+            and (viable is None or viable(size))
         ]
         while sizes:
             middle = len(sizes) // 2

@@ -5,14 +5,15 @@ from scipy.sparse import csr_array, diags_array
 
 from .._typing import Array
 from ..banks import SparseletBank
+from .algebra import product
 from .problem import Problem
 
 
 def calibrate(problem: Problem, atoms: Array, activations: csr_array) -> SparseletBank:
     """The bank with a gain and a bias per filter, fitted to the original's responses."""
-    projected = atoms @ problem.moments.covariance
+    projected = product(atoms, problem.moments.covariance)
     dense = activations.toarray()
-    agreement = (dense * (problem.filters @ projected.T)).sum(axis=1)
+    agreement = (dense * product(problem.filters, projected.T)).sum(axis=1)
     variance = (dense * (dense @ (projected @ atoms.T))).sum(axis=1)
     gains = np.divide(agreement, variance, out=np.zeros_like(variance), where=variance > 0)
     scaled = diags_array(gains) @ activations

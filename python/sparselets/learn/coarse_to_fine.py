@@ -16,6 +16,7 @@ from .._typing import Array
 from ..banks import SparseletBank
 from ..progress import bar
 from ..runtime import thread_map
+from .algebra import product
 from .calibration import calibrate
 from .coding import chunks, omp, unit_rows
 from .problem import Problem
@@ -49,9 +50,9 @@ def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
     # The paper leaves the inputs' preparation open. Centred and whitened patches, with the
     # filters mapped so that their scores stay the same, train better than raw HOG.
     whiten = moments.power(-power, _RIDGE)
-    inputs = (patches - moments.mean.astype(np.float32)) @ whiten.astype(np.float32)
+    inputs = product(patches - moments.mean.astype(np.float32), whiten.astype(np.float32))
     inputs *= _INPUT_SPREAD / inputs.std()
-    filters = problem.filters @ moments.power(power, _RIDGE)
+    filters = product(problem.filters, moments.power(power, _RIDGE))
     filters = (filters / np.linalg.norm(filters, axis=1).mean()).astype(np.float32)
 
     iterations = options.get("iterations", 150)
@@ -66,7 +67,7 @@ def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
         logit_scale=options.get("logit_scale", 15.0),
         iterations=iterations,
     )
-    return calibrate(problem, atoms @ whiten, activations)
+    return calibrate(problem, product(atoms, whiten), activations)
 
 
 def train_coarse(

@@ -7,6 +7,7 @@ from .. import _core
 from .._typing import Array
 from ..progress import track
 from ..runtime import thread_map
+from .algebra import principal_axes, product
 
 _RELAXED_STEPS = 200
 _POLISH_STEPS = 6
@@ -26,7 +27,7 @@ def unit_rows(matrix: Array) -> Array:
 def omp(signals: Array, atoms: Array, nonzeros: int) -> csr_array:
     """The (N, K) activations, `nonzeros` or fewer a row, that best rebuild `signals`."""
     atoms = atoms.astype(np.float64)
-    return _sparse(*_core.pursue(atoms @ atoms.T, signals @ atoms.T, nonzeros), len(atoms))
+    return _sparse(*_core.pursue(atoms @ atoms.T, product(signals, atoms.T), nonzeros), len(atoms))
 
 
 def learn_dictionary(
@@ -40,9 +41,9 @@ def learn_dictionary(
     """
     if nonzeros == n_atoms:
         atoms = np.zeros((n_atoms, signals.shape[1]))
-        _, vectors = np.linalg.eigh(signals.T.astype(np.float64) @ signals)
-        atoms[: len(vectors)] = vectors.T[::-1][:n_atoms]
-        return atoms, csr_array(signals @ atoms.T)
+        axes = principal_axes(signals)[:n_atoms]
+        atoms[: len(axes)] = axes
+        return atoms, csr_array(product(signals, atoms.T))
     scale = np.sqrt(np.square(signals, dtype=np.float64).sum(axis=1).mean()) or 1.0
     scaled = (signals / scale).astype(np.float32)
     if n_atoms == len(signals):
@@ -51,7 +52,7 @@ def learn_dictionary(
     support = np.argpartition(-np.abs(dense), nonzeros - 1, axis=1)[:, :nonzeros]
     for step in range(_POLISH_STEPS):
         if step:
-            atoms = _fit_atoms(dense.T @ dense, dense.T @ scaled, atoms)
+            atoms = _fit_atoms(product(dense.T, dense), product(dense.T, scaled), atoms)
         support, values = _recode(scaled, atoms, support)
         dense = _sparse(support, values, n_atoms).toarray().astype(np.float32)
     return atoms, _sparse(support, values * scale, n_atoms)
@@ -110,7 +111,7 @@ def _relax(
 def _recode(signals: Array, atoms: Array, support: Array) -> tuple[Array, Array]:
     """For each signal, the better of its present support, refitted, and the one that OMP finds."""
     wide = atoms.astype(np.float64)
-    gram, products = wide @ wide.T, signals @ wide.T
+    gram, products = wide @ wide.T, product(signals, wide.T)
     fresh, values = _core.pursue(gram, products, support.shape[1])
     explained = (np.take_along_axis(products, fresh, 1) * values).sum(axis=1)
     for rows in chunks(len(signals)):

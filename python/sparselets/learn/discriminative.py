@@ -11,6 +11,7 @@ from .._typing import Array
 from ..banks import SparseletBank
 from ..progress import bar
 from . import reconstructive
+from .algebra import product
 from .calibration import calibrate
 from .coding import chunks
 from .problem import Examples, Problem
@@ -109,7 +110,7 @@ def _one_against_rest(
     """
     count, rng = len(problem.bank), problem.rng()
     patches, owners = problem.detections(int(np.clip(20_000 // count, 3, _POSITIVES)))
-    responses = patches @ atoms.T
+    responses = product(patches, atoms.T)
     negatives = int(np.clip(2e7 // max(activations.nnz, 1), 20, _NEGATIVES))
     for rows in chunks(count):
         filters = np.arange(count)[rows]

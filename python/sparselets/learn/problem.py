@@ -9,6 +9,7 @@ import numpy as np
 
 from .._typing import Array
 from ..banks import Bank, SparseletBank
+from .algebra import product
 from .samples import Moments, Samples, measure, top_patches
 
 
@@ -41,18 +42,28 @@ class Problem:
     importance: Array | None = None
     """How much an error in each filter's response matters."""
     options: dict[str, Any] = field(default_factory=dict)
-    _moments: Moments | None = None
+    basis: Array | None = None
+    """Orthonormal rows that span the filters. Filters, atoms and moments are then along these."""
+    measured: Moments | None = None
+    """The moments, once they are known."""
+    components: dict[bytes, tuple[Array, Array]] = field(default_factory=dict)
+    """Principal components that were found already, by importance."""
     _mined: dict[int, tuple[Array, Array]] = field(default_factory=dict)
 
     @property
     def filters(self) -> Array:
-        return self.bank.weights.reshape(len(self.bank), -1)
+        return self.coordinates(self.bank)
+
+    def coordinates(self, bank: Bank) -> Array:
+        """A bank's filters as rows, along the basis if there is one."""
+        rows = bank.weights.reshape(len(bank), -1)
+        return rows if self.basis is None else product(rows, self.basis.T)
 
     @property
     def moments(self) -> Moments:
-        if self._moments is None:
-            self._moments = measure(self.samples, self.bank.shape[1:], self.seed)
-        return self._moments
+        if self.measured is None:
+            self.measured = measure(self.samples, self.bank.shape[1:], self.seed, basis=self.basis)
+        return self.measured
 
     @cached_property
     def variances(self) -> Array:
@@ -78,6 +89,8 @@ class Problem:
             atoms, activations = atoms / lengths[:, None], csr_array(activations) * lengths
         else:
             atoms = self.atoms
+        if self.basis is not None:
+            atoms = product(atoms, self.basis)
         shape = (len(atoms), *self.bank.shape[1:])
         return SparseletBank(atoms.reshape(shape), activations, self.bank.bias + shift)
 
@@ -87,4 +100,4 @@ class Problem:
 
     def errors(self, bank: SparseletBank) -> Array:
         """Standard deviation of each filter's error on random patches."""
-        return np.sqrt(self.moments.variances(self.filters - bank.weights.reshape(len(bank), -1)))
+        return np.sqrt(self.moments.variances(self.filters - self.coordinates(bank)))

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..banks import SparseletBank
 from . import reconstructive
+from .algebra import product
 from .coding import omp
 from .problem import Problem
 
@@ -13,4 +14,6 @@ def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
     atoms = reconstructive.learn(problem, n_atoms, nonzeros).dictionary.reshape(n_atoms, -1)
     # Eq. 6 depends on the patches F only through FᵀF = C + μμᵀ, of which this is a factor.
     factor = np.column_stack([moments.power(0.5, ridge=0), moments.mean])
-    return problem.result(atoms, omp(problem.filters @ factor, atoms @ factor, nonzeros))
+    return problem.result(
+        atoms, omp(product(problem.filters, factor), product(atoms, factor), nonzeros)
+    )

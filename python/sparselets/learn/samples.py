@@ -1,7 +1,7 @@
 """Feature patches to learn from."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -14,11 +14,15 @@ from ..features import hog_pyramid
 from ..images import is_large, list_images
 from ..progress import track
 from ..runtime import thread_map
+from .algebra import eigh, gram, product
 
 R = TypeVar("R")
 
 MAX_DIMENSIONS = 8192
 _PATCHES = 40_000
+_PATCH_NUMBERS = 1 << 27  # in all the patches
+_ALIKE = 0.9  # correlation of two samples
+_COMPARED_SAMPLES, _COMPARED_SIDE = 40, 16
 _RESPONSES_AT_ONCE = 1 << 23
 
 
@@ -63,21 +67,32 @@ class Moments:
     mean: Array
     covariance: Array
     count: int
+    _powers: dict[tuple[float, float], Array] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     @cached_property
     def spectrum(self) -> tuple[Array, Array]:
-        values, vectors = np.linalg.eigh(self.covariance)
+        values, vectors = eigh(self.covariance)
         return values.clip(0), vectors
 
     def power(self, exponent: float, ridge: float) -> Array:
         """(C + rI)^exponent, where r is `ridge` times the mean variance, or more if few patches."""
-        values, vectors = self.spectrum
-        ridge = max(ridge, 0.2 * len(values) / self.count) * values.mean()
-        return (vectors * (values + ridge) ** exponent) @ vectors.T
+        if (exponent, ridge) not in self._powers:
+            values, vectors = self.spectrum
+            shift = max(ridge, 0.2 * len(values) / self.count) * values.mean()
+            scaled = vectors * (values + shift) ** exponent
+            self._powers[exponent, ridge] = product(scaled, vectors.T)
+        return self._powers[exponent, ridge]
+
+    def with_white_noise(self) -> "Moments":
+        """With as much variance again, spread evenly over all directions."""
+        noise = self.covariance.diagonal().mean() * np.eye(len(self.mean))
+        return Moments(self.mean, self.covariance + noise, self.count)
 
     def variances(self, filters: Array) -> Array:
         """Of the responses to each row."""
-        return np.einsum("ij,ij->i", filters @ self.covariance, filters).clip(0)
+        return np.einsum("ij,ij->i", product(filters, self.covariance), filters).clip(0)
 
 
 def patches_at(level: Array, size: Sequence[int], rows: Array, cols: Array) -> Array:
@@ -103,15 +118,23 @@ def random_patches(
 
 
 def measure(
-    samples: Samples, shape: Sequence[int], seed: int, at_least: int | None = None
+    samples: Samples,
+    shape: Sequence[int],
+    seed: int,
+    at_least: int | None = None,
+    basis: Array | None = None,
 ) -> Moments:
-    """Moments of (rows, cols, channels) patches. By default it needs one for four dimensions."""
-    size = int(np.prod(shape))
+    """Moments of (rows, cols, channels) patches. By default it needs one for four dimensions.
+
+    With a `basis`, they are the moments of the patches' products with its rows.
+    """
+    numbers = int(np.prod(shape))
+    size = numbers if basis is None else len(basis)
     if size > MAX_DIMENSIONS:
         raise ValueError(
-            f"filters of {size} numbers pass the limit of {MAX_DIMENSIONS} for learning"
+            f"filters of {numbers} numbers pass the limit of {MAX_DIMENSIONS} for learning"
         )
-    per_image = -(-_PATCHES // len(samples.items))
+    per_image = -(-min(_PATCHES, _PATCH_NUMBERS // numbers) // len(samples.items))
 
     def draw(number: int, maps: Sequence[Array]) -> Array:
         if maps[0].shape[2] != shape[2]:
@@ -119,7 +142,8 @@ def measure(
                 f"features of shape {maps[0].shape} and filters of shape {tuple(shape)} have "
                 "different channel counts; pass matching maps as features="
             )
-        return random_patches(maps, shape[:2], per_image, np.random.default_rng([seed, number]))
+        drawn = random_patches(maps, shape[:2], per_image, np.random.default_rng([seed, number]))
+        return drawn if basis is None else product(drawn, basis.T)
 
     patches = np.concatenate(list(samples.each(draw, "Sampling patches")))
     if not np.isfinite(patches).all():
@@ -133,7 +157,34 @@ def measure(
         )
     mean = patches.mean(axis=0, dtype=np.float64)
     patches -= mean.astype(np.float32)
-    return Moments(mean, (patches.T @ patches).astype(np.float64) / len(patches), distinct)
+    return Moments(mean, gram(patches) / len(patches), distinct)
+
+
+def count_distinct(samples: Samples, enough: int) -> int:
+    """How many samples, up to `enough`, are neither blank nor near copies of each other."""
+    found: list[Array] = []
+    spaced = np.linspace(0, len(samples.items) - 1, _COMPARED_SAMPLES).astype(int)
+    for number in np.unique(spaced).tolist():
+        sketch = _sketch(samples.maps(samples.items[number])[0])
+        if sketch.any() and all(sketch @ other < _ALIKE for other in found):
+            found.append(sketch)
+        if len(found) == enough:
+            break
+    return len(found)
+
+
+def _sketch(level: Array) -> Array:
+    """A map's layout as a unit vector of one length, or zeros if it is blank."""
+    if not level.size:
+        return np.zeros(1)
+    coarse = level.astype(np.float64)
+    for axis in (0, 1):
+        starts = np.arange(_COMPARED_SIDE) * coarse.shape[axis] // _COMPARED_SIDE
+        counts = np.maximum(np.diff(starts, append=coarse.shape[axis]), 1)
+        coarse = np.add.reduceat(coarse, starts, axis) / np.expand_dims(counts, (1 - axis, 2))
+    varying = (coarse - coarse.mean(axis=(0, 1))).ravel()
+    length = np.linalg.norm(varying)
+    return varying / length if length > 1e-9 * np.linalg.norm(coarse) else 0 * varying
 
 
 def best_patches(

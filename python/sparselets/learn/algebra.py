@@ -1,0 +1,74 @@
+"""Large products and decompositions that Ctrl-C can stop, as one call of BLAS or LAPACK cannot."""
+
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+
+from .._typing import Array
+from ..runtime import thread_map
+
+_MULTIPLY_ADDS_AT_ONCE = 1 << 32
+_QUICK_SIDE = 1600  # of a matrix that is decomposed in a fraction of a second
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_EIGH = (
+    "import pickle, sys, numpy; "
+    "pickle.dump(tuple(numpy.linalg.eigh(pickle.load(sys.stdin.buffer))), sys.stdout.buffer)"
+)
+
+
+def product(left: Array, right: Array) -> Array:
+    """`left @ right`, in bands that do not depend on the thread count."""
+    step = max(_MULTIPLY_ADDS_AT_ONCE // max(right.size, 1), 16)
+    if len(left) <= step:
+        return left @ right
+    right = right.astype(np.result_type(left, right), copy=False)
+    result = np.empty((len(left), right.shape[1]), right.dtype)
+
+    def fill(start: int) -> None:
+        np.matmul(left[start : start + step], right, out=result[start : start + step])
+
+    list(thread_map(fill, range(0, len(left), step)))
+    return result
+
+
+def gram(matrix: Array) -> Array:
+    """`matrix.T @ matrix`, summed in float64."""
+    size = matrix.shape[1]
+    step = max(2 * _MULTIPLY_ADDS_AT_ONCE // size**2, 16)
+    total = np.zeros((size, size))
+    for start in range(0, len(matrix), step):
+        band = matrix[start : start + step]
+        total += band.T @ band
+    return total
+
+
+def eigh(matrix: Array) -> tuple[Array, Array]:
+    """Rising eigenvalues of a symmetric matrix, and the eigenvectors as columns."""
+    if len(matrix) <= _QUICK_SIDE:
+        return np.linalg.eigh(matrix)
+    # A process can be killed. A thread left inside LAPACK crashes the program when it exits.
+    child = subprocess.run(
+        [sys.executable, "-P", "-c", _EIGH],
+        input=pickle.dumps(matrix),
+        capture_output=True,
+        env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+    )
+    if child.returncode:
+        cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise RuntimeError(
+            f"decomposing a matrix of shape {matrix.shape} failed: {cause or 'it was killed'}"
+        )
+    return pickle.loads(child.stdout)
+
+
+def principal_axes(rows: Array) -> Array:
+    """Orthonormal rows that span these, the one that holds most of their energy first."""
+    rows = rows.astype(np.float64)
+    if len(rows) >= rows.shape[1]:
+        return eigh(gram(rows))[1].T[::-1]
+    values, vectors = eigh(gram(rows.T))
+    real = values > 1e-13 * values[-1]
+    return product((vectors[:, real] / np.sqrt(values[real])).T[::-1], rows)
