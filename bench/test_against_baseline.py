@@ -1,5 +1,6 @@
 """One thread against B. The targets are reported, not asserted: they depend on the machine."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import sparselets as sl
 from baseline import conv2d, seconds
 from sparselets.detection.evaluation import reproduced
+from sparselets.detection.grammar import Rescoring
 from workloads import THRESHOLD, random_filters, random_sparselets
 
 STAGES = ("pyramid", "roots", "parts", "deformation", "selection")
@@ -68,9 +70,13 @@ def test_detect(race, work, report, model, target):
         expected = other.detect(image, THRESHOLD)[:10]
         rows = reproduced(expected, found, 0.99)
         errors += np.where(rows >= 0, found.scores[rows] - expected.scores, np.inf).tolist()
-    assert (np.abs(errors) < 1e-4).mean() > 0.8
+    assert (np.abs(errors) < 1e-4).mean() >= (0.95 if model == "compressed" else 1)
 
 
 def rescoring_twin(detector):
-    margins = np.full(len(detector.classes), 0.02)
-    return sl.Detector(detector.tables | {"margins": margins}, detector.stages)
+    """Its parts propose for themselves, so every score comes from single responses."""
+    parts = detector.banks[-1]
+    errors = np.zeros(len(parts.bank), np.float32)
+    twin = detector.with_banks({parts: replace(parts, original=parts.bank, errors=errors)})
+    whole = Rescoring(margin=0.02, reach=256, span=1)
+    return sl.Detector([replace(grammar, rescoring=whole) for grammar in twin.grammars])

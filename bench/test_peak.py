@@ -1,12 +1,14 @@
 """How near each hot kernel comes to the processor's peak, by the operations that it needs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import sparselets as sl
 from baseline import interleaved, peak_flops
 from sparselets import _core
-from sparselets.detection.detector import Stage
+from sparselets.detection.grammar import Costs
 from workloads import random_filters, random_sparselets
 
 
@@ -77,15 +79,17 @@ def test_pyramid(work, record):
 
 def test_deformation(work, record):
     """Parts that move freely by up to 4 cells: 27 additions and maxima for each root position."""
-    tables = {name: table.copy() for name, table in work.exact.tables.items()}
-    moving = tables["edges"][:, 6] != 0
-    tables["edges"][moving, 6], tables["edge_costs"][moving] = 4, (1e-6, 0, 1e-6, 0)
+    grammars = work.exact.grammars
+    moving = [edge for g in grammars for rule in g.components for edge in rule.edges if edge.reach]
+    for edge in moving:
+        edge.reach, edge.costs = 4, Costs(dx2=1e-6, dy2=1e-6)
     positions = sum(level[..., 0].size for level in sl.hog_pyramid(work.images[0])[10:])
-    roots, sparse = work.exact.stages[0], work.compressed.part_bank
+    free = sl.Detector(grammars)
+    parts, sparse = free.banks[-1], work.compressed.part_bank
     best = []
     for name, bank in (("deformation", sparse.to_dense()), ("deformation, 16 bits", sparse)):
-        detector = sl.Detector(tables, [roots, Stage(bank)])
+        detector = free.with_banks({parts: replace(parts, bank=bank)})
         took = min(detector.detect(work.images[0], 100).profile["deformation"] for _ in range(5))
-        record(name, positions * moving.sum() * 2 * 27, took)
+        record(name, positions * len(moving) * 2 * 27, took)
         best.append(detector.detect(work.images[0], 0).scores[0])
     assert best[0] == pytest.approx(best[1], abs=1e-4)

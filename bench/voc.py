@@ -82,14 +82,7 @@ class Study:
             ]
 
         found = (
-            sl.Detections(
-                np.reshape(boxes, (-1, 4)),
-                np.array(scores),
-                np.array(labels, str),
-                [],
-                np.array(scores),
-                [],
-            )
+            sl.Detections(boxes, scores, labels)
             for start in range(0, count or len(self.images), CHUNK)
             for boxes, scores, labels in self.cache.value(
                 f"{name}-images-{start}", partial(detect, start)

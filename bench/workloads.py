@@ -16,8 +16,17 @@ import sparselets as sl
 from cache import RESULTS, Cache
 from sparselets._typing import Array
 from sparselets.banks import Bank
-from sparselets.detection.grammar import UNBOUNDED, Edge, Grammar, Rule
-from sparselets.detection.merge import merge
+from sparselets.detection.filters import Filter, Role
+from sparselets.detection.grammar import (
+    UNBOUNDED,
+    Anchor,
+    Costs,
+    Edge,
+    Grammar,
+    Padding,
+    Rule,
+    Window,
+)
 from sparselets.io.voc import read_split
 from sparselets.learn.samples import Samples, random_patches
 from sparselets.scenes.mining import Background
@@ -83,22 +92,31 @@ class Work:
             filters, rules = [], []
             for window in [(5, 16), (8, 9), (13, 5)] * 2:
                 edges, bias = [Edge(len(filters), True)], -2.9
-                filters.append(rng.normal(0, 0.005, (*window, 32)))
+                filters.append(Filter(rng.normal(0, 0.005, (*window, 32)), Role.ROOT))
                 for weights, offset in islice(pool, 8):
-                    anchor = (*rng.integers(0, 2 * np.array(window[::-1]) - 5), 1)
-                    edges.append(Edge(len(filters), True, anchor, (0.01, 0, 0.01, 0), UNBOUNDED))
-                    filters.append(weights)
+                    x, y = rng.integers(0, 2 * np.array(window[::-1]) - 5)
+                    anchor = Anchor(x, y, octaves=1)
+                    edges.append(
+                        Edge(len(filters), True, anchor, Costs(dx2=0.01, dy2=0.01), UNBOUNDED)
+                    )
+                    filters.append(Filter(weights, Role.PART))
                     bias += offset
-                rules.append(Rule(edges, np.full(3, bias), window))
+                rules.append(Rule(edges, np.full(3, bias), Window(*window)))
             grammar = Grammar(
-                f"class{number}", filters, [rules], 8, 10, (13, 16), THRESHOLD, THRESHOLD
+                f"class{number}",
+                filters,
+                [rules],
+                -0.5,
+                THRESHOLD,
+                THRESHOLD,
+                padding=Padding(13, 16),
             )
             # Like the published models, each finds about ten objects above the threshold.
-            tenth = grammar.to_detector().detect(self.images[0], -2.3).scores[:10][-1]
+            tenth = sl.Detector([grammar]).detect(self.images[0], -2.3).scores[:10][-1]
             for rule in rules:
                 rule.bias += THRESHOLD - tenth
-            models.append(grammar.to_detector())
-        return merge(models)
+            models.append(grammar)
+        return sl.Detector(models)
 
     def check(self, bank: Bank, responses: list[Array] | Array) -> None:
         """Compares some filters' maps, or their maxima, with plain matrix products."""

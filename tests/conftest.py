@@ -52,7 +52,7 @@ def voc2007(data):
 
 @pytest.fixture(scope="session")
 def detector():
-    return makers.star().to_detector()
+    return sl.Detector([makers.star()])
 
 
 @pytest.fixture(scope="session")

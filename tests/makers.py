@@ -1,11 +1,26 @@
 """Small pictures, models and model files for the tests."""
 
+from dataclasses import asdict, replace
+
 import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage, sparse
 
 import sparselets as sl
-from sparselets.detection.grammar import Edge, Grammar, Rule
+from sparselets.detection.filters import Filter, Role
+from sparselets.detection.grammar import (
+    Anchor,
+    Costs,
+    Edge,
+    Grammar,
+    Padding,
+    Rescoring,
+    Rule,
+    Window,
+)
+from sparselets.features import PyramidSpec
+
+PYRAMID_FIELDS = asdict(PyramidSpec()).keys()
 
 
 def picture(seed=0, rows=120, cols=150):
@@ -60,14 +75,26 @@ def star(seed=0, name="blob", components=2, parts=3, reach=-1, part_size=(4, 4),
         filters.append(rng.normal(0, 0.01, (*window, 32)).astype(np.float32))
         filters[-1] -= filters[-1].mean(axis=(0, 1))
         for _ in range(parts):
-            costs = rng.uniform([0.01, -0.01] * 2, [0.05, 0.01] * 2).tolist()
-            edges.append(Edge(len(filters), True, (*rng.integers(0, 6, 2), 1), costs, reach))
+            costs = Costs(*rng.uniform([0.01, -0.01] * 2, [0.05, 0.01] * 2))
+            edges.append(Edge(len(filters), True, Anchor(*rng.integers(0, 6, 2), 1), costs, reach))
             filters.append(next(pool))
-        rules.append(Rule(edges, rng.normal(0, 0.01, 3) + 0.06, window))
+        rules.append(Rule(edges, rng.normal(0, 0.01, 3) + 0.06, Window(*window)))
     for weights in filters:
         weights[..., 31] = -0.003
-    defaults = {"cell_size": 8, "levels_per_octave": 3, "padding": (5, 5), "threshold": 0.2}
-    return Grammar(name, filters, [rules], **defaults | {"low_threshold": 0.1} | settings)
+    seen = {name: settings.pop(name) for name in PYRAMID_FIELDS & settings.keys()}
+    settings = {"padding": (5, 5), "threshold": 0.2, "low_threshold": 0.1} | settings
+    return Grammar(
+        name,
+        [Filter(w, Role.PART if i % (parts + 1) else Role.ROOT) for i, w in enumerate(filters)],
+        [rules],
+        recall_threshold=settings["threshold"],
+        pyramid=PyramidSpec(**{"levels_per_octave": 3} | seen),
+        **settings | {"padding": Padding(*settings["padding"])},
+    )
+
+
+def with_margin(rescoring, margin):
+    return sl.Detector([replace(g, rescoring=Rescoring(margin)) for g in rescoring.grammars])
 
 
 def nested(seed=0):
@@ -75,24 +102,29 @@ def nested(seed=0):
     rng = np.random.default_rng(seed)
     sizes = [(3, 4), (2, 4), (4, 4), (2, 2), (3, 3)]
     filters = [related_filters(1, (*size, 32), seed + i)[0] for i, size in enumerate(sizes)]
-    costs = [0.03, 0.01, 0.02, -0.02]
+    costs = Costs(0.03, 0.01, 0.02, -0.02)
 
     def rule(edges, **more):
         return Rule(edges, rng.normal(0, 0.02, 3), **more)
 
     limb = [
-        rule([Edge(1, True), Edge(2, True, (1, 0, 1), costs, 4, rng.normal(0, 0.02, 3))]),
-        rule([Edge(1, True), Edge(3, True, (2, -1, 0), costs, 2)]),
+        rule([Edge(1, True), Edge(2, True, Anchor(1, 0, 1), costs, 4, rng.normal(0, 0.02, 3))]),
+        rule([Edge(1, True), Edge(3, True, Anchor(2, -1, 0), costs, 2)]),
     ]
     start = [
-        rule([Edge(0, True), Edge(0, False, (0, 3, 0), costs, 4)], window=(5, 4)),
+        rule([Edge(0, True), Edge(0, False, Anchor(0, 3, 0), costs, 4)], window=Window(5, 4)),
         rule(
-            [Edge(0, True), Edge(0, False, (1, 2, 1)), Edge(4, True, (3, 3, 2), costs, 3)],
-            window=(3, 4),
-            shift=(1, 0),
+            [
+                Edge(0, True),
+                Edge(0, False, Anchor(1, 2, 1)),
+                Edge(4, True, Anchor(3, 3, 2), costs, 3),
+            ],
+            window=Window(3, 4, y=-1),
         ),
     ]
-    return Grammar("nested", filters, [limb, start], 8, 2, (5, 4), 0.2, 0.1, extra_octave=True)
+    held = [Filter(w, Role.ROOT if i < 2 else Role.PART) for i, w in enumerate(filters)]
+    pyramid = PyramidSpec(levels_per_octave=2, extra_octave=True)
+    return Grammar("nested", held, [limb, start], 0.2, 0.2, 0.1, pyramid, Padding(5, 4))
 
 
 def _cells(items):
@@ -129,7 +161,7 @@ def matlab_model(grammar, release=4):
     for component in grammar.symbols[0]:
         rhs = []
         for edge in component.edges:
-            w = grammar.filters[edge.target]
+            w = grammar.filters[edge.target].weights
             filters.append({"size": np.uint8(w.shape[:2]), **weights(w)})
             symbols += [{"type": "T", "filter": len(filters)}, {"type": "N", "filter": 0}]
             cost = weights(edge.costs if edge.reach else [1000, 0, 1000, 0])
@@ -137,12 +169,14 @@ def matlab_model(grammar, release=4):
             rules += [np.empty(0), _structs([moving])]
             rhs.append(len(symbols))
         anchors = _cells([np.array(edge.anchor) for edge in component.edges])
-        starts.append(rule("S", rhs, component.bias, anchor=anchors, detwindow=component.window))
+        starts.append(
+            rule("S", rhs, component.bias, anchor=anchors, detwindow=component.window[:2])
+        )
     rules[0] = _structs(starts)
     model = {
         "class": grammar.name,
-        "sbin": np.uint8(grammar.cell_size),
-        "interval": grammar.levels_per_octave,
+        "sbin": np.uint8(grammar.pyramid.cell_size),
+        "interval": grammar.pyramid.levels_per_octave,
         "thresh": grammar.threshold,
         "maxsize": np.uint8(grammar.padding),
         "start": 1,
@@ -151,7 +185,7 @@ def matlab_model(grammar, release=4):
         "rules": _cells(rules),
     }
     if release == 5:
-        features = {"bias": 10, "extra_octave": int(grammar.extra_octave)}
+        features = {"bias": 10, "extra_octave": int(grammar.pyramid.extra_octave)}
         model |= {"blocks": _structs(blocks), "features": features, "type": "M"}
     return {"model": model}
 
@@ -166,14 +200,14 @@ def opencv_xml(grammar):
     def matrices(edges):
         return entries(
             f"<rows>{len(w)}</rows><cols>{w[0].size}</cols><data>{words(w)}</data>"
-            for w in (grammar.filters[edge.target] for edge in edges)
+            for w in (grammar.filters[edge.target].weights for edge in edges)
         )
 
     rules = grammar.symbols[0]
     parts = [edge for rule in rules for edge in rule.edges[1:]]
     fields = {
         "SBin": "8.000000",
-        "Interval": grammar.levels_per_octave,
+        "Interval": grammar.pyramid.levels_per_octave,
         "MaxSizeY": grammar.padding[0],
         "MaxSizeX": grammar.padding[1],
         "NumComponents": len(rules),

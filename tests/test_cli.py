@@ -91,7 +91,7 @@ def test_a_bad_image_is_reported_and_the_rest_done(tmp_path, run, model):
 
 def test_names_stay_text(tmp_path, run, monkeypatch):
     name = '=1+1,"[red]$\\x$\x1b[2J'
-    makers.star(name=name).to_detector().save(tmp_path / "model.npz")
+    sl.Detector([makers.star(name=name)]).save(tmp_path / "model.npz")
     monkeypatch.chdir(tmp_path)
     Image.fromarray(makers.picture()).save("@é.png")
     rows = list(

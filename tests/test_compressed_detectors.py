@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,7 +7,6 @@ import makers
 import sparselets as sl
 from sparselets.compression.patches import placed_patches
 from sparselets.compression.sizing import CompressionWarning
-from sparselets.detection.detector import Stage
 from sparselets.detection.evaluation import Annotation, reproduced
 from sparselets.detection.merge import merge
 from sparselets.learn import METHODS
@@ -15,7 +16,7 @@ from sparselets.learn import METHODS
 def exact():
     return merge(
         [
-            makers.star(seed, f"kind{seed}", 4, 4, threshold=0.36, low_threshold=0.3).to_detector()
+            sl.Detector([makers.star(seed, f"kind{seed}", 4, 4, threshold=0.36, low_threshold=0.3)])
             for seed in range(2)
         ]
     )
@@ -27,7 +28,7 @@ def fast(exact, pictures):
 
 
 def test_a_wide_margin_gives_exactly_the_original(kernel_set, exact, fast):
-    wide = sl.Detector(fast.tables | {"margins": np.full(2, 0.4)}, fast.stages)
+    wide = makers.with_margin(fast, 0.4)
     image = makers.picture(20, 200, 260)
     found = wide.detect(image, 0.3)
     makers.assert_same(found, exact.detect(image, 0.3), 1e-5)
@@ -36,7 +37,7 @@ def test_a_wide_margin_gives_exactly_the_original(kernel_set, exact, fast):
 
 
 def test_sixteen_bit_proposals_are_close(kernel_set, pictures):
-    exact = makers.star(components=3, reach=3).to_detector()
+    exact = sl.Detector([makers.star(components=3, reach=3)])
     lossless = sl.compress(exact, pictures, n_atoms=9, sparsity=0)
     found = lossless.detect(pictures[0])
     makers.assert_same(found, exact.detect(pictures[0]), 1e-5)
@@ -57,7 +58,7 @@ def test_crowded_images_keep_the_tolerance(exact, fast):
 @pytest.mark.parametrize("method", METHODS)
 def test_the_pure_form_scores_with_sparselets_alone(tmp_path, exact, pictures, method):
     pure = sl.compress(exact, pictures, method=method, n_atoms=12, sparsity=0.5, rescore=False)
-    dense = sl.Detector(pure.tables, [Stage(stage.bank.to_dense()) for stage in pure.stages])
+    dense = pure.with_banks({held: replace(held, bank=held.exact) for held in pure.banks})
     image = makers.picture(22)
     makers.assert_same(pure.detect(image, 0.2), dense.detect(image, 0.2), 1e-4)
     assert (reproduced(exact.detect(image)[:10], pure.detect(image, 0.2), 0.3) >= 0).mean() > 0.5
@@ -82,9 +83,19 @@ def test_annotations_steer_discriminative_activations(exact, pictures):
 def test_the_default_compresses_many_classes_and_leaves_a_few(detector, pictures):
     many = merge(
         [
-            makers.star(
-                seed, f"kind{seed}", 6, 8, part_size=(6, 6), threshold=1.15, low_threshold=1.1
-            ).to_detector()
+            sl.Detector(
+                [
+                    makers.star(
+                        seed,
+                        f"kind{seed}",
+                        6,
+                        8,
+                        part_size=(6, 6),
+                        threshold=1.15,
+                        low_threshold=1.1,
+                    )
+                ]
+            )
             for seed in range(4)
         ]
     )
@@ -100,7 +111,7 @@ def test_the_default_compresses_many_classes_and_leaves_a_few(detector, pictures
 
 
 def test_new_classes_share_the_atoms(tmp_path, fast, pictures):
-    other = makers.star(7, "new").to_detector()
+    other = sl.Detector([makers.star(7, "new")])
     more = sl.compress(other, pictures, dictionary=fast)
     fast.save(tmp_path / "a.npz")
     more.save(tmp_path / "b.npz")
@@ -112,9 +123,9 @@ def test_new_classes_share_the_atoms(tmp_path, fast, pictures):
 
 def test_placed_patches_add_up_to_the_score(pictures):
     grammar = makers.star(components=1, reach=0, extra_octave=True)
-    grammar.filters[0][...] = grammar.symbols[0][0].bias[...] = 0
-    detector = grammar.to_detector()
-    found = detector.detect(pictures[0], -1)
-    rows, filters, patches = placed_patches(detector, 1, pictures[0], found)
+    grammar.filters[0].weights[...] = grammar.symbols[0][0].bias[...] = 0
+    detector = sl.Detector([grammar])
+    found = detector.search(pictures[0], -1, with_features=True)
+    rows, filters, patches = placed_patches(detector.grammars[0].filters, detector.banks[1], found)
     responses = (patches * detector.part_bank.weights.reshape(3, -1)[filters]).sum(axis=1)
     np.testing.assert_allclose(np.bincount(rows, responses), found.scores, atol=1e-5)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -11,14 +13,14 @@ from sparselets.io.matlab import read_matlab
 
 
 def assert_equals_twin(grammar, image, threshold):
-    octave = grammar.levels_per_octave
-    levels = sl.hog_pyramid(image, grammar.cell_size, octave)
+    octave = grammar.pyramid.levels_per_octave
+    levels = sl.hog_pyramid(image, grammar.pyramid.cell_size, octave)
     scales = list(levels.scales)
-    if grammar.extra_octave:
-        levels = sl.hog_pyramid(image, grammar.cell_size // 2, octave)[:octave] + levels
+    if grammar.pyramid.extra_octave:
+        levels = sl.hog_pyramid(image, grammar.pyramid.cell_size // 2, octave)[:octave] + levels
         scales = [2 * scale for scale in scales[:octave]] + scales
     expected = twins.detect(grammar, levels, scales, image.shape, threshold)
-    found = grammar.to_detector().detect(image, threshold, regress=False)
+    found = sl.Detector([grammar]).detect(image, threshold, regress=False)
     assert len(found) == len(expected) > 0
     np.testing.assert_allclose(found.scores, expected[:, 4], atol=1e-4, rtol=0)
     np.testing.assert_allclose(found.boxes, expected[:, :4], atol=1e-9)
@@ -41,7 +43,7 @@ def test_detection_equals_its_twin(kernel_set, grammar):
 
 @pytest.mark.parametrize("axis", [0, 1])
 def test_tile_borders_lose_nothing(axis):
-    detector = makers.star(levels_per_octave=1).to_detector()
+    detector = sl.Detector([makers.star(levels_per_octave=1)])
     middle = makers.picture(5, 384, 384).take(range(128), 1 - axis)
 
     def amid_blank(width):
@@ -67,9 +69,9 @@ def test_tile_borders_lose_nothing(axis):
 )
 def test_published_models_equal_the_twin(data, path):
     grammar = read_matlab(data / "models" / path)
-    grammar.levels_per_octave = 1
+    grammar.pyramid = replace(grammar.pyramid, levels_per_octave=1)
     image = sl.read_image(data / "reference/000001.png")[:420:3, ::3]
-    best = grammar.to_detector().detect(image, -9).scores[0]
+    best = sl.Detector([grammar]).detect(image, -9).scores[0]
     assert_equals_twin(grammar, image, best - 0.6)
 
 
@@ -119,9 +121,9 @@ def test_regression_moves_boxes_by_the_parts_places():
     grammar = makers.star(components=1, parts=1, regresses=True)
     rule = grammar.symbols[0][0]
     rule.regression[:] = [0, 0.1, 0, 0]
-    rule.edges[1].regression[0] = [0.1, 0, 0, 0]
+    rule.edges[1].regression_x[:] = [0.1, 0, 0, 0]
     plain, moved = (
-        grammar.to_detector().detect(makers.picture(), -1, regress) for regress in (False, True)
+        sl.Detector([grammar]).detect(makers.picture(), -1, regress) for regress in (False, True)
     )
     (x1, y1, x2, y2), part = plain.boxes[0], plain.parts[0][0]
     offset = (part[0] + part[2] - x1 - x2) / 2
@@ -137,7 +139,7 @@ def test_mixed_models_give_what_each_gives_alone(pictures):
         makers.star(2, "a", levels_per_octave=2, cell_size=6),
         makers.nested(),
     ]
-    together = merge([grammar.to_detector() for grammar in grammars])
+    together = merge([sl.Detector([grammar]) for grammar in grammars])
     assert together.classes == ["a", "b", "a#2", "nested"]
     with pytest.raises(ValueError, match="part_banks"):
         _ = together.part_bank
@@ -146,13 +148,15 @@ def test_mixed_models_give_what_each_gives_alone(pictures):
     for name, grammar in zip(together.classes, grammars, strict=True):
         grammar.name = name
         makers.assert_same(
-            found[found.labels == name], grammar.to_detector().detect(pictures[0], 0.1), 1e-5
+            found[found.labels == name], sl.Detector([grammar]).detect(pictures[0], 0.1), 1e-5
         )
 
 
 @pytest.mark.parametrize("compressed", [False, True])
 def test_tiled_features_give_the_same_detections(monkeypatch, pictures, compressed):
-    detector = merge([makers.star(extra_octave=True).to_detector(), makers.nested().to_detector()])
+    detector = merge(
+        [sl.Detector([makers.star(extra_octave=True)]), sl.Detector([makers.nested()])]
+    )
     if compressed:
         detector = sl.compress(detector, pictures[:3], n_atoms=5, sparsity=0)
     image = makers.picture(6, 620, 1750)

@@ -11,7 +11,7 @@ from scipy.io import savemat
 
 import makers
 import sparselets as sl
-from sparselets.detection.grammar import Edge, Rule
+from sparselets.detection.grammar import Edge, Rule, Window
 from sparselets.io import published
 
 
@@ -29,7 +29,7 @@ def test_each_format_gives_the_model_that_was_written(tmp_path, pictures):
     savemat(tmp_path / "five.MAT", makers.matlab_model(extra, release=5), appendmat=False)
     (tmp_path / "blob.xml").write_text(makers.opencv_xml(later))
     for name, grammar in (("four.mat", release4_star()), ("five.MAT", extra), ("blob.xml", later)):
-        expected = grammar.to_detector().detect(pictures[0])
+        expected = sl.Detector([grammar]).detect(pictures[0])
         makers.assert_same(sl.load(tmp_path / name).detect(pictures[0]), expected, 1e-6)
 
 
@@ -52,6 +52,9 @@ def test_files_that_are_no_models(tmp_path):
     (tmp_path / "words.npz").write_text("words, not a zip")
     (tmp_path / "page.xml").write_text("<html/>")
     savemat(tmp_path / "bomb.mat", {"model": np.zeros(9_000_000)}, do_compression=True)
+    savemat(tmp_path / "three.mat", {"model": {"rootfilters": 1, "sbin": 8}})
+    (tmp_path / "latent.xml").write_bytes(b"<Model>\n\t<NumComponents>2</NumComponents>\xff\0")
+    (tmp_path / "ffld.txt").write_text("6\n9 -3.25\n5 11 32 0 0 0 0 0 0\n0.01 0.02")
     (tmp_path / "empty").mkdir()
     with open(tmp_path / "huge.mat", "wb") as file:
         file.truncate(300 << 20)
@@ -60,12 +63,22 @@ def test_files_that_are_no_models(tmp_path):
         "new.mat": "v7.3",
         "words.npz": "not a saved model",
         "page.xml": "not a model",
+        "three.mat": "voc-release3.*that are read",
+        "latent.xml": "latentsvm.*that are read",
+        "ffld.txt": "FFLD.*that are read",
         "empty": "no .mat or .xml",
         "huge.mat": "limit",
         "bomb.mat": "limit",
     }.items():
         with pytest.raises(ValueError, match=f"{name}.*{message}"):
             sl.load(tmp_path / name)
+    for name in ("three.mat", "latent.xml", "ffld.txt"):
+        folder = tmp_path / f"with-{name}"
+        folder.mkdir()
+        savemat(folder / "cat.mat", makers.matlab_model(release4_star()))
+        (tmp_path / name).rename(folder / name)
+        with pytest.raises(ValueError, match="that are read"):
+            sl.load(folder)
     with pytest.raises(FileNotFoundError, match="absent"):
         sl.load(tmp_path / "absent")
 
@@ -96,26 +109,22 @@ def test_impossible_models_fail_at_load(tmp_path, damage, message):
 def test_grammar_limits(children, levels, message):
     grammar = makers.star()
     for symbol in range(levels):
-        grammar.symbols.append([Rule([Edge(symbol, False)] * children, np.zeros(3), (3, 3))])
+        grammar.symbols.append([Rule([Edge(symbol, False)] * children, np.zeros(3), Window(3, 3))])
     with pytest.raises(ValueError, match=message):
-        grammar.to_detector()
+        sl.Detector([grammar])
 
 
 def test_opencv_holds_release_5s_person(data):
     xml = sl.load(data / "models/opencv/inriaperson.xml")
     mat = sl.load(data / "models/release5/inria")
-    filters = [
-        [
-            d.part_bank.weights[i]
-            for bank, i, *_ in d.tables["filters"][d.tables["edges"][:, 2]]
-            if bank
-        ]
-        for d in (xml, mat)
-    ]
-    np.testing.assert_allclose(*filters, atol=1e-6)
-    for table in ("edges", "edge_costs"):
-        parts = [d.tables[table][d.tables["edges"][:, 5] == 1][:, -4:] for d in (xml, mat)]
-        np.testing.assert_allclose(*parts, atol=1e-6)
+    (ours,), (theirs,) = xml.grammars, mat.grammars
+    assert len(ours.components) == len(theirs.components) == 2
+    for first, second in zip(ours.components, theirs.components, strict=True):
+        for a, b in zip(first.edges[1:], second.edges[1:], strict=True):
+            assert (a.anchor, a.reach) == (b.anchor, b.reach)
+            np.testing.assert_allclose(a.costs, b.costs, atol=1e-6)
+            weights = ours.filters[a.target].weights, theirs.filters[b.target].weights
+            np.testing.assert_allclose(*weights, atol=1e-6)
 
 
 @pytest.mark.parametrize(

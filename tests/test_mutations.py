@@ -11,6 +11,7 @@ from scipy.io import loadmat, savemat
 
 import makers
 import sparselets as sl
+from sparselets import _core
 from sparselets.io.matlab import parse_model
 from sparselets.io.models import from_arrays
 from sparselets.io.opencv import parse_storage
@@ -76,6 +77,7 @@ def survives(attempt):
 
 def test_saved_arrays():
     originals = [dict(np.load(path)) for path in SAVED]
+    originals += [_core.migrate(arrays) for arrays in originals]
 
     def attempt(rng):
         arrays = dict(pick(rng, originals))
@@ -84,7 +86,7 @@ def test_saved_arrays():
             arrays[name] = mutated(rng, arrays[name])
         if rng.random() < 0.05:
             del arrays[name]
-        return from_arrays(arrays)
+        return from_arrays(_core.migrate(arrays))
 
     survives(attempt)
 
@@ -121,7 +123,7 @@ def test_matlab_structures(tmp_path):
             node = cells[at]
             if not (node.size and node.dtype.hasobject) or rng.random() < 0.1:
                 cells[at] = mutated(rng, node)
-                return parse_model(model).to_detector()
+                return sl.Detector([parse_model(model)])
 
     survives(attempt)
 
@@ -139,6 +141,6 @@ def test_opencv_elements():
             words = element.text.split()
             words[rng.integers(len(words))] = str(pick(rng, [*NUMBERS, "", "1 1", "x", "1,5"]))
             element.text = " ".join(words)
-        return parse_storage(root, "blob").to_detector()
+        return sl.Detector([parse_storage(root, "blob")])
 
     survives(attempt)

@@ -26,7 +26,7 @@ def python(script, **environment):
 
 
 def test_one_model_in_many_threads(pictures):
-    detector = makers.star().to_detector()
+    detector = sl.Detector([makers.star()])
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(detector.detect, pictures * 2))
     for picture, found in zip(pictures * 2, results, strict=True):

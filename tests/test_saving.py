@@ -11,6 +11,7 @@ import pytest
 
 import makers
 import sparselets as sl
+from sparselets import _core
 
 SAVED = Path(__file__).parent / "saved"
 KINDS = ["bank", "sparselets", "detector", "rescoring", "pure", "classifier"]
@@ -46,11 +47,8 @@ def test_round_trips(tmp_path, kind):
         assert type(other) is type(model)
         assert repr(other) == repr(model)
         np.testing.assert_array_equal(results(other), results(model))
-    with (
-        np.load(tmp_path / "é model", allow_pickle=False) as new,
-        np.load(SAVED / f"v1-{kind}.npz") as old,
-    ):
-        np.testing.assert_equal(dict(new), dict(old))
+    with np.load(tmp_path / "é model", allow_pickle=False) as new:
+        np.testing.assert_equal(dict(new), _core.read_model(bytes(SAVED / f"v1-{kind}.npz")))
 
 
 def test_damaged_files_say_so(tmp_path):
@@ -61,7 +59,7 @@ def test_damaged_files_say_so(tmp_path):
     for write, message in (
         (lambda: path.write_bytes(whole[:middle]), "truncated"),
         (lambda: path.write_bytes(whole[:middle] + b"oops" + whole[middle + 4 :]), "damaged"),
-        (lambda: np.savez(path, **arrays | {"format_version": np.int32(2)}), "format version 2"),
+        (lambda: np.savez(path, **arrays | {"format_version": np.int32(3)}), "format version 3"),
         (lambda: np.savez(path, **arrays | {"rules": np.array([print])}), "plain array"),
         (lambda: np.savez(path, x=np.ones(3)), "format_version"),
         (lambda: np.savez_compressed(path, **arrays), "compressed"),

@@ -1,28 +1,33 @@
 """Models with sparselets scan in 16 bits. That must not change a detection."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import makers
 import sparselets as sl
-from sparselets.detection.detector import Stage
+from sparselets.detection.filters import Filter, Role
+from sparselets.detection.grammar import Costs, Padding
 from sparselets.detection.merge import merge
 from sparselets.scenes.describer import Describer
 
 
 def as_sparselets(detector, scale=1.0):
     """The same filters, each part an atom of its own."""
-    parts = [
-        Stage(sl.SparseletBank(s.bank.weights * scale, np.eye(len(s.bank)) / scale, s.bank.bias))
-        for s in detector.stages[1:]
-    ]
-    return sl.Detector(detector.tables, [detector.stages[0], *parts])
+    changed = {}
+    for held in detector.banks:
+        if held.role == Role.PART:
+            bank = held.bank
+            atoms = sl.SparseletBank(bank.weights * scale, np.eye(len(bank)) / scale, bank.bias)
+            changed[held] = replace(held, bank=atoms)
+    return detector.with_banks(changed)
 
 
 def large_roots():
     grammar = makers.star(components=12, parts=1)
-    grammar.filters[0] = makers.related_filters(1, (13, 15, 32))[0] / 4
-    grammar.padding = (13, 15)
+    grammar.filters[0] = Filter(makers.related_filters(1, (13, 15, 32))[0] / 4, Role.ROOT)
+    grammar.padding = Padding(13, 15)
     return grammar
 
 
@@ -30,13 +35,13 @@ def paid_to_move():
     """A move gains more than 16 bits of these responses can hold."""
     grammar = makers.star(reach=4)
     for rule in grammar.symbols[0]:
-        rule.edges[1].costs = [1.0, 5.0, 1.0, -3.0]
+        rule.edges[1].costs = Costs(1.0, 5.0, 1.0, -3.0)
     return grammar
 
 
 def blank_part():
     grammar = makers.star()
-    grammar.filters[1][...] = 0
+    grammar.filters[1].weights[...] = 0
     return grammar
 
 
@@ -51,26 +56,26 @@ def blank_part():
     ],
 )
 def test_detections_equal_those_in_floats(kernel_set, make):
-    exact, image = make().to_detector(), makers.picture(3)
+    exact, image = sl.Detector([make()]), makers.picture(3)
     makers.assert_same(as_sparselets(exact).detect(image, 0.1), exact.detect(image, 0.1), 1e-5)
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1e6])
 def test_the_atoms_may_have_any_length(scale):
-    exact, image = makers.star().to_detector(), makers.picture(4)
+    exact, image = sl.Detector([makers.star()]), makers.picture(4)
     makers.assert_same(as_sparselets(exact, scale).detect(image), exact.detect(image), 1e-5)
 
 
 def test_exact_classes_keep_their_results_beside_compressed_ones():
-    plain = makers.star(1, "plain", part_size=(5, 5)).to_detector()
-    both = merge([plain, as_sparselets(makers.star(2, "other").to_detector())])
+    plain = sl.Detector([makers.star(1, "plain", part_size=(5, 5))])
+    both = merge([plain, as_sparselets(sl.Detector([makers.star(2, "other")]))])
     found = both.detect(makers.picture(5))
     makers.assert_same(found[found.labels == "plain"], plain.detect(makers.picture(5)), 1e-5)
 
 
 @pytest.mark.parametrize("contrast", [0, 255])
 def test_featureless_and_saturated_pictures(kernel_set, contrast):
-    exact = makers.star(part_size=(6, 6)).to_detector()
+    exact = sl.Detector([makers.star(part_size=(6, 6))])
     image = np.tile((np.arange(150) // 2 % 2 * contrast).astype(np.uint8), (120, 1))
     found, expected = (d.detect(image, -1) for d in (as_sparselets(exact), exact))
     assert found.scores[0] == pytest.approx(expected.scores[0], abs=1e-5)
@@ -106,8 +111,8 @@ def test_uneven_scales_do_not_drown_a_scene_filter(uneven):
 
 def test_a_loud_class_does_not_flood_a_quiet_one_with_candidates():
     quiet, loud = makers.star(1, "quiet"), makers.star(2, "loud", reach=3, threshold=1e6)
-    loud.filters = [1000 * weights for weights in loud.filters]
-    exact = merge([quiet.to_detector(), loud.to_detector()])
+    loud.filters = [replace(item, weights=1000 * item.weights) for item in loud.filters]
+    exact = merge([sl.Detector([quiet]), sl.Detector([loud])])
     found, expected = (d.detect(makers.picture(8)) for d in (as_sparselets(exact), exact))
     makers.assert_same(found, expected, 1e-5)
     assert found.profile["candidates"] < 2 * expected.profile["candidates"]
@@ -117,11 +122,10 @@ def test_gains_are_rounded_to_the_nearest():
     grammar = makers.star(parts=24, reach=3, part_size=(1, 1))
     for rule in grammar.symbols[0]:
         for edge in rule.edges[1:]:
-            edge.costs = (np.array(edge.costs) * [0.1, 0, 0.1, 0] + [0, 0.01, 0, 0.01]).tolist()
-    grammar.filters = [
-        w + np.float32(0.01) * np.cos(np.arange(32) * i) for i, w in enumerate(grammar.filters)
-    ]
-    exact, image = grammar.to_detector(), makers.picture(9)
+            edge.costs = Costs(0.1 * edge.costs.dx2, 0.01, 0.1 * edge.costs.dy2, 0.01)
+    for i, item in enumerate(grammar.filters):
+        item.weights[...] += np.float32(0.01) * np.cos(np.arange(32) * i)
+    exact, image = sl.Detector([grammar]), makers.picture(9)
     threshold = exact.detect(image).scores[0] - 1e-5
     makers.assert_same(
         as_sparselets(exact).detect(image, threshold), exact.detect(image, threshold), 1e-5

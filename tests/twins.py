@@ -86,8 +86,8 @@ def deform(scores, costs, reach):
 
 def detect(grammar, levels, scales, image_shape, threshold):
     """Rows of x1 y1 x2 y2 score, 0-based, after suppression. Works in padded coordinates."""
-    (pad_y, pad_x), octave = grammar.padding, grammar.levels_per_octave
-    smallest = np.min([f.shape[:2] for f in grammar.filters], axis=0)
+    (pad_y, pad_x), octave = grammar.padding, grammar.pyramid.levels_per_octave
+    smallest = np.min([f.weights.shape[:2] for f in grammar.filters], axis=0)
     padded = []
     for level in levels:
         padded.append(np.pad(level, [(pad_y + 1,) * 2, (pad_x + 1,) * 2, (0, 0)]))
@@ -101,7 +101,9 @@ def detect(grammar, levels, scales, image_shape, threshold):
     def child_scores(edge, level):
         if edge.to_filter:
             scores = blank(level)
-            valid = correlate(grammar.filters[edge.target][None], np.zeros(1), padded[level])[0]
+            valid = correlate(
+                grammar.filters[edge.target].weights[None], np.zeros(1), padded[level]
+            )[0]
             scores[: valid.shape[0], : valid.shape[1]] = valid
         else:
             scores = np.max([rule_scores(r, level) for r in grammar.symbols[edge.target]], axis=0)
@@ -125,11 +127,11 @@ def detect(grammar, levels, scales, image_shape, threshold):
     rows = []
     for level in range(grammar.first_octave * octave, len(levels)):
         scores = np.array([rule_scores(rule, level) for rule in grammar.symbols[-1]])
-        k = grammar.cell_size / scales[level]
+        k = grammar.pyramid.cell_size / scales[level]
         for x, y in np.argwhere(threshold < scores.max(axis=0).T):
             rule = grammar.symbols[-1][scores[:, y, x].argmax()]
-            x1, y1 = (x - rule.shift[1] - pad_x) * k + 1, (y - rule.shift[0] - pad_y) * k + 1
-            x2, y2 = x1 + rule.window[1] * k - 1, y1 + rule.window[0] * k - 1
+            x1, y1 = (x + rule.window.x - pad_x) * k + 1, (y + rule.window.y - pad_y) * k + 1
+            x2, y2 = x1 + rule.window.cols * k - 1, y1 + rule.window.rows * k - 1
             box = [max(x1, 1), max(y1, 1), min(x2, image_shape[1]), min(y2, image_shape[0])]
             if box[2] - box[0] + 1 > 0 and box[3] - box[1] + 1 > 0:
                 rows.append([*box, scores[:, y, x].max()])

@@ -61,6 +61,14 @@ Arrays borrow_arrays(const py::dict& arrays) {
   return out;
 }
 
+py::dict copy_arrays(const Arrays& arrays) {
+  py::dict out;
+  for (const auto& [name, array] : arrays) {
+    out[py::str(name)] = py::array(py::dtype(array.type), array.shape, array.data.get());
+  }
+  return out;
+}
+
 py::list to_python(const FeatureMaps& maps) {
   const py::capsule owner(new std::shared_ptr<void>(maps.memory),
                           [](void* memory) { delete static_cast<std::shared_ptr<void>*>(memory); });

@@ -18,6 +18,8 @@ std::vector<FeatureView> feature_views(const std::vector<py::array>& maps);
 // The result borrows from the dictionary.
 Arrays borrow_arrays(const py::dict& arrays);
 
+py::dict copy_arrays(const Arrays& arrays);
+
 // The arrays keep the memory alive.
 py::list to_python(const FeatureMaps& maps);
 

@@ -1,52 +1,131 @@
-#include "sparselets/detector.hpp"
-
 #include "convert.hpp"
+#include "detection/detect.hpp"
+#include "detection/read.hpp"
+#include "support/migrate.hpp"
 
 namespace sparselets::python {
 namespace {
 
 using namespace py::literals;
+using namespace detail;
 
-template <class T>
-py::array_t<T> table(const std::vector<T>& values, py::ssize_t cols) {
-  return py::array_t<T>({py::ssize_t(values.size()) / cols, cols}, values.data());
+using Corners = std::array<double, 4>;
+
+Box to_box(const Corners& c) { return {c[0], c[1], c[2], c[3]}; }
+
+template <class Item, class Get>
+auto column(const std::vector<Item>& items, Get get) {
+  py::array_t<std::decay_t<std::invoke_result_t<Get, Item>>> values(items.size());
+  std::transform(items.begin(), items.end(), values.mutable_data(),
+                 [&](const Item& item) { return std::invoke(get, item); });
+  return values;
 }
 
-py::tuple detect(const Detector& detector, const py::array& image,
-                 const std::vector<double>& thresholds, bool regress, double min_size,
-                 double max_size, std::size_t pyramid_bytes) {
+template <class Item>
+py::array_t<double> boxes(const std::vector<Item>& items) {
+  py::array_t<double> values({py::ssize_t(items.size()), py::ssize_t{4}});
+  double* to = values.mutable_data();
+  for (const Item& item : items) {
+    for (const double edge : {item.box.x1, item.box.y1, item.box.x2, item.box.y2}) *to++ = edge;
+  }
+  return values;
+}
+
+py::dict placements(const std::vector<Detection>& found,
+                    std::vector<Placement> Detection::* which) {
+  std::vector<Placement> all;
+  std::vector<int> owners;
+  for (const Detection& d : found) {
+    all.insert(all.end(), (d.*which).begin(), (d.*which).end());
+    owners.resize(all.size(), int(&d - found.data()));
+  }
+  return py::dict("detection"_a = column(owners, [](int i) { return i; }), "boxes"_a = boxes(all),
+                  "filter"_a = column(all, &Placement::filter),
+                  "dy"_a = column(all, &Placement::dy), "dx"_a = column(all, &Placement::dx));
+}
+
+py::list features(std::vector<Detection>& found) {
+  py::list arrays;
+  for (Detection& d : found) {
+    if (!d.features.empty())
+      arrays.append(py::array_t<float>(d.features.size(), d.features.data()));
+    std::vector<float>().swap(d.features);
+  }
+  return arrays;
+}
+
+py::dict search(const Plan& plan, const py::array& image, const DetectOptions& options) {
   const ImageView view = image_view(image);
   DetectProfile p;
-  const auto found = without_gil([&] {
-    return detector.detect(view, {thresholds, regress, min_size, max_size, pyramid_bytes}, &p);
-  });
-  std::vector<double> boxes, part_boxes;
-  std::vector<std::int64_t> numbers, places;
-  for (const Detection& d : found) {
-    boxes.insert(boxes.end(), {d.box.x1, d.box.y1, d.box.x2, d.box.y2, d.score, d.proposal});
-    numbers.insert(numbers.end(), {d.model, std::int64_t(d.parts.size())});
-    for (const Placement& part : d.parts) {
-      part_boxes.insert(part_boxes.end(), {part.box.x1, part.box.y1, part.box.x2, part.box.y2});
-      places.insert(places.end(), {part.filter, part.level, part.y, part.x});
-    }
-  }
-  return py::make_tuple(table(boxes, 6), table(numbers, 2), table(part_boxes, 4), table(places, 4),
-                        py::dict("pyramid"_a = p.pyramid, "roots"_a = p.roots, "parts"_a = p.parts,
-                                 "deformation"_a = p.deformation, "selection"_a = p.selection,
-                                 "candidates"_a = p.candidates, "rescored"_a = p.rescored,
-                                 "responses"_a = p.responses));
+  auto found = without_gil([&] { return detect(plan, view, options, p); });
+  return py::dict("boxes"_a = boxes(found), "scores"_a = column(found, &Detection::score),
+                  "proposals"_a = column(found, &Detection::proposal),
+                  "probabilities"_a = column(found, &Detection::probability),
+                  "angles"_a = column(found, &Detection::angle),
+                  "classes"_a = column(found, &Detection::model),
+                  "components"_a = column(found, &Detection::component),
+                  "roots"_a = placements(found, &Detection::roots),
+                  "parts"_a = placements(found, &Detection::parts), "features"_a = features(found),
+                  "profile"_a = py::dict("pyramid"_a = p.pyramid, "roots"_a = p.roots,
+                                         "parts"_a = p.parts, "deformation"_a = p.deformation,
+                                         "selection"_a = p.selection, "candidates"_a = p.candidates,
+                                         "rescored"_a = p.rescored, "responses"_a = p.responses));
+}
+
+void bind_options(py::module_& module) {
+  const DetectOptions defaults;
+  module.attr("PYRAMID_BYTES") = defaults.pyramid_bytes;
+  const auto make = [](std::vector<double> thresholds, std::size_t pyramid_bytes, bool regress,
+                       double min_size, double max_size, double zoom, std::size_t limit,
+                       const std::optional<Corners>& within, const std::vector<Corners>& avoid,
+                       double overlap, bool with_features) {
+    DetectOptions options{std::move(thresholds), regress, min_size, max_size,
+                          pyramid_bytes,         zoom,    limit};
+    if (within) options.within = to_box(*within);
+    for (const Corners& corners : avoid) options.avoid.push_back(to_box(corners));
+    options.overlap = overlap;
+    options.with_features = with_features;
+    return options;
+  };
+  py::class_<DetectOptions>(module, "DetectOptions")
+      .def(py::init(make), py::kw_only(), "thresholds"_a, "pyramid_bytes"_a,
+           "regress"_a = defaults.regress, "min_size"_a = defaults.min_size,
+           "max_size"_a = defaults.max_size, "zoom"_a = defaults.zoom, "limit"_a = defaults.limit,
+           "within"_a = py::none(), "avoid"_a = std::vector<Corners>(),
+           "overlap"_a = defaults.overlap, "with_features"_a = defaults.with_features);
 }
 
 }  // namespace
 
 void bind_detector(py::module_& module) {
-  module.attr("PYRAMID_BYTES") = DetectOptions().pyramid_bytes;
-  py::class_<Detector>(module, "Detector")
-      .def(py::init([](const py::dict& arrays) {
-        const Arrays borrowed = borrow_arrays(arrays);
-        return without_gil([&] { return Detector(borrowed); });
-      }))
-      .def("detect", detect);
+  bind_options(module);
+  module.def("balanced_threshold", balanced_threshold);
+  module.def("migrate",
+             [](const py::dict& arrays) { return copy_arrays(migrate(borrow_arrays(arrays))); });
+
+  const auto make_bank = [](int role, int features, const Bank& bank, const Bank* original,
+                            std::vector<float> errors) {
+    require(role >= 0 && role <= int(Role::kRegressor) && features >= 0 &&
+                features <= int(FeatureKind::kDlibHog),
+            "a bank's role or kind of features is unknown");
+    std::optional<DetectorBank::Original> exact;
+    if (original) exact = {*original, std::move(errors)};
+    return without_gil([&] {
+      return std::make_shared<DetectorBank>(Role(role), FeatureKind(features), bank, exact);
+    });
+  };
+  py::class_<DetectorBank, std::shared_ptr<DetectorBank>>(module, "DetectorBank")
+      .def(py::init(make_bank), "role"_a, "features"_a, "bank"_a, "original"_a, "errors"_a);
+
+  const auto make_plan = [](const py::dict& tables,
+                            const std::vector<std::shared_ptr<DetectorBank>>& shared) {
+    const Arrays borrowed = borrow_arrays(tables);
+    const DetectorBanks banks(shared.begin(), shared.end());
+    return without_gil([&] { return Plan(read_grammar(borrowed, banks), banks); });
+  };
+  py::class_<Plan>(module, "Plan")
+      .def(py::init(make_plan), "tables"_a, "banks"_a)
+      .def("search", search, "image"_a, "options"_a);
 }
 
 }  // namespace sparselets::python

@@ -10,11 +10,7 @@ void check_signals() {
 }
 
 py::dict read_arrays(const std::string& path) {
-  py::dict out;
-  for (const auto& [name, array] : without_gil([&] { return read_model(path); })) {
-    out[py::str(name)] = py::array(py::dtype(array.type), array.shape, array.data.get());
-  }
-  return out;
+  return copy_arrays(without_gil([&] { return read_model(path); }));
 }
 
 }  // namespace

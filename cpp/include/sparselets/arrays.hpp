@@ -9,7 +9,7 @@
 
 namespace sparselets {
 
-inline constexpr int kFormatVersion = 1;
+inline constexpr int kFormatVersion = 2;
 inline constexpr std::int64_t kMaxModelBytes = std::int64_t{4} << 30;
 
 struct Array {
@@ -20,7 +20,8 @@ struct Array {
 
 using Arrays = std::map<std::string, Array>;
 
-// Reads an uncompressed .npz file. Throws std::invalid_argument if it is damaged or too new.
+// Reads an uncompressed .npz file, as arrays of the present format version.
+// Throws std::invalid_argument if it is damaged or too new.
 Arrays read_model(const std::string& path);
 
 }  // namespace sparselets

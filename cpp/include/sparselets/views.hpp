@@ -1,4 +1,5 @@
-// Borrowed pixels and features. The library never keeps a view past the call that takes it.
+// Boxes, and borrowed pixels and features. The library never keeps a view past the call that takes
+// it.
 #pragma once
 
 #include <cstddef>
@@ -8,6 +9,11 @@ namespace sparselets {
 
 inline constexpr std::int64_t kMaxPixels = 175'000'000;
 inline constexpr int kMaxSide = 1 << 20;
+
+// In pixels: 0-based and half-open.
+struct Box {
+  double x1, y1, x2, y2;
+};
 
 // 8-bit interleaved RGB.
 struct ImageView {

@@ -3,44 +3,41 @@
 // them.
 #pragma once
 
-#include <vector>
+#include <algorithm>
 
-#include "detection/grammar.hpp"
-#include "sparselets/detector.hpp"
+#include "sparselets/views.hpp"
 
 namespace sparselets::detail {
 
-inline Box cell_box(int y, int x, int rows, int cols, double cell_pixels) {
-  const double x1 = (x + 1) * cell_pixels + 1, y1 = (y + 1) * cell_pixels + 1;
-  return {x1, y1, x1 + cols * cell_pixels - 1, y1 + rows * cell_pixels - 1};
+// From and to the boxes of the public interface.
+inline Box inclusive(const Box& b) { return {b.x1 + 1, b.y1 + 1, b.x2, b.y2}; }
+inline Box half_open(const Box& b) { return {b.x1 - 1, b.y1 - 1, b.x2, b.y2}; }
+
+inline double width(const Box& b) { return b.x2 - b.x1 + 1; }
+inline double height(const Box& b) { return b.y2 - b.y1 + 1; }
+inline double area(const Box& b) { return width(b) * height(b); }
+
+inline double shared_area(const Box& a, const Box& b) {
+  const Box both{std::max(a.x1, b.x1), std::max(a.y1, b.y1), std::min(a.x2, b.x2),
+                 std::min(a.y2, b.y2)};
+  return width(both) > 0 && height(both) > 0 ? area(both) : 0;
+}
+
+inline Box enclosing(const Box& a, const Box& b) {
+  return {std::min(a.x1, b.x1), std::min(a.y1, b.y1), std::max(a.x2, b.x2), std::max(a.y2, b.y2)};
+}
+
+// Intersection over union.
+inline double overlap(const Box& a, const Box& b) {
+  const double shared = shared_area(a, b);
+  return shared / (area(a) + area(b) - shared);
 }
 
 // Whether anything is left.
 inline bool clip(Box& b, const ImageView& image) {
   b = {std::max(b.x1, 1.0), std::max(b.y1, 1.0), std::min<double>(b.x2, image.cols),
        std::min<double>(b.y2, image.rows)};
-  return b.x2 - b.x1 + 1 > 0 && b.y2 - b.y1 + 1 > 0;
+  return width(b) > 0 && height(b) > 0;
 }
-
-// Moves a clipped window as the places of the rule's filters suggest.
-Box regress(const Box& window, const Grammar& grammar, const Rule& rule,
-            const std::vector<Placement>& filters);
-
-// Non-maximum suppression: a box goes if more than half of it lies inside one that was kept.
-class Suppressor {
- public:
-  explicit Suppressor(const ImageView& image);
-
-  // The name of a kept box that suppresses this one, or -1.
-  int winner_over(const Box& box) const;
-  void keep(const Box& box, int name);
-
- private:
-  int cell(double coordinate, int cells) const;
-
-  // A kept box holds the centre of any that it suppresses, so one cell of a grid lists them all.
-  int rows_, cols_;
-  std::vector<std::vector<std::pair<Box, int>>> grid_;
-};
 
 }  // namespace sparselets::detail

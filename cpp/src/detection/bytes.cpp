@@ -3,8 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "banks/scanner.hpp"
-#include "features/spec.hpp"
+#include "support/check.hpp"
 
 namespace sparselets::detail {
 namespace {
@@ -20,29 +19,31 @@ constexpr float kPaddingGain = kByteScale / kPaddingByte;
 // The kernel sums each pair of channels over all cells in 16 bits. The scale is the largest at
 // which no such sum can overflow, which leaves about five bits a weight: an error near 1% of a
 // response's spread.
-ByteFilter::ByteFilter(const float* from, int rows, int width, std::ptrdiff_t row_stride)
-    : weights(std::size_t(rows) * round_up(width, 2) * kHogChannels), cols(round_up(width, 2)) {
+ByteFilter::ByteFilter(const float* from, int rows, int width, const FeatureSpec& spec)
+    : weights(std::size_t(rows) * round_up(width, 2) * kCellChannels), cols(round_up(width, 2)) {
+  ensure(spec.channels() == kCellChannels && spec.padding[kTruncationChannel] == 1,
+         "the screen takes cells laid out as HOG's");
   const auto each = [&](auto action) {
     for (int y = 0; y < rows; ++y) {
-      for (int i = 0; i < width * kHogChannels; ++i) {
-        const int channel = i % kHogChannels;
-        action(from[y * row_stride + i] * (channel == kHogChannels - 1 ? kPaddingGain : 1), channel,
-               weights[y * cols * kHogChannels + i]);
+      for (int i = 0; i < width * kCellChannels; ++i) {
+        const int channel = i % kCellChannels;
+        action(from[y * width * kCellChannels + i] *
+                   (channel == kTruncationChannel ? kPaddingGain : 1),
+               channel, weights[y * cols * kCellChannels + i]);
       }
     }
   };
   float largest = 1e-20f;
   each([&](float weight, int, std::int8_t&) { largest = std::max(largest, std::abs(weight)); });
   for (float scale = 127 / largest;; scale *= 0.9f) {
-    double sums[kHogChannels] = {};  // of the positive and the negative products of each pair
+    double sums[kCellChannels] = {};  // of the positive and the negative products of each pair
     each([&](float weight, int channel, std::int8_t& to) {
       to = std::int8_t(std::nearbyint(weight * scale));
       sums[channel / 2 * 2 + (to < 0)] +=
-          std::abs(to) *
-          std::min(feature_spec(FeatureKind::kHog).ceilings[channel] * kByteScale + 1, 255.0f);
+          std::abs(to) * std::min(spec.ceilings[channel] * kByteScale + 1, 255.0f);
     });
     unit = 1 / (scale * kByteScale);
-    if (*std::max_element(sums, sums + kHogChannels) <= 32767) break;
+    if (*std::max_element(sums, sums + kCellChannels) <= 32767) break;
   }
 }
 
@@ -50,8 +51,9 @@ void ByteFeatures::reset(const Rect& rect, const Rect& extent,
                          std::function<LevelPart(const Rect&)> source) {
   rect_ = {rect.y0, rect.x0, rect.y0 + round_up(rect.rows(), kBlock),
            rect.x0 + round_up(rect.cols(), kBlock)};
-  extent_ = extent, source_ = std::move(source);
-  memory_.reserve(rect_.area() * kHogChannels);
+  extent_ = extent;
+  source_ = std::move(source);
+  memory_.reserve(rect_.area() * kCellChannels);
   converted_.assign(rect_.area() / (kBlock * kBlock), false);
 }
 
@@ -70,14 +72,13 @@ const std::uint8_t* ByteFeatures::at(const Rect& cells) {
 void ByteFeatures::convert(const Rect& block) {
   const Rect real = block & extent_;
   for (int y = block.y0; y < block.y1 && real.area() < block.area(); ++y) {
-    std::fill_n(cell(y, block.x0), kBlock * kHogChannels, 0);
-    for (int x = block.x0; x < block.x1; ++x) cell(y, x)[kHogChannels - 1] = kPaddingByte;
+    std::fill_n(cell(y, block.x0), kBlock * kCellChannels, 0);
+    for (int x = block.x0; x < block.x1; ++x) cell(y, x)[kTruncationChannel] = kPaddingByte;
   }
   if (real.empty()) return;
   const LevelPart part = source_(real);
   for (int y = real.y0; y < real.y1; ++y) {
-    kernels().quantise(part.view.at(y - part.rect.y0, real.x0 - part.rect.x0), real.cols(),
-                       cell(y, real.x0));
+    kernels().quantise(part.at(y, real.x0), real.cols(), cell(y, real.x0));
   }
 }
 

@@ -14,7 +14,7 @@ struct ByteFilter {
   float unit = 0;                    // the response that a sum of 1 stands for
 
   ByteFilter() = default;
-  ByteFilter(const float* weights, int rows, int cols, std::ptrdiff_t row_stride);
+  ByteFilter(const float* weights, int rows, int cols, const FeatureSpec& spec);
 };
 
 // A rectangle of a level and its padding. Cells are converted, in blocks, when first asked for.
@@ -25,11 +25,11 @@ class ByteFeatures {
 
   // The first of these cells, or null if they lie outside the rectangle.
   const std::uint8_t* at(const Rect& cells);
-  std::ptrdiff_t stride() const { return std::ptrdiff_t{rect_.cols()} * kHogChannels; }
+  std::ptrdiff_t stride() const { return std::ptrdiff_t{rect_.cols()} * kCellChannels; }
 
  private:
   std::uint8_t* cell(int y, int x) const {
-    return memory_.data() + (y - rect_.y0) * stride() + (x - rect_.x0) * kHogChannels;
+    return memory_.data() + (y - rect_.y0) * stride() + (x - rect_.x0) * kCellChannels;
   }
   void convert(const Rect& block);
 

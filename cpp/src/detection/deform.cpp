@@ -56,7 +56,10 @@ void add_deformed(const ChildScores<T>& child, const Edge& edge, int radius_y, i
       done = end;
     };
     deal(child.valid.y0, nothing, false);
-    if (!stored.empty()) deal(stored.y0, border, false), deal(stored.y1, border, true);
+    if (!stored.empty()) {
+      deal(stored.y0, border, false);
+      deal(stored.y1, border, true);
+    }
     deal(child.valid.y1, border, false);
     deal(top + step * (phase_rows + 1), nothing, false);
   }

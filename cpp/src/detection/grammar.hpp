@@ -1,4 +1,5 @@
-// Detection grammars. A star model is the simplest kind: one symbol with a rule per component.
+// The model: a detection grammar for each class. It says what a detection scores, not how to find
+// it. A star model is the simplest kind: one symbol with a rule per component.
 //
 // Positions are top-left cells in a level's own coordinates, so the padding has negative ones.
 #pragma once
@@ -7,40 +8,30 @@
 #include <string>
 #include <vector>
 
-#include "banks/arithmetic.hpp"
-#include "detection/bytes.hpp"
-#include "sparselets/bank.hpp"
-#include "support/buffer.hpp"
+#include "features/pyramid.hpp"
 #include "support/rect.hpp"
 
 namespace sparselets::detail {
 
-inline constexpr int kMaxDepth = 2;  // octaves between a start symbol and its finest filter
-
+inline constexpr int kMaxDepth = 2;    // octaves between a start symbol and its finest filter
 inline constexpr int kMaxReach = 256;  // cells that a part may move
+inline constexpr int kUnbounded = -1;  // as a reach: only the responses bound the moves
 
-// A term that depends on which of a model's octaves a level is in: first, second or later.
+// A term that depends on which of a class's octaves a level is in: first, second or later.
 using OctaveBias = std::array<double, 3>;
 
-struct Filter {
-  int bank, index, rows, cols;
-  const float* weights;  // the original's where the model has them, to place and to rescore
-  std::ptrdiff_t row_stride;
-  float bias;
-  // padding_sums[i * sums_stride + j] is the response to padding of the cells above i and left of
-  // j.
-  const float* padding_sums;
-  int sums_stride;
-  float on_padding;  // the scanned bank's response to nothing but padding
-  float span;        // no two responses differ by more
-  float slack;       // how far a response may lie above the best one that the scan saw
+// Weights of one input on a box's x1, y1, x2 and y2, in shares of its width or height.
+using BoxWeights = std::array<double, 4>;
+
+// Where a filter's weights are kept. It fills the top-left corner of its bank's shape.
+struct FilterSlot {
+  int bank = 0, index = 0;
+  int rows = 0, cols = 0;
 };
 
 // The cost of moving a part by d = anchor - placement along one axis.
-struct Spring {
+struct Deformation {
   double quadratic = 0, linear = 0;
-  int reach = 0;     // no useful move is longer
-  int cheapest = 0;  // move
 
   double cost(int d) const { return (quadratic * d + linear) * d; }
 
@@ -49,78 +40,109 @@ struct Spring {
   int radius(double span, int gap, int limit) const;
 };
 
+// Places a filter or an earlier symbol near an anchor.
 struct Edge {
-  int rule;
-  bool to_filter;
-  int target;  // a filter or a symbol
-  int ay, ax, octaves;
-  Spring y, x;
-  bool rigid;
-  OctaveBias bias;
-  std::array<std::array<double, 4>, 2> regression;  // of the box on the filter's x and y offsets
+  bool to_filter = true;
+  int target = 0;
+  int offset_y = 0, offset_x = 0, octaves = 0;  // of the anchor
+  Deformation y, x;
+  int reach = 0;  // the longest move
+  OctaveBias bias = {};
+  BoxWeights regression_x = {}, regression_y = {};  // on the filter's offset from the box's centre
 
+  bool rigid() const { return reach == 0; }
   int step() const { return 1 << octaves; }
-  int anchor_y(int parent) const { return step() * (parent + 1) - 1 + ay; }
-  int anchor_x(int parent) const { return step() * (parent + 1) - 1 + ax; }
+  int anchor_y(int parent) const { return step() * (parent + 1) - 1 + offset_y; }
+  int anchor_x(int parent) const { return step() * (parent + 1) - 1 + offset_x; }
 
   // The anchors of some parent positions, and the parent positions with anchors in a rectangle.
   Rect anchors(const Rect& parents) const;
   Rect parents(const Rect& anchors) const;
 };
 
+// Adds a bias to the scores of its edges.
 struct Rule {
-  int symbol;
-  int rows, cols, shift_y, shift_x;  // the detection window of a start rule
-  OctaveBias bias;
-  std::array<double, 4> regression;
+  int symbol = 0;
   int first_edge = 0, last_edge = 0;
+  OctaveBias bias = {};
+
+  // The rest describes the detections of a start rule.
+  CellBox window;    // relative to the rule's position
+  double angle = 0;  // in degrees, anticlockwise
+  BoxWeights regression = {};
+  int regressor = -1;  // the first of four filters whose responses add to `regression`
 };
 
+// Scores the best of its rules.
 struct Symbol {
   int first_rule = 0, last_rule = 0;
 };
 
-// A symbol, `depth` octaves finer than the start symbol.
-struct Use {
-  int symbol, depth;
+// A box goes if a better one of its class passes any of these limits. A limit of 1 never does.
+struct Suppression {
+  double overlap = 1;      // intersection over union
+  double covered = 0.5;    // the share of the worse box inside the better one
+  double covering = 1;     // the share of the better box inside the worse one
+  bool enclosing = false;  // whether the rectangle around both stands in for their union
 };
 
-struct Model {
-  int start, cell, levels_per_octave, pad_rows, pad_cols;
-  int first_level, first_start_level;  // of its pyramid, and the first that gives detections
-  bool regresses;
-  double threshold;
-  double margin;    // by which sparselets may under-score a detection of the original
-  double rounding;  // the same for 16-bit arithmetic; if both are 0, the scan's scores are final
-  int min_rows, min_cols;  // of its filters
-  int depth;               // octaves between the start symbol and the finest filter
-  std::vector<Use> uses;   // parents before children
+// How a class whose banks only propose is searched. The margin was fitted under the other values.
+struct Rescoring {
+  double margin = 0;  // by which a proposal may fall short of the score
 
-  // The positions of a filter within a padded level, and those that any of the model's maps has.
+  // Proposals leave out moves that are longer, or cost more than this share of the responses'
+  // range.
+  int reach = 0;
+  double span = 0;
+
+  double error_deviations = 0;  // by which a response may exceed the best one that the scan saw
+
+  // The screen's allowances: screen.cpp.
+  double rounding_allowance = 0, distance_allowance = 0, usual_margin = 0;
+  double promising = 0, near_allowance = 0, suspicious = 0, least_shortfall = 0;
+};
+
+// A detection's probability is the logistic function of slope * score + offset.
+struct Calibration {
+  double slope = 0;  // 0 where there is none
+  double offset = 0;
+};
+
+struct ClassModel {
+  int start = 0;  // symbol
+  PyramidSpec pyramid;
+  int pad_rows = 0, pad_cols = 0;  // by which filters may stick out of a level
+  int first_octave = 0;            // that gives detections
+  double min_size = 0, max_size = 0;
+  bool regresses = false;
+  bool clips = true;  // its boxes to the image
+  Suppression suppression;
+  Calibration calibration;
+  Rescoring rescoring;
+
+  int first_level() const { return pyramid.extra_octave ? -pyramid.levels_per_octave : 0; }
+  int first_start_level() const { return first_level() + first_octave * pyramid.levels_per_octave; }
+
+  // The positions of a filter within a padded level.
   Rect fitting(const Rect& extent, int rows, int cols) const {
     return {-pad_rows - 1, -pad_cols - 1, extent.y1 + pad_rows + 2 - rows,
             extent.x1 + pad_cols + 2 - cols};
   }
-  Rect domain(const Rect& extent) const { return fitting(extent, min_rows, min_cols); }
   double bias(const OctaveBias& terms, int level) const {
-    return terms[std::min((level - first_level) / levels_per_octave, 2)];
+    return terms[std::min((level - first_level()) / pyramid.levels_per_octave, 2)];
   }
 };
 
 struct Grammar {
-  explicit Grammar(const Arrays& arrays);
+  // By class.
+  std::vector<std::string> names;
+  std::vector<double> thresholds, recall_thresholds;
+  std::vector<ClassModel> models;
 
-  std::vector<std::string> classes;
-  std::vector<Model> models;
-  std::vector<Symbol> symbols;  // children before parents
+  std::vector<Symbol> symbols;  // by class, children before parents
   std::vector<Rule> rules;
   std::vector<Edge> edges;
-  std::vector<Filter> filters;
-  std::vector<ByteFilter> byte_filters;  // by filter
-  std::vector<Bank> banks;               // the roots, then the parts of each size
-  Arithmetic arithmetic;                 // of the scans
-  std::vector<bool> gives_shorts;        // by bank
-  std::vector<Buffer<>> weights;
+  std::vector<FilterSlot> filters;
 };
 
 }  // namespace sparselets::detail

@@ -2,6 +2,7 @@
 // as the banks produce them; symbols are then resolved from the leaves up.
 #include "detection/propose.hpp"
 
+#include <cmath>
 #include <limits>
 #include <map>
 #include <tuple>
@@ -9,16 +10,12 @@
 #include "banks/scanner.hpp"
 #include "detection/deform.hpp"
 #include "support/parallel.hpp"
+#include "support/stopwatch.hpp"
 
 namespace sparselets::detail {
 namespace {
 
 constexpr float kLowest = -std::numeric_limits<float>::infinity();
-
-// Proposals leave out unlikely moves: the longer ones, and those that cost more than a share of the
-// responses' range. Rescoring then searches them all.
-constexpr int kProposalReach = 6;
-constexpr float kProposalSpan = 0.45f;
 
 // A symbol on one level of one tile.
 struct Node {
@@ -43,7 +40,11 @@ struct BankWork {
 class Proposer {
  public:
   Proposer(Search& search, DetectProfile& profile)
-      : s_(search), g_(search.grammar), profile_(profile), work_(g_.banks.size()) {}
+      : s_(search),
+        plan_(search.plan),
+        g_(plan_.grammar),
+        profile_(profile),
+        work_(plan_.banks.size()) {}
 
   void plan(int tile, int model);
   void allocate();
@@ -53,11 +54,16 @@ class Proposer {
 
  private:
   int child_level(const Node& node, const Edge& e) const {
-    return node.level - e.octaves * g_.models[node.model].levels_per_octave;
+    return s_.level(s_.tiles[node.tile], node.depth + e.octaves);
   }
-  int reach(const Node& node, const Spring& spring) const {
-    return g_.models[node.model].margin > 0 ? std::min(spring.reach, kProposalReach) : spring.reach;
+  bool proposes(int model) const { return plan_.classes[model].mode == Mode::kProposed; }
+
+  // Proposals leave out unlikely moves. Rescoring then searches them all.
+  int reach(const Node& node, const MoveRange& moves) const {
+    const int likely = g_.models[node.model].rescoring.reach;
+    return proposes(node.model) ? std::min(moves.reach, likely) : moves.reach;
   }
+  void link(int node, int edge, const Rect& read);
   Rect rule_rect(const Node& node, const Rule& rule) const;
   int child_node(int parent, const Edge& e) const;
   template <class T>
@@ -65,6 +71,7 @@ class Proposer {
   void collect(const Node& node);
 
   Search& s_;
+  const Plan& plan_;
   const Grammar& g_;
   DetectProfile& profile_;
   std::vector<Node> nodes_;
@@ -77,15 +84,16 @@ class Proposer {
 
 // The needed positions at which every child's anchor has a score.
 Rect Proposer::rule_rect(const Node& node, const Rule& rule) const {
-  const Model& m = g_.models[node.model];
+  const ClassModel& m = g_.models[node.model];
   Rect rect = node.needed;
   for (int i = rule.first_edge; i < rule.last_edge && !rect.empty(); ++i) {
     const Edge& e = g_.edges[i];
     const int level = child_level(node, e);
-    if (level < m.first_level) return {};
-    const Rect extent = s_.pyramid.extent(level);
-    const Filter* f = e.to_filter && e.rigid ? &g_.filters[e.target] : nullptr;
-    rect = rect & e.parents(f ? m.fitting(extent, f->rows, f->cols) : m.domain(extent));
+    if (level < m.first_level()) return {};
+    const Rect extent = s_.pyramid->extent(level);
+    const FilterSlot* f = e.to_filter && e.rigid() ? &g_.filters[e.target] : nullptr;
+    rect = rect &
+           e.parents(f ? m.fitting(extent, f->rows, f->cols) : plan_.domain(node.model, extent));
   }
   return rect.empty() ? Rect{} : rect;
 }
@@ -99,14 +107,27 @@ int Proposer::child_node(int parent, const Edge& e) const {
   return child;
 }
 
+// Sends a filter's responses at the positions `read` to the next map.
+void Proposer::link(int node, int edge, const Rect& read) {
+  const Edge& e = g_.edges[edge];
+  const FilterSlot& f = g_.filters[e.target];
+  BankWork& work = work_[f.bank];
+  const auto [entry, added] = work.window_of.try_emplace(
+      {nodes_[node].tile, nodes_[node].depth + e.octaves}, int(work.windows.size()));
+  if (added) work.windows.emplace_back();
+  Rect& window = work.windows[entry->second];
+  if (!read.empty()) window = window | read;
+  work.links.push_back({f.index, node, int(maps_.size()), edge, entry->second});
+}
+
 // Works out, from the start symbol down, which positions each map and each bank must cover.
 void Proposer::plan(int tile, int model) {
-  const Model& m = g_.models[model];
+  const ClassModel& m = g_.models[model];
   const int first = int(nodes_.size()), level = s_.tiles[tile].level;
-  for (const Use& use : m.uses) {
-    nodes_.push_back({tile, model, use.symbol, use.depth, level - use.depth * m.levels_per_octave});
+  for (const Use& use : plan_.classes[model].uses) {
+    nodes_.push_back({tile, model, use.symbol, use.depth, s_.level(s_.tiles[tile], use.depth)});
   }
-  nodes_[first].needed = s_.tiles[tile].rect & m.domain(s_.pyramid.extent(level));
+  nodes_[first].needed = s_.tiles[tile].rect & plan_.domain(model, s_.pyramid->extent(level));
   for (int n = first; n < int(nodes_.size()); ++n) {
     Node& node = nodes_[n];
     node.first_map = int(maps_.size());
@@ -117,25 +138,17 @@ void Proposer::plan(int tile, int model) {
       double bias = rect.empty() ? 0 : m.bias(rule.bias, node.level);
       for (int i = rule.first_edge; i < rule.last_edge && !rect.empty(); ++i) {
         const Edge& e = g_.edges[i];
-        const Rect extent = s_.pyramid.extent(child_level(node, e));
+        const Rect extent = s_.pyramid->extent(child_level(node, e));
         const Rect read =
-            e.anchors(rect).grown(reach(node, e.y), reach(node, e.x)) & m.domain(extent);
+            e.anchors(rect).grown(reach(node, plan_.edges[i].y), reach(node, plan_.edges[i].x)) &
+            plan_.domain(node.model, extent);
         bias += m.bias(e.bias, child_level(node, e));
-        if (!e.to_filter) {
+        if (e.to_filter) {
+          link(n, i, read & s_.plan.filters[e.target].touching(extent));
+        } else {
           Rect& needed = nodes_[child_node(n, e)].needed;
           needed = needed | read;
-          continue;
         }
-        // Further out a filter sees only padding, and its response is a constant.
-        const Filter& f = g_.filters[e.target];
-        const Rect touching{1 - f.rows, 1 - f.cols, extent.y1, extent.x1};
-        BankWork& work = work_[f.bank];
-        const auto [entry, added] =
-            work.window_of.try_emplace({tile, node.depth + e.octaves}, int(work.windows.size()));
-        if (added) work.windows.emplace_back();
-        Rect& window = work.windows[entry->second];
-        if (!(read & touching).empty()) window = window | (read & touching);
-        work.links.push_back({f.index, n, int(maps_.size()), i, entry->second});
       }
       covered = covered | rect;
       maps_.push_back({nullptr, round_up(rect.cols(), 16), rect});
@@ -150,7 +163,7 @@ void Proposer::plan(int tile, int model) {
 void Proposer::allocate() {
   thread_local Buffer<> memory;
   for (const ScoreMap& map : maps_) floats_ += map.rect.rows() * map.stride;
-  const auto screens = [&](int model) { return g_.models[model].margin > 0; };
+  const auto screens = [&](int model) { return proposes(model); };
   if (std::any_of(s_.models.begin(), s_.models.end(), screens)) base_offset_ = floats_;
   float* next = memory.reserve(floats_ + base_offset_);
   for (std::size_t i = 0; i < maps_.size(); ++i) {
@@ -162,21 +175,24 @@ void Proposer::allocate() {
 template <class T>
 void Proposer::add_filter(const Link& link, const T* responses, float unit, const Rect& stored) {
   const Node& node = nodes_[link.node];
-  const Model& m = g_.models[node.model];
+  const ClassModel& m = g_.models[node.model];
   const Edge& e = g_.edges[link.edge];
-  const Filter& f = g_.filters[e.target];
+  const FilterPlan& f = plan_.filters[e.target];
   const ScoreMap& map = maps_[link.map];
-  const Rect valid = m.fitting(s_.pyramid.extent(child_level(node, e)), f.rows, f.cols);
-  const T outside = T(sizeof(T) == sizeof(float) ? f.on_padding : std::rint(f.on_padding / unit));
+  const Rect valid = m.fitting(s_.pyramid->extent(child_level(node, e)), f.rows, f.cols);
+  const float on_padding = f.prepared->on_padding;
+  const T outside = T(std::is_integral_v<T> ? std::rint(on_padding / unit) : on_padding);
   int radius_y = 0, radius_x = 0;
-  if (!e.rigid) {
+  if (!e.rigid()) {
     T low = outside, high = outside;
     plane_kernels<T>().range(responses, stored.area(), &low, &high);
     s_.tiles[node.tile].peak(e.target, node.depth + e.octaves) = high * unit;
-    const float span = (high - low) * unit * (m.margin > 0 ? kProposalSpan : 1);
+    const float span = (high - low) * unit * (proposes(node.model) ? float(m.rescoring.span) : 1);
     const Rect anchors = e.anchors(map.rect);
-    radius_y = e.y.radius(span, std::max(anchors.y1 - valid.y1, 0), reach(node, e.y));
-    radius_x = e.x.radius(span, std::max(anchors.x1 - valid.x1, 0), reach(node, e.x));
+    radius_y =
+        e.y.radius(span, std::max(anchors.y1 - valid.y1, 0), reach(node, plan_.edges[link.edge].y));
+    radius_x =
+        e.x.radius(span, std::max(anchors.x1 - valid.x1, 0), reach(node, plan_.edges[link.edge].x));
   }
   add_deformed<T>({responses, stored.cols(), stored, valid, outside, unit}, e, radius_y, radius_x,
                   map);
@@ -186,27 +202,22 @@ void Proposer::scan(int bank) {
   BankWork& work = work_[bank];
   if (work.links.empty()) return;
   Stopwatch watch;
-  const Scanner& scanner = g_.banks[bank].scanner();
-  float padding[kHogChannels] = {};
-  padding[kHogChannels - 1] = 1;
+  const DetectorBank& filters = *plan_.banks[bank];
+  const Scanner& scanner = filters.scanner();
   std::vector<bool> wanted(scanner.shape.count);
   for (const Link& link : work.links) wanted[link.index] = true;
   std::stable_sort(work.links.begin(), work.links.end(),
                    [](const Link& a, const Link& b) { return a.index < b.index; });
 
-  Scan scan{std::vector<Window>(work.windows.size()),
-            0,
-            scanner.shape.count,
-            padding,
-            &wanted,
-            g_.arithmetic};
+  Scan scan{std::vector<Window>(work.windows.size()),      0,       scanner.shape.count,
+            feature_spec(filters.features).padding.data(), &wanted, plan_.arithmetic};
   std::vector<Buffer<>> features(work.windows.size());
-  const int octave = g_.models[s_.models[0]].levels_per_octave;
   for (const auto& [key, w] : work.window_of) {
+    const auto [tile, depth] = key;
     const Rect& positions = work.windows[w];
     const LevelPart part =
-        s_.pyramid.part(s_.tiles[key.first].level - key.second * octave,
-                        positions.read_by(scanner.shape.rows, scanner.shape.cols), features[w]);
+        s_.pyramid->part(s_.level(s_.tiles[tile], depth),
+                         positions.read_by(scanner.shape.rows, scanner.shape.cols), features[w]);
     scan.windows[w] = {part.view, positions.moved(-part.rect.y0, -part.rect.x0)};
   }
   profile_.pyramid += watch.lap();
@@ -218,14 +229,14 @@ void Proposer::scan(int bank) {
     return;
   }
   const auto sink = [&](const auto& planes) {
-    (bank == 0 ? profile_.roots : profile_.parts) += watch.lap();
+    (filters.role == Role::kRoot ? profile_.roots : profile_.parts) += watch.lap();
     for (; link != work.links.end() && link->index < planes.first + planes.count; ++link) {
       add_filter(*link, planes.of(link->index) + offsets[link->window], planes.unit,
                  work.windows[link->window]);
     }
     profile_.deformation += watch.lap();
   };
-  scanner.scan(scan, g_.gives_shorts[bank] ? Sink{sink, sink} : Sink{sink});
+  scanner.scan(scan, plan_.scans[bank].gives_shorts ? Sink{sink, sink} : Sink{sink});
 }
 
 void Proposer::keep_bases() {
@@ -237,12 +248,12 @@ void Proposer::collect(const Node& node) {
   const Symbol& symbol = g_.symbols[node.symbol];
   const int count = symbol.last_rule - symbol.first_rule;
   const ScoreMap* maps = &maps_[node.first_map];
-  const Model& m = g_.models[node.model];
-  const double margin = std::hypot(m.margin, m.rounding);
+  const double margin = plan_.classes[node.model].margin;
   // Rounding alone leaves a score as close as screening would.
-  const Certainty certainty = m.margin > 0     ? Certainty::kProposed
-                              : m.rounding > 0 ? Certainty::kScreened
-                                               : Certainty::kFinal;
+  const Mode mode = plan_.classes[node.model].mode;
+  const Certainty certainty = mode == Mode::kProposed  ? Certainty::kProposed
+                              : mode == Mode::kRounded ? Certainty::kScreened
+                                                       : Certainty::kFinal;
   const auto threshold = float(std::clamp(s_.threshold(node.model) - margin, -3e38, 3e38));
   std::vector<int> hits(node.needed.cols() + 1);
   for (int y = node.needed.y0; y < node.needed.y1; ++y) {
@@ -254,18 +265,22 @@ void Proposer::collect(const Node& node) {
       const int n = kernels().find_above(scores, rect.cols(), threshold, hits.data());
       for (int i = 0; i < n; ++i) {
         const float* score = scores + hits[i];
+        const int x = rect.x0 + hits[i];
+        if (s_.constrained() &&
+            !s_.obeys(node.model, g_.rules[symbol.first_rule + r], node.level, y, x))
+          continue;
         found.push_back({*score + float(margin), *score, score[base_offset_], node.model,
-                         symbol.first_rule + r, node.tile, y, rect.x0 + hits[i], certainty});
+                         symbol.first_rule + r, node.tile, y, x, certainty});
       }
     }
     // A position belongs to its best rule, the first of equals. Approximate scores cannot tell
     // which that is, so they keep every rule.
     const auto order = [&](const Candidate& c) {
-      return std::tuple(c.x, margin == 0 ? -c.score : 0, c.rule);
+      return std::tuple(c.x, mode == Mode::kExact ? -c.score : 0, c.rule);
     };
     std::sort(found.begin() + row, found.end(),
               [&](auto& a, auto& b) { return order(a) < order(b); });
-    const auto beaten = [&](auto& a, auto& b) { return margin == 0 && a.x == b.x; };
+    const auto beaten = [&](auto& a, auto& b) { return mode == Mode::kExact && a.x == b.x; };
     found.erase(std::unique(found.begin() + row, found.end(), beaten), found.end());
   }
 }
@@ -288,7 +303,7 @@ void Proposer::resolve() {
         const ScoreMap& child =
             maps_[nodes_[child_node(n, e)].first_map + target.last_rule - target.first_rule];
         add_deformed<float>({child.data, child.stride, child.rect, child.rect, kLowest}, e,
-                            reach(node, e.y), reach(node, e.x), map);
+                            reach(node, plan_.edges[i].y), reach(node, plan_.edges[i].x), map);
       }
       for (int y = map.rect.y0; y < map.rect.y1 && !own.rect.empty(); ++y) {
         const float* from = map.at(y, map.rect.x0);
@@ -309,18 +324,23 @@ void propose(Search& search, const std::vector<std::size_t>& tiles, DetectProfil
   Proposer proposer(search, profile);
   for (const std::size_t index : tiles) {
     Tile& tile = search.tiles[index];
-    tile.peaks.assign(search.grammar.filters.size() * (kMaxDepth + 1), -kLowest);
+    tile.peaks.assign(search.plan.filters.size() * (kMaxDepth + 1), -kLowest);
     for (const int model : search.models) {
-      if (search.scans(search.grammar.models[model], tile.level)) proposer.plan(int(index), model);
+      if (search.scans(model, tile.level)) proposer.plan(int(index), model);
     }
   }
   proposer.allocate();
   profile.deformation += watch.lap();
-  proposer.scan(0);
+  const auto scan_banks = [&](bool in_base) {
+    for (std::size_t bank = 0; bank < search.plan.banks.size(); ++bank) {
+      if (search.plan.scans[bank].in_base == in_base) proposer.scan(int(bank));
+    }
+  };
+  scan_banks(true);
   watch.lap();
   proposer.keep_bases();
   profile.deformation += watch.lap();
-  for (std::size_t bank = 1; bank < search.grammar.banks.size(); ++bank) proposer.scan(int(bank));
+  scan_banks(false);
   watch.lap();
   proposer.resolve();
   for (const std::size_t index : tiles) search.tiles[index].candidates.shrink_to_fit();

@@ -4,7 +4,7 @@
 
 namespace sparselets::detail {
 
-// Scores every start position of some tiles with the grammar's banks. Each tile gets its peaks
+// Scores every start position of some tiles with the plan's banks. Each tile gets its peaks
 // and its candidates: the positions above their model's threshold less its margin.
 void propose(Search& search, const std::vector<std::size_t>& tiles, DetectProfile& profile);
 

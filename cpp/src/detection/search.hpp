@@ -1,12 +1,10 @@
 // What the stages of one detection share.
 #pragma once
 
-#include <chrono>
-#include <cmath>
+#include <memory>
 #include <vector>
 
-#include "detection/grammar.hpp"
-#include "features/pyramid.hpp"
+#include "detection/plan.hpp"
 #include "sparselets/detector.hpp"
 
 namespace sparselets::detail {
@@ -16,7 +14,7 @@ enum class Certainty : char { kProposed, kScreened, kFinal };
 struct Candidate {
   float score;  // until it is final, the most that it is expected to reach
   float proposal;
-  float base;  // the proposal's biases, and the roots among its rule's own children
+  float base;  // the proposal's biases, and the exact roots among its rule's own children
   int model, rule, tile, y, x;
   Certainty certainty;
 };
@@ -25,56 +23,41 @@ struct Candidate {
 struct Tile {
   int level;
   Rect rect;
-  std::vector<float> peaks;           // best response that the scan saw, by filter and depth
-  std::vector<Candidate> candidates;  // by model, row, column and rule
+  std::vector<float> peaks = {};           // best response that the scan saw, by filter and depth
+  std::vector<Candidate> candidates = {};  // by model, row, column and rule
 
   float& peak(int filter, int depth) { return peaks[filter * (kMaxDepth + 1) + depth]; }
   float peak(int filter, int depth) const { return peaks[filter * (kMaxDepth + 1) + depth]; }
 };
 
-// A search of one pyramid by the models that share it.
+// A search of one pyramid by the classes that share it.
 struct Search {
-  const Grammar& grammar;
+  const Plan& plan;
   const DetectOptions& options;
   ImageView image;
   std::vector<int> models;
-  Pyramid pyramid;
-  std::vector<Tile> tiles;
+  std::unique_ptr<Pyramid> pyramid;
+  std::vector<Tile> tiles = {};
 
   double threshold(int model) const {
-    return options.thresholds.empty() ? grammar.models[model].threshold : options.thresholds[model];
+    return options.thresholds.empty() ? plan.grammar.thresholds[model] : options.thresholds[model];
   }
 
-  // Side of a cell in image pixels.
-  double cell_pixels(int level) const {
-    return grammar.models[models[0]].cell / pyramid.scale(level);
+  // The level `depth` octaves finer than a tile's.
+  int level(const Tile& tile, int depth) const {
+    return tile.level - depth * pyramid->spec.levels_per_octave;
   }
 
-  // Whether a start rule's window on this level has a size that the caller wants.
-  bool admits(const Rule& rule, int level) const {
-    const double size = std::sqrt(rule.rows * rule.cols) * cell_pixels(level);
-    return size >= options.min_size && size <= options.max_size;
-  }
+  // Whether a start rule's window on this level has a size that is wanted.
+  bool admits(int model, const Rule& rule, int level) const;
+  bool scans(int model, int level) const;
 
-  bool scans(const Model& model, int level) const {
-    const Symbol& start = grammar.symbols[model.start];
-    return level >= model.first_start_level &&
-           std::any_of(&grammar.rules[start.first_rule], &grammar.rules[start.last_rule - 1] + 1,
-                       [&](const Rule& rule) { return admits(rule, level); });
-  }
-};
+  // The box of a start rule at a position, and whether any of it is left after clipping.
+  bool window(int model, const Rule& rule, int level, int y, int x, Box& box) const;
 
-class Stopwatch {
- public:
-  // Seconds since the last lap.
-  double lap() {
-    const auto before = last_;
-    last_ = std::chrono::steady_clock::now();
-    return std::chrono::duration<double>(last_ - before).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+  // Whether the options hold detections to or from some boxes, and whether a window obeys them.
+  bool constrained() const { return options.within || !options.avoid.empty(); }
+  bool obeys(int model, const Rule& rule, int level, int y, int x) const;
 };
 
 }  // namespace sparselets::detail

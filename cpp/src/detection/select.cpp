@@ -7,8 +7,9 @@
 #include <mutex>
 #include <tuple>
 
-#include "detection/boxes.hpp"
-#include "detection/place.hpp"
+#include "detection/describe.hpp"
+#include "detection/screen.hpp"
+#include "detection/suppress.hpp"
 #include "support/parallel.hpp"
 
 namespace sparselets::detail {
@@ -18,8 +19,8 @@ using Indices = std::vector<int>;
 
 constexpr int kPatientRounds = 8;
 
-// The state of one model's suppression.
-struct Contest {
+// The state of one class's suppression.
+struct Ranking {
   struct Entry {
     float score;
     int index;
@@ -30,11 +31,25 @@ struct Contest {
   Indices survivors;          // so far
 };
 
+// The ways to score the candidates of one tile.
+struct Scorers {
+  Scorers(const Search& search, const Tile& tile, const Rect& around)
+      : responses(search, tile, around),
+        moves(responses),
+        exact(search, tile, moves),
+        screen(responses) {}
+
+  TileResponses responses;
+  ExactMoves moves;
+  Parser exact;
+  Screen screen;
+};
+
 class Selector {
  public:
   Selector(const Search& search, std::vector<Candidate> candidates, DetectProfile& profile)
       : s_(search),
-        g_(search.grammar),
+        g_(search.plan.grammar),
         candidates_(std::move(candidates)),
         kept_in_(candidates_.size(), -1),
         profile_(profile) {}
@@ -42,12 +57,11 @@ class Selector {
   std::vector<Detection> run();
 
  private:
-  bool window(const Candidate& c, Box& box) const;
   bool wins_tie(int a, int b) const;
-  void rank(int model, Contest& contest, bool first_round) const;
-  void sweep(int model, Contest& contest, int round);
-  void refine(Placer& placer, int index);
-  std::vector<Detection> finish(const Indices& survivors);
+  void rank(int model, Ranking& ranking, bool first_round) const;
+  void sweep(int model, Ranking& ranking, int round);
+  void refine(Scorers& scorers, int index);
+  std::vector<Detection> finish(const std::vector<Ranking>& rankings);
 
   template <class Work>
   void by_tile(Indices indices, Work work);
@@ -59,27 +73,22 @@ class Selector {
   DetectProfile& profile_;
 };
 
-bool Selector::window(const Candidate& c, Box& box) const {
-  const Rule& rule = g_.rules[c.rule];
-  box = cell_box(c.y - rule.shift_y, c.x - rule.shift_x, rule.rows, rule.cols,
-                 s_.cell_pixels(s_.tiles[c.tile].level));
-  return clip(box, s_.image);
-}
-
 // Of equal scores, voc-release4 keeps the later in order of level, column and row.
 bool Selector::wins_tie(int a, int b) const {
-  const Candidate &p = candidates_[a], &q = candidates_[b];
+  const Candidate& p = candidates_[a];
+  const Candidate& q = candidates_[b];
   return std::tie(s_.tiles[p.tile].level, p.x, p.y, p.rule) >
          std::tie(s_.tiles[q.tile].level, q.x, q.y, q.rule);
 }
 
 // Only the entries whose scores have changed need sorting.
-void Selector::rank(int model, Contest& contest, bool first_round) const {
-  using Entry = Contest::Entry;
-  const auto ranking = [this](const Entry& a, const Entry& b) {
+void Selector::rank(int model, Ranking& ranking, bool first_round) const {
+  using Entry = Ranking::Entry;
+  const auto better = [this](const Entry& a, const Entry& b) {
     return a.score != b.score ? a.score > b.score : wins_tie(a.index, b.index);
   };
-  std::vector<Entry>&ranked = contest.ranked, changed;
+  std::vector<Entry>& ranked = ranking.ranked;
+  std::vector<Entry> changed;
   auto same = ranked.begin();
   for (const Entry& entry : ranked) {
     const float score = candidates_[entry.index].score;
@@ -90,65 +99,74 @@ void Selector::rank(int model, Contest& contest, bool first_round) const {
       changed.push_back({score, entry.index, entry.winner});
     }
   }
-  std::sort(changed.begin(), changed.end(), ranking);
+  std::sort(changed.begin(), changed.end(), better);
   ranked.erase(std::copy(changed.begin(), changed.end(), same), ranked.end());
-  std::inplace_merge(ranked.begin(), ranked.end() - changed.size(), ranked.end(), ranking);
+  std::inplace_merge(ranked.begin(), ranked.end() - changed.size(), ranked.end(), better);
 }
 
 // Suppression by the present scores, which asks for the unsuppressed to be refined. Screened
 // candidates suppress too, for now, as do proposals in the first round, when there is nothing else.
 // That ends after some rounds, or near-ties, as on a flat image, would be settled one a round.
-void Selector::sweep(int model, Contest& contest, int round) {
-  rank(model, contest, round == 0);
+void Selector::sweep(int model, Ranking& ranking, int round) {
+  rank(model, ranking, round == 0);
   const Certainty enough = round == 0               ? Certainty::kProposed
                            : round < kPatientRounds ? Certainty::kScreened
                                                     : Certainty::kFinal;
-  contest.asked.clear(), contest.survivors.clear();
-  Suppressor suppressor(s_.image);
-  for (auto& [score, i, winner] : contest.ranked) {
+  ranking.asked.clear();
+  ranking.survivors.clear();
+  Suppressor suppressor(s_.image, g_.models[model].suppression);
+  for (auto& [score, i, winner] : ranking.ranked) {
+    if (ranking.survivors.size() >= s_.options.limit) break;
     if (winner >= 0 && kept_in_[winner] == round) continue;
     const Candidate& c = candidates_[i];
+    const Rule& rule = g_.rules[c.rule];
+    const int level = s_.tiles[c.tile].level;
     Box box;
-    if (!window(c, box) || (winner = suppressor.winner_over(box)) >= 0) continue;
-    if (!s_.admits(g_.rules[c.rule], s_.tiles[c.tile].level)) continue;
-    (c.certainty == Certainty::kFinal ? contest.survivors : contest.asked).push_back(i);
-    if (c.certainty >= enough) suppressor.keep(box, i), kept_in_[i] = round;
+    if (!s_.window(model, rule, level, c.y, c.x, box)) continue;
+    winner = suppressor.winner_over(box);
+    if (winner >= 0 || !s_.admits(model, rule, level)) continue;
+    (c.certainty == Certainty::kFinal ? ranking.survivors : ranking.asked).push_back(i);
+    if (c.certainty < enough) continue;
+    suppressor.keep(box, i);
+    kept_in_[i] = round;
   }
 }
 
 // A position belongs to its best rule, so a final score is settled with the rivals still there.
-void Selector::refine(Placer& placer, int index) {
+void Selector::refine(Scorers& scorers, int index) {
   Candidate* const first = candidates_.data();
   Candidate& c = first[index];
   if (c.certainty == Certainty::kFinal) return;
   if (c.certainty == Certainty::kProposed) {
-    c.score = float(placer.screen(c)), c.certainty = Certainty::kScreened;
+    c.score = float(scorers.screen.bound(c));
+    c.certainty = Certainty::kScreened;
     return;
   }
-  const auto settle = [&](Candidate& rival) {
-    if (!(rival.score > s_.threshold(rival.model))) return;
-    rival.score = float(placer.score(rival)), rival.certainty = Certainty::kFinal;
-  };
   const auto [begin, end] = std::equal_range(
       first, first + candidates_.size(), c, [](const Candidate& a, const Candidate& b) {
         return std::tie(a.tile, a.model, a.y, a.x) < std::tie(b.tile, b.model, b.y, b.x);
       });
-  std::for_each(begin, end, settle);
+  for (Candidate* rival = begin; rival != end; ++rival) {
+    if (!(rival->score > s_.threshold(rival->model))) continue;
+    rival->score = float(scorers.exact.score(*rival));
+    rival->certainty = Certainty::kFinal;
+  }
   const Candidate* best =
       std::max_element(begin, end, [](auto& a, auto& b) { return a.score < b.score; });
   for (Candidate* rival = begin; rival != end; ++rival) {
-    if (rival != best) rival->score = -std::numeric_limits<float>::infinity();
+    if (rival != best) rival->score = float(kNoScore);
   }
 }
 
-// Calls work(placer, index) for each index, a tile to a task.
+// Calls work(scorers, index) for each index, a tile to a task.
 template <class Work>
 void Selector::by_tile(Indices indices, Work work) {
   std::sort(indices.begin(), indices.end());
   std::vector<Indices> groups;
   for (const int i : indices) {
-    if (groups.empty() || candidates_[groups.back()[0]].tile != candidates_[i].tile)
+    if (groups.empty() || candidates_[groups.back()[0]].tile != candidates_[i].tile) {
       groups.emplace_back();
+    }
     groups.back().push_back(i);
   }
   std::sort(groups.begin(), groups.end(), [](auto& a, auto& b) { return a.size() > b.size(); });
@@ -159,67 +177,66 @@ void Selector::by_tile(Indices indices, Work work) {
       const Candidate& c = candidates_[i];
       around = around | Rect{c.y, c.x, c.y + 1, c.x + 1};
     }
-    Placer placer(s_, candidates_[groups[group][0]].tile, around);
-    for (const int i : groups[group]) checkpoint(), work(placer, i);
+    Scorers scorers(s_, s_.tiles[candidates_[groups[group][0]].tile], around);
+    for (const int i : groups[group]) {
+      checkpoint();
+      work(scorers, i);
+    }
     const std::lock_guard lock(mutex);
-    profile_.responses += placer.responses();
+    profile_.responses += scorers.responses.work;
   });
 }
 
 // Places the survivors' parts. Regression moves the boxes, so suppression then runs once more.
-std::vector<Detection> Selector::finish(const Indices& survivors) {
-  std::map<int, Detection> placed;
-  for (const int i : survivors) placed[i];
-  by_tile(survivors,
-          [&](Placer& placer, int i) { placer.score(candidates_[i], &placed.at(i).parts); });
+std::vector<Detection> Selector::finish(const std::vector<Ranking>& rankings) {
+  std::map<int, std::optional<Detection>> described;
+  Indices survivors;
+  for (const Ranking& ranking : rankings) {
+    survivors.insert(survivors.end(), ranking.survivors.begin(), ranking.survivors.end());
+  }
+  for (const int i : survivors) described[i];
+  by_tile(survivors, [&](Scorers& scorers, int i) {
+    described.at(i) = describe(candidates_[i], scorers.exact, scorers.responses);
+  });
 
   std::vector<Detection> found;
-  Suppressor suppressor(s_.image);
-  int model = -1;
-  for (const int i : survivors) {
-    const Candidate& c = candidates_[i];
-    Detection& d = placed.at(i);
-    d.score = c.score, d.model = c.model;
-    d.proposal = g_.models[c.model].margin > 0 ? c.proposal : c.score;
-    if (d.parts.empty()) continue;
-    window(c, d.box);
-    if (s_.options.regress && g_.models[c.model].regresses) {
-      if (model != c.model) suppressor = Suppressor(s_.image), model = c.model;
-      d.box = regress(d.box, g_, g_.rules[c.rule], d.parts);
-      if (!clip(d.box, s_.image) || suppressor.winner_over(d.box) >= 0) continue;
-      suppressor.keep(d.box, i);
+  for (const int model : s_.models) {
+    if (rankings[model].survivors.empty()) continue;
+    Suppressor suppressor(s_.image, g_.models[model].suppression);
+    for (const int i : rankings[model].survivors) {
+      std::optional<Detection>& d = described.at(i);
+      if (!d) continue;
+      if (s_.options.regress && g_.models[model].regresses) {
+        if (suppressor.winner_over(d->box) >= 0) continue;
+        suppressor.keep(d->box, i);
+      }
+      found.push_back(std::move(*d));
     }
-    const auto is_root = [&](const Placement& p) { return g_.filters[p.filter].bank == 0; };
-    d.parts.erase(std::remove_if(d.parts.begin(), d.parts.end(), is_root), d.parts.end());
-    found.push_back(std::move(d));
   }
   return found;
 }
 
 std::vector<Detection> Selector::run() {
-  std::vector<Contest> contests(g_.models.size());
-  for (std::size_t i = 0; i < candidates_.size(); ++i)
-    contests[candidates_[i].model].ranked.push_back({0, int(i)});
+  std::vector<Ranking> rankings(g_.models.size());
+  for (std::size_t i = 0; i < candidates_.size(); ++i) {
+    rankings[candidates_[i].model].ranked.push_back({0, int(i)});
+  }
   Indices open = s_.models;
   std::stable_sort(open.begin(), open.end(), [&](int a, int b) {
-    return contests[a].ranked.size() > contests[b].ranked.size();
+    return rankings[a].ranked.size() > rankings[b].ranked.size();
   });
   for (int round = 0; !open.empty(); ++round) {
-    parallel_for(open.size(), [&](std::size_t i) { sweep(open[i], contests[open[i]], round); });
-    const auto done = [&](int model) { return contests[model].asked.empty(); };
+    parallel_for(open.size(), [&](std::size_t i) { sweep(open[i], rankings[open[i]], round); });
+    const auto done = [&](int model) { return rankings[model].asked.empty(); };
     open.erase(std::remove_if(open.begin(), open.end(), done), open.end());
     Indices asked;
     for (const int model : open) {
-      asked.insert(asked.end(), contests[model].asked.begin(), contests[model].asked.end());
+      asked.insert(asked.end(), rankings[model].asked.begin(), rankings[model].asked.end());
     }
     for (const int i : asked) profile_.rescored += candidates_[i].certainty == Certainty::kScreened;
-    by_tile(asked, [this](Placer& placer, int i) { refine(placer, i); });
+    by_tile(asked, [this](Scorers& scorers, int i) { refine(scorers, i); });
   }
-  Indices survivors;
-  for (const Contest& contest : contests) {
-    survivors.insert(survivors.end(), contest.survivors.begin(), contest.survivors.end());
-  }
-  return finish(survivors);
+  return finish(rankings);
 }
 
 }  // namespace

@@ -56,7 +56,8 @@ void colour_cells(const Patch& image, int cell, const Rect& extent, int channels
           const std::array<float, 3> value = lab(pixel);
           for (int c = 0; c < 3; ++c) {
             const float d = value[c] - origin[c];
-            mean[c] += d, variance[c] += d * d;
+            mean[c] += d;
+            variance[c] += d * d;
           }
         }
       }
@@ -69,6 +70,35 @@ void colour_cells(const Patch& image, int cell, const Rect& extent, int channels
                               0.15f * std::log1p(std::sqrt(variance[0])),
                               0.15f * std::log1p(std::sqrt(variance[1] + variance[2]))};
       for (int c = 0; c < kColourChannels; ++c) out[c] = std::clamp(values[c], 0.0f, 0.6375f);
+    }
+  }
+}
+
+void opponent_cells(const Patch& image, int cell, const Rect& rect, int channels, float* out) {
+  constexpr float kMost = 0.85f, kGain = 2;
+  const int width = 3 * cell * rect.cols();
+  const float unit = 1.0f / (255 * cell * cell);
+  std::vector<float> columns(width);
+  for (int cy = rect.y0 + 1; cy <= rect.y1; ++cy) {
+    std::fill(columns.begin(), columns.end(), 0.0f);
+    for (int y = cy * cell; y < (cy + 1) * cell; ++y) {
+      const float* row = image.at(y, (rect.x0 + 1) * cell);
+      for (int i = 0; i < width; ++i) columns[i] += row[i];
+    }
+    for (const float* from = columns.data(); from < columns.data() + width; out += channels) {
+      float rgb[3] = {};
+      for (int x = 0; x < cell; ++x) {
+        for (float& sum : rgb) sum += *from++;
+      }
+      const auto [r, g, b] = rgb;
+      const float red = kGain * unit * (r - g);
+      const float yellow = kGain * unit * ((r + g) / 2 - b);
+      // Strong colours are compressed, which leaves most of the range to the usual weak ones.
+      const float chroma = std::sqrt(red * red + yellow * yellow);
+      const float squeeze = kMost / 2 / (kMost / 2 + chroma);
+      const float values[] = {kMost / 3 * unit * (r + g + b), kMost / 2 + squeeze * red,
+                              kMost / 2 + squeeze * yellow, 2 * squeeze * chroma};
+      for (int c = 0; c < 4; ++c) out[c] = std::clamp(values[c], 0.0f, kMost);
     }
   }
 }

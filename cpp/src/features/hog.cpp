@@ -29,7 +29,9 @@ Rect hog_source(int rows, int cols, int cell, const Rect& features) {
 }
 
 void Gradients::compute(const Patch& patch) {
-  rows_ = patch.rows, cols_ = patch.cols, rect_ = patch.rect.grown(-1, -1);
+  rows_ = patch.rows;
+  cols_ = patch.cols;
+  rect_ = patch.rect.grown(-1, -1);
   if (rect_.empty()) return;
   const Kernels& k = kernels();
   const int n = rect_.cols();
@@ -47,7 +49,8 @@ void Gradients::compute(const Patch& patch) {
     k.gradients(row(y - 2), row(y - 1), row(y), plane, n, magnitude, bin);
     std::fill(magnitude + n, magnitude + stride_, magnitude[n - 1]);
     std::fill(bin + n, bin + stride_, bin[n - 1]);
-    magnitude += stride_, bin += stride_;
+    magnitude += stride_;
+    bin += stride_;
   }
 }
 

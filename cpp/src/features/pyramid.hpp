@@ -1,58 +1,91 @@
-// The HOG pyramid of voc-release4. Level 0 has half-size cells; negative levels are release 5's
-// extra octave of quarter-size cells.
+// An image's features at many scales, whatever their kind.
 #pragma once
 
+#include <memory>
 #include <vector>
 
-#include "features/hog.hpp"
+#include "features/spec.hpp"
 #include "sparselets/features.hpp"
+#include "support/buffer.hpp"
+#include "support/rect.hpp"
 
 namespace sparselets::detail {
+
+inline constexpr double kMaxZoom = 16;
+
+struct PyramidSpec {
+  FeatureKind features = FeatureKind::kHog;
+  int cell = 8;  // pixels
+  int levels_per_octave = 10;
+  bool extra_octave = false;  // of quarter-size cells, at negative levels
+  double zoom = 1;            // by which the image is enlarged first
+
+  // Where dlib's pyramid ends: the smallest image of a level, and the most levels.
+  int min_rows = 0, min_cols = 0, max_levels = 0;
+
+  // Whether one pyramid serves both, if it has an extra octave where either does.
+  bool shares_levels(const PyramidSpec& o) const {
+    return features == o.features && cell == o.cell && levels_per_octave == o.levels_per_octave &&
+           zoom == o.zoom && min_rows == o.min_rows && min_cols == o.min_cols &&
+           max_levels == o.max_levels;
+  }
+};
+
+// A rectangle in a level's cells, whole or not.
+struct CellBox {
+  double y = 0, x = 0, rows = 0, cols = 0;
+};
 
 // Some of a level's features.
 struct LevelPart {
   FeatureView view;
   Rect rect;
-};
 
-void check_pyramid(int cell, int levels_per_octave, bool extra_octave);
+  const float* at(int y, int x) const { return view.at(y - rect.y0, x - rect.x0); }
+};
 
 class Pyramid {
  public:
-  // Lays out the levels. The image must outlive the pyramid.
-  Pyramid(const ImageView& image, int cell, int levels_per_octave, bool extra_octave);
+  explicit Pyramid(const PyramidSpec& spec) : spec(spec) {}
+  virtual ~Pyramid() = default;
 
-  int begin() const { return begin_; }
-  int end() const { return begin_ + int(levels_.size()); }
-  Rect extent(int level) const { return at(level).extent; }
-  double scale(int level) const { return at(level).scale; }
+  // The levels' numbers, finest first.
+  virtual int begin() const = 0;
+  virtual int end() const = 0;
 
-  // Computes the levels that are `wanted`, counting from begin(). If they pass `budget` bytes,
-  // those at the image's own resolution, 94% of the whole, are left for part() to compute.
-  void compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory);
+  // False for an image under three cells a side.
+  virtual bool has_features() const = 0;
+
+  virtual Rect extent(int level) const = 0;
+
+  // Relative to the image as it was given, at the full cell size.
+  virtual double scale(int level) const = 0;
+  double cell_pixels(int level) const { return spec.cell / scale(level); }
+
+  // In the image's pixels, 1-based and inclusive.
+  virtual Box box(int level, const CellBox& cells) const = 0;
+
+  // Computes the levels that are `wanted`, counting from begin(). If they pass `budget` bytes, the
+  // largest are left for part() to compute.
+  virtual void compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory) = 0;
 
   // At least the features of a wanted level inside `rect`.
-  LevelPart part(int level, const Rect& rect, Buffer<>& memory) const;
+  virtual LevelPart part(int level, const Rect& rect, Buffer<>& memory) const = 0;
 
-  // Every level, once all are computed.
-  FeatureMaps maps() const;
-
- private:
-  struct Level {
-    int cell, halvings;
-    double scale;
-    Rect extent;
-    float* data = nullptr;
-  };
-
-  const Level& at(int level) const { return levels_[level - begin_]; }
-  void compute_chain(int step);
-
-  ImageView image_;
-  int steps_, begin_;
-  std::vector<Resize> resizes_;  // of the image, for each step of an octave
-  std::vector<Level> levels_;
-  Buffer<> memory_;
+  const PyramidSpec spec;
 };
+
+void check_zoom(double zoom);
+void check_pyramid(const PyramidSpec& spec);
+
+// Whether level l - levels_per_octave has exactly twice the resolution of level l, as parts need.
+bool has_octaves(const PyramidSpec& spec);
+
+// Lays out the levels of the image enlarged by `zoom`, besides the spec's own. The image must
+// outlive the pyramid.
+std::unique_ptr<Pyramid> make_pyramid(const ImageView& image, const PyramidSpec& spec, double zoom);
+
+// Every level, finest first.
+FeatureMaps compute_levels(const ImageView& image, const PyramidSpec& spec);
 
 }  // namespace sparselets::detail

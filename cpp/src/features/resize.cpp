@@ -18,6 +18,31 @@ void check_image(const ImageView& image) {
 }
 
 Resize::Axis::Axis(int length, double factor) : first(std::lround(length * factor)) {
+  if (int(first.size()) > length) {
+    interpolate(length);
+  } else {
+    average(length);
+  }
+}
+
+// Catmull-Rom, with the edge pixels repeated.
+void Resize::Axis::interpolate(int length) {
+  const int n = int(first.size());
+  taps = std::min(4, length);
+  weights.resize(std::size_t(n) * taps);
+  for (int i = 0; i < n; ++i) {
+    const double at = (i + 0.5) * length / n - 0.5;
+    const int leftmost = int(std::floor(at)) - 1;
+    first[i] = std::clamp(leftmost, 0, length - taps);
+    for (int s = leftmost; s < leftmost + 4; ++s) {
+      const double d = std::abs(s - at);
+      const double weight = d < 1 ? (1.5 * d - 2.5) * d * d + 1 : ((2.5 - 0.5 * d) * d - 4) * d + 2;
+      weights[std::size_t(i) * taps + std::clamp(s, 0, length - 1) - first[i]] += float(weight);
+    }
+  }
+}
+
+void Resize::Axis::average(int length) {
   const int n = int(first.size());
   const double span = double(length) / n, weight = double(n) / length;
   // Slivers of a pixel up to this width are left out.
@@ -54,7 +79,7 @@ void Resize::blend(const Patch& out, int y0, int y1, Blend blend_rows) const {
   thread_local Buffer<> memory;
   const Rect from = source(out.rect);
   const int x0 = out.rect.x0, n = out.rect.cols();
-  const bool same_width = x_.taps == 1;
+  const bool same_width = x_.taps == 1 && from.cols() == n;
   float* row = memory.reserve(3 * from.cols());
   std::vector<int> first(x_.first.begin() + x0, x_.first.begin() + x0 + n);
   for (int& x : first) x -= from.x0;

@@ -1,4 +1,5 @@
-// Area-averaging resize, as in voc-release4. Any part of the result can be computed alone, and
+// Shrinks by averaging areas, as voc-release4 does, and enlarges by cubic interpolation.
+// Any part of the result can be computed alone, and
 // equals that part of the whole bit for bit.
 #pragma once
 
@@ -51,6 +52,9 @@ class Resize {
   // Output i is the sum of weights[i * taps + t] times sample first[i] + t.
   struct Axis {
     Axis(int length, double factor);
+    void average(int length);
+    void interpolate(int length);
+
     int taps = 1;
     std::vector<int> first;
     std::vector<float> weights;

@@ -6,16 +6,11 @@
 #include "sparselets/features.hpp"
 
 namespace sparselets::detail {
-namespace {
-
-constexpr int kTexture = 27, kTruncation = 31;  // channels
-
-}  // namespace
 
 std::vector<float> scene_ceilings(int channels) {
   std::vector<float> ceilings(channels, 1.0f);
-  std::fill_n(ceilings.begin(), kTruncation, 0.85f);
-  std::fill_n(ceilings.begin(), kTexture, 0.4f);
+  std::fill_n(ceilings.begin(), kTruncationChannel, 0.85f);
+  std::fill_n(ceilings.begin(), kTextureChannel, 0.4f);
   return ceilings;
 }
 
@@ -23,7 +18,7 @@ std::vector<float> scene_ceilings(int channels) {
 const FeatureSpec& feature_spec(FeatureKind) {
   static const FeatureSpec hog = [] {
     FeatureSpec spec{scene_ceilings(kHogChannels), std::vector<float>(kHogChannels)};
-    spec.padding[kTruncation] = 1;
+    spec.padding[kTruncationChannel] = 1;
     return spec;
   }();
   return hog;
@@ -38,7 +33,7 @@ std::vector<int> flipped_channels(FeatureKind kind, int channels, bool across, b
   }
   for (int bin = 0; bin < kBins / 2; ++bin) source[kBins + bin] = kBins + source[bin] % (kBins / 2);
   for (int corner = 0; corner < 4 && kind != FeatureKind::kColourHog; ++corner) {
-    source[kTexture + corner] = kTexture + (corner ^ (2 * across + down));
+    source[kTextureChannel + corner] = kTextureChannel + (corner ^ (2 * across + down));
   }
   return source;
 }

@@ -5,6 +5,8 @@
 
 namespace sparselets::detail {
 
+inline constexpr int kTextureChannel = 27, kTruncationChannel = 31;  // of HOG
+
 // The numbers are those of saved models.
 enum class FeatureKind {
   kHog = 0,        // voc-release4's

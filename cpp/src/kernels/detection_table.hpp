@@ -5,6 +5,8 @@
 
 namespace sparselets::detail {
 
+inline constexpr int kCellChannels = 32;  // of the cells that rescore.hpp takes
+
 // Candidates are screened on features in bytes, over a disc of moves of radius 1, 2 or 3.
 inline constexpr float kByteScale = 299;
 inline constexpr int kDiscSide = 7;

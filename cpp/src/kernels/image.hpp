@@ -93,11 +93,14 @@ void gradients(const float* above, const float* row, const float* below, ptrdiff
       const Vec dy = load(below + at) - load(above + at);
       const Vec length = fused(dx, dx, dy * dy);
       const Ints stronger = length > best;
-      gx = stronger ? dx : gx, gy = stronger ? dy : gy, best = stronger ? length : best;
+      gx = stronger ? dx : gx;
+      gy = stronger ? dy : gy;
+      best = stronger ? length : best;
     }
     // Resizing leaves rounding noise in flat regions, which normalisation would blow up.
     constexpr float kNoise = 2e-4f;
-    gx = larger(gx, -gx) < kNoise ? Vec{} : gx, gy = larger(gy, -gy) < kNoise ? Vec{} : gy;
+    gx = larger(gx, -gx) < kNoise ? Vec{} : gx;
+    gy = larger(gy, -gy) < kNoise ? Vec{} : gy;
     const Vec ax = larger(gx, -gx), ay = larger(gy, -gy);
     Ints q{};
     UNROLL for (int k = 0; k < 4; ++k) q -= ay * dv[k] > ax * du[k];
@@ -143,7 +146,8 @@ void gather_cells(float* blocks, int cells, float* upper, float* lower, float* e
         store(upper + at, load<Quad>(upper + at) + (from_left[0][q] + corner[0]));
         store(lower + at, from_left[1][q] + corner[2]);
       }
-      from_left[0][q] = corner[1], from_left[1][q] = corner[3];
+      from_left[0][q] = corner[1];
+      from_left[1][q] = corner[3];
     }
   }
   for (int x = 0; x < cells; ++x, upper += kCellFloats) {
@@ -167,7 +171,8 @@ void normalise(const float* cells, const float* above, const float* below, int n
       Quad sum{};
       UNROLL for (int j = 0; j < 4; ++j) {
         const Quad part = smaller(h * norm[j], cap);
-        sum += part, texture[j] += part;
+        sum += part;
+        texture[j] += part;
       }
       store(out + 4 * q, sum * 0.5f);
     }

@@ -13,9 +13,13 @@ void range(const T* in, ptrdiff_t n, T* low, T* high) {
   using V = VecOf<T>;
   constexpr int W = kLanes<T>;
   V lows[4], highs[4];
-  UNROLL for (int v = 0; v < 4; ++v) lows[v] = *low - V{}, highs[v] = *high - V{};
+  UNROLL for (int v = 0; v < 4; ++v) {
+    lows[v] = *low - V{};
+    highs[v] = *high - V{};
+  }
   const auto take = [&](int v, V x) {
-    lows[v] = smaller(lows[v], x), highs[v] = larger(highs[v], x);
+    lows[v] = smaller(lows[v], x);
+    highs[v] = larger(highs[v], x);
   };
   ptrdiff_t i = 0;
   for (; i + 4 * W <= n; i += 4 * W) {

@@ -9,15 +9,15 @@ namespace {
 template <int Count>
 INLINE void dots_by(const float* weights, ptrdiff_t weight_stride, const float* features,
                     ptrdiff_t feature_stride, int rows, int cells, int count, float* out) {
-  for (; count >= Count; count -= Count, features += Count * 32, out += Count) {
+  for (; count >= Count; count -= Count, features += Count * kCellChannels, out += Count) {
     Vec sum[Count][2] = {};
     for (int y = 0; y < rows; ++y) {
       const float *w = weights + y * weight_stride, *x = features + y * feature_stride;
-      for (int k = 0; k < cells * 32; k += 2 * L) {
+      for (int k = 0; k < cells * kCellChannels; k += 2 * L) {
         const Vec a = load(w + k), b = load(w + k + L);
         UNROLL for (int i = 0; i < Count; ++i) {
-          sum[i][0] += a * load(x + i * 32 + k);
-          sum[i][1] += b * load(x + i * 32 + k + L);
+          sum[i][0] += a * load(x + i * kCellChannels + k);
+          sum[i][1] += b * load(x + i * kCellChannels + k + L);
         }
       }
     }
@@ -37,7 +37,7 @@ void dots(const float* weights, ptrdiff_t weight_stride, const float* features,
 }
 
 void quantise(const float* cells, int count, std::uint8_t* out) {
-  for (int i = 0; i < count * 32; i += L) {
+  for (int i = 0; i < count * kCellChannels; i += L) {
     const Ints rounded = __builtin_convertvector(load(cells + i) * kByteScale + 0.5f, Ints);
     store(out + i, narrow(rounded));
   }
@@ -70,13 +70,13 @@ INLINE Ints pair_sums(Shorts a) {
 template <int Rows, int Cols>
 INLINE void sum_block(const Disc& disc, const std::uint8_t* features, Ints* out) {
   const std::int8_t* weights = disc.weights;
-  const ptrdiff_t stride = disc.stride, width = disc.cells * 32;
+  const ptrdiff_t stride = disc.stride, width = disc.cells * kCellChannels;
   Shorts sum[Rows * Cols] = {};
   for (int y = 0; y < disc.rows; ++y, features += stride, weights += width) {
     for (ptrdiff_t k = 0; k < width; k += 4 * L) {
       const Shorts w = load<Shorts>(weights + k);
       UNROLL for (int i = 0; i < Rows * Cols; ++i) {
-        const std::uint8_t* cell = features + i / Cols * stride + i % Cols * 32;
+        const std::uint8_t* cell = features + i / Cols * stride + i % Cols * kCellChannels;
         sum[i] = plus(sum[i], byte_products(load<Shorts>(cell + k), w));
       }
     }
@@ -109,7 +109,7 @@ template <int Rows, int Cols>
 float best_in_block(const Disc& disc, int y, int x) {
   Ints sums[Rows * Cols];
   float responses[Rows * Cols + L], best = -__builtin_huge_valf();
-  sum_block<Rows, Cols>(disc, disc.features + y * disc.stride + x * 32, sums);
+  sum_block<Rows, Cols>(disc, disc.features + y * disc.stride + x * kCellChannels, sums);
   store_totals<Rows * Cols>(sums, disc.unit, responses);
   UNROLL for (int i = 0; i < Rows; ++i) {
     float top = -__builtin_huge_valf();

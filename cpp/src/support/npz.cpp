@@ -6,7 +6,7 @@
 
 #include "support/buffer.hpp"
 #include "support/check.hpp"
-#include "support/table.hpp"
+#include "support/migrate.hpp"
 
 namespace sparselets {
 namespace {
@@ -34,7 +34,8 @@ class Reader {
     static const auto table = [] {
       std::vector<std::uint32_t> entries(256);
       for (std::uint32_t i = 0; i < 256; ++i) {
-        std::uint32_t& c = entries[i] = i;
+        std::uint32_t& c = entries[i];
+        c = i;
         for (int bit = 0; bit < 8; ++bit) c = (c >> 1) ^ (c & 1 ? 0xedb88320u : 0);
       }
       return entries;
@@ -77,7 +78,8 @@ Array read_npy(Reader& file) {
   std::istringstream sizes(match[2]);
   for (std::int64_t size; sizes >> size; sizes.ignore()) {
     array.shape.push_back(size);
-    bytes *= double(size), span *= double(std::max<std::int64_t>(size, 1));
+    bytes *= double(size);
+    span *= double(std::max<std::int64_t>(size, 1));
   }
   require(bytes <= double(file.left()) && span <= double(kMaxModelBytes), "the file is truncated");
   const std::shared_ptr<void> data = detail::allocate(std::size_t(bytes));
@@ -113,11 +115,7 @@ Arrays read_zip(Reader& file) {
 Arrays read_model(const std::string& path) {
   try {
     Reader file(path);
-    Arrays arrays = read_zip(file);
-    const int version = detail::Table<std::int32_t>(arrays, "format_version", {})[0];
-    require(version >= 1 && version <= kFormatVersion, "format version ", version,
-            " is not one that this release reads (up to ", kFormatVersion, "); upgrade sparselets");
-    return arrays;
+    return detail::migrate(read_zip(file));
   } catch (const std::invalid_argument& error) {
     throw std::invalid_argument(path + ": " + error.what());
   }

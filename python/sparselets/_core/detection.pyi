@@ -1,18 +1,36 @@
 from collections.abc import Sequence
+from typing import Any
 
 from .._typing import Array, Arrays
+from .banks import Bank
 
 PYRAMID_BYTES: int
 
-class Detector:
-    def __init__(self, arrays: Arrays, /) -> None: ...
-    def detect(
+def balanced_threshold(recall_threshold: float, /) -> float: ...
+def migrate(arrays: Arrays, /) -> Arrays: ...
+
+class DetectOptions:
+    def __init__(
         self,
-        image: Array,
+        *,
         thresholds: Sequence[float],
-        regress: bool,
-        min_size: float,
-        max_size: float,
         pyramid_bytes: int,
-        /,
-    ) -> tuple[Array, Array, Array, Array, dict[str, float]]: ...
+        regress: bool = ...,
+        min_size: float = ...,
+        max_size: float = ...,
+        zoom: float = ...,
+        limit: int = ...,
+        within: Array | None = ...,
+        avoid: Array = ...,
+        overlap: float = ...,
+        with_features: bool = ...,
+    ) -> None: ...
+
+class DetectorBank:
+    def __init__(
+        self, role: int, features: int, bank: Bank, original: Bank | None, errors: Sequence[float]
+    ) -> None: ...
+
+class Plan:
+    def __init__(self, tables: Arrays, banks: Sequence[DetectorBank]) -> None: ...
+    def search(self, image: Array, options: DetectOptions) -> dict[str, Any]: ...

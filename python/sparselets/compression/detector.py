@@ -1,6 +1,6 @@
 """Compresses a detector's parts, and chooses the margin with which they propose candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -9,13 +9,16 @@ import numpy as np
 from .._core import Precision, exact_cost, sparselet_cost
 from .._typing import Array, ImageLike
 from ..banks import SparseletBank
-from ..detection.detector import Detections, Detector, Stage
+from ..detection.detector import Detector
 from ..detection.evaluation import Annotation, reproduced
+from ..detection.filters import DetectorBank, Role
+from ..detection.grammar import Rescoring
+from ..detection.results import Detections
 from ..learn.problem import Problem
 from ..learn.samples import Samples
 from ..progress import track
 from .observer import Observer
-from .patches import class_filters, part_levels
+from .patches import rows_in, scanned_levels
 from .sizing import WORTHWHILE, Request, Size, cheapest_within, split, warn
 
 TOLERANCE = 0.08
@@ -35,9 +38,6 @@ def compress_detector(
     truths: Sequence[Annotation] | None,
     request: Request,
 ) -> Detector:
-    if len(detector.stages) == 1:
-        warn("this detector has no parts to compress")
-        return detector
     compressor = DetectorCompressor(detector, images, truths, request)
     result = compressor.proposing() if request.rescore else compressor.pure()
     if result is None:
@@ -60,28 +60,29 @@ class DetectorCompressor:
     ) -> None:
         if truths is not None and not all(isinstance(truth, Annotation) for truth in truths):
             raise ValueError("a detector's labels are an Annotation for each image")
-        stages = [
-            Stage((s.bank if s.original is None else s.original).to_dense())
-            for s in detector.stages
-        ]
-        self.original = Detector(
-            detector.tables | {"margins": np.zeros(len(detector.classes))}, stages
+        self.original = detector.with_banks(
+            {held: DetectorBank(held.role, held.features, held.exact) for held in detector.banks}
         )
+        self.grammars = self.original.grammars
         self.request = request
         rows, held = split(range(len(images)), request.seed)
         training, self.held = [images[i] for i in rows], [images[i] for i in held]
-        samples = Samples(training, lambda image: part_levels(self.original, image))
+        labels = None if truths is None else [truths[r] for r in rows]
+        role = Role.PART if detector.part_banks else Role.ROOT
         self.observers = {
-            i: Observer(
-                self.original, i, training, None if truths is None else [truths[r] for r in rows]
-            )
-            for i in range(1, len(stages))
+            bank: Observer(self.original, bank, training, labels)
+            for bank in self.original.banks
+            if bank.role == role
         }
         self.problems = {
-            i: request.problem(o.bank, samples, task=o.examples) for i, o in self.observers.items()
+            bank: request.problem(o.bank, Samples(training, self._levels(bank)), task=o.examples)
+            for bank, o in self.observers.items()
         }
-        self.main_stage = max(self.problems, key=lambda i: np.prod(stages[i].bank.shape))
-        self.main = self.problems[self.main_stage]
+        self.main_bank = max(self.problems, key=lambda bank: int(np.prod(bank.bank.shape)))
+        self.main = self.problems[self.main_bank]
+
+    def _levels(self, bank: DetectorBank) -> Callable[[ImageLike], list[Array]]:
+        return partial(scanned_levels, next(g for g in self.grammars if rows_in(g, bank)), bank)
 
     def pure(self) -> Detector | None:
         """The papers' form: scores come from the sparselets alone."""
@@ -146,7 +147,7 @@ class DetectorCompressor:
     @cached_property
     def _reference(self) -> tuple[Array, list[Detections]]:
         """The original's detections in the held-out images, and the thresholds that gave them."""
-        for thresholds in (self.original.thresholds, self.original.low_thresholds):
+        for thresholds in (self.original.recall_thresholds, self.original.low_thresholds):
             results = self.original.detect_many(self.held, threshold=thresholds)
             found = list(track(results, "Detecting", len(self.held)))
             if sum(map(len, found)) >= 100:
@@ -172,28 +173,32 @@ class DetectorCompressor:
 
     @cached_property
     def _positions(self) -> float:
-        levels = (part_levels(self.original, image) for image in self.held[:_COSTED_IMAGES])
+        levels = (self._levels(self.main_bank)(image) for image in self.held[:_COSTED_IMAGES])
         return sum(m[..., 0].size for maps in levels for m in maps) + 1
 
     def _with_margin(self, size: Size, budget: float) -> tuple[Detector, bool]:
         """The detector with the smallest margin that keeps the tolerance, and whether one did."""
         banks = self._banks(self.request.learn(self.main, size))
-        stages = list(self.original.stages)
-        variances = {}
-        for i, bank in banks.items():
-            problem = self.problems[i]
+        proposing = {}
+        variances = np.zeros(len(self.grammars))
+        for held, bank in banks.items():
+            problem = self.problems[held]
             errors = problem.errors(bank)
-            stages[i] = Stage(bank, problem.bank, errors.astype(np.float32))
-            variances[i] = errors**2 + _ERROR_FLOOR**2 * problem.variances
-        by_filter = self._by_filter(variances)
-        spreads = np.sqrt(
-            [by_filter[rows].sum() / parts for rows, parts in class_filters(self.original)]
-        )
+            proposing[held] = replace(
+                held, bank=bank, original=problem.bank, errors=errors.astype(np.float32)
+            )
+            by_filter = errors**2 + _ERROR_FLOOR**2 * problem.variances
+            variances += [
+                by_filter[rows_in(g, held)].sum() / len(g.components) for g in self.grammars
+            ]
+        grammars = self.original.with_banks(proposing).grammars
 
         rows = [i for i, found in enumerate(self._reference[1]) if len(found)]
         allowed = self.request.tolerance * sum(map(len, self._reference[1]))
         for deviations in _MARGINS:
-            detector = Detector(self.original.tables | {"margins": deviations * spreads}, stages)
+            for grammar, variance in zip(grammars, variances, strict=True):
+                grammar.rescoring = Rescoring(margin=deviations * np.sqrt(variance))
+            detector = Detector(grammars)
             counts = self._lost(detector, rows)
             rows, lost = list(counts), sum(counts.values())
             # Other images may lose a standard error more than these.
@@ -204,21 +209,23 @@ class DetectorCompressor:
         return detector, False
 
     def _without_rescoring(self, main: SparseletBank) -> Detector:
-        stages = list(self.original.stages)
-        for i, bank in self._banks(main).items():
+        changed = {}
+        for held, bank in self._banks(main).items():
             shifted = self.request.method in _RECALIBRATED
-            stages[i] = Stage(self.observers[i].recalibrate(bank) if shifted else bank)
-        return Detector(self.original.tables, stages)
+            changed[held] = replace(
+                held, bank=self.observers[held].recalibrate(bank) if shifted else bank
+            )
+        return self.original.with_banks(changed)
 
-    def _banks(self, main: SparseletBank) -> dict[int, SparseletBank]:
+    def _banks(self, main: SparseletBank) -> dict[DetectorBank, SparseletBank]:
         """The other banks keep as much of their variance as the main one, or stay exact."""
 
         def loss(problem: Problem, bank: SparseletBank) -> float:
             return float((problem.errors(bank) ** 2).sum() / (problem.variances.sum() or 1))
 
-        banks = {self.main_stage: main}
+        banks = {self.main_bank: main}
         for i, problem in self.problems.items():
-            if i == self.main_stage or (self.request.dictionaries and problem.atoms is None):
+            if i == self.main_bank or (self.request.dictionaries and problem.atoms is None):
                 continue
             request = replace(self.request, tolerance=loss(self.main, main))
             if problem.atoms is not None:
@@ -231,21 +238,12 @@ class DetectorCompressor:
                 banks[i] = found[0]
         return banks
 
-    def _by_filter(self, values: dict[int, Array]) -> Array:
-        """Values by stage and index, as one for each row of the filter table."""
-        table = self.original.tables["filters"]
-        out = np.zeros(len(table))
-        for i, array in values.items():
-            out[table[:, 0] == i] = array[table[table[:, 0] == i, 1]]
-        return out
-
     def _weigh_classes(self) -> None:
         """Classes with small weights have crowded scores, so the same error costs them more."""
-        table = self.original.tables["filters"]
         variances = self.main.variances
         importance = np.ones(len(variances))
-        for rows, _ in class_filters(self.original):
-            own = table[rows[table[rows, 0] == self.main_stage], 1]
+        for grammar in self.grammars:
+            own = rows_in(grammar, self.main_bank)
             if variances[own].any():
                 importance[own] = (variances[own].mean() / variances.mean()) ** (_IMPORTANCE / 2)
         self.main.importance = importance

@@ -1,8 +1,8 @@
-"""Detectors and their results."""
+"""Detectors."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -10,126 +10,90 @@ from .. import _core
 from .._typing import Array, Arrays, ImageLike
 from ..banks import Bank
 from ..images import as_image, list_images, map_images
-from ..storage import Model, decode_text, under_prefix, with_prefix
+from ..storage import Model, decode_text
+from . import tables
+from .filters import DetectorBank, Role
+from .grammar import Grammar
+from .results import Derivations, Detections, Placements
+from .rigid import rigid_grammars
 
-# Arrays with a row per class, rule and edge; docs/formats.md gives their columns.
-CLASS_TABLES = ("classes", "models", "thresholds", "low_thresholds", "margins")
-RULE_TABLES = ("rules", "rule_bias", "rule_regression")
-EDGE_TABLES = ("edges", "edge_costs", "edge_bias", "edge_regression")
-TABLES = (*CLASS_TABLES, *RULE_TABLES, *EDGE_TABLES, "filters")
+__all__ = ["Detections", "Detector", "Threshold"]
 
-Threshold = float | Sequence[float] | Array | Mapping[str, float] | None
-
-
-@dataclass(frozen=True, eq=False)
-class Detections:
-    """What a detector found in one image, best first."""
-
-    boxes: Array
-    """(n, 4): x1 y1 x2 y2, 0-based, half-open, inside the image."""
-    scores: Array
-    labels: Array
-    """Class names."""
-    parts: list[Array]
-    """For each detection, the (p, 4) boxes of its parts. They may reach outside the image."""
-    proposals: Array
-    """The sparselets' scores in a detector that rescores; in any other, the same as `scores`."""
-    placements: list[Array]
-    """For each detection, (p, 4): each part's filter number, pyramid level, row and column."""
-    profile: dict[str, float] = field(default_factory=dict)
-    """Seconds by stage (on one thread) and counts of the work done."""
-
-    def __len__(self) -> int:
-        return len(self.scores)
-
-    def __getitem__(self, which: Any) -> "Detections":
-        """Some of the detections: `found[:5]`, `found[found.labels == "car"]`."""
-        rows = np.atleast_1d(np.arange(len(self))[which])
-        return Detections(
-            self.boxes[rows],
-            self.scores[rows],
-            self.labels[rows],
-            [self.parts[i] for i in rows],
-            self.proposals[rows],
-            [self.placements[i] for i in rows],
-        )
-
-    def __repr__(self) -> str:
-        best = [f"{a} {s:.2f}" for a, s in zip(self.labels[:5], self.scores[:5], strict=True)]
-        more = ", ..." if len(self) > 5 else ""
-        return f"Detections({len(self)}{': ' if best else ''}{', '.join(best)}{more})"
-
-
-@dataclass(frozen=True)
-class Stage:
-    """A bank to scan with and, if it only proposes, the filters to rescore with."""
-
-    bank: Bank
-    original: Bank | None = None
-    error: Array | None = None
-    """Standard deviation of each filter's error against the original."""
+Threshold = float | Sequence[float] | Array | Mapping[str, float] | Literal["recall"] | None
 
 
 class Detector(Model):
-    """Deformable part models that share a pyramid and banks. Get one from `load`."""
+    """Classes that share pyramids and banks. Get one from `load`, `train` or `from_filters`.
+
+    It is immutable. To change one, edit its `grammars` and make a new one of them.
+    """
 
     kind = "detector"
 
-    def __init__(self, tables: Arrays, stages: Sequence[Stage]) -> None:
-        """`stages` holds the roots, then the parts of each size."""
-        self.tables = {name: np.require(tables[name], requirements=["C", "A"]) for name in TABLES}
-        self.stages = tuple(stages)
-        self._native = _core.Detector(self.to_arrays())
-        low = self.low_thresholds
-        if low.shape != self.thresholds.shape or low.dtype != float or not np.isfinite(low).all():
-            raise ValueError("the model's array 'low_thresholds' has the wrong type or shape")
-        for table in self.tables.values():
-            table.flags.writeable = False
+    def __init__(self, grammars: Sequence[Grammar]) -> None:
+        names = [grammar.name for grammar in grammars]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two classes are called {repeated[0]!r}")
+        self._adopt(*tables.to_tables(grammars))
 
-    def to_arrays(self) -> Arrays:
-        arrays = dict(self.tables)
-        for i, stage in enumerate(self.stages):
-            arrays |= with_prefix(f"bank{i}.", stage.bank.to_arrays())
-            if stage.original is not None and stage.error is not None:
-                arrays |= with_prefix(f"original{i}.", stage.original.to_arrays())
-                arrays[f"error{i}"] = stage.error
-        return arrays
+    def _adopt(self, own: Arrays, banks: Sequence[DetectorBank]) -> Self:
+        self._plan = _core.Plan(own, [bank.native for bank in banks])
+        for table in own.values():
+            table.flags.writeable = False
+        self._tables = own
+        self._labels = np.array(decode_text(own["classes.name"]))
+        self.banks = tuple(banks)
+        return self
+
+    @classmethod
+    def from_filters(
+        cls, weights: Any, bias: Any, classes: str | Sequence[str], *, cell_size: int = 8
+    ) -> Self:
+        """Rigid windows from your own linear model over `hog`. They detect at scores above 0.
+
+        `weights` is (N, rows, cols, 32), a list of filters of any sizes, or one filter. `bias` and
+        `classes` have an entry for each; filters with one name are components of one class.
+        """
+        return cls(rigid_grammars(weights, bias, classes, cell_size))
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        stages: list[Stage] = []
-        while bank := under_prefix(f"bank{len(stages)}.", arrays):
-            original = under_prefix(f"original{len(stages)}.", arrays)
-            stages.append(
-                Stage(
-                    Bank.from_arrays(bank),
-                    Bank.from_arrays(original) if original else None,
-                    arrays[f"error{len(stages)}"] if original else None,
-                )
-            )
-        return cls(arrays, stages)
+        return object.__new__(cls)._adopt(*tables.from_arrays(arrays))
+
+    def to_arrays(self) -> Arrays:
+        return tables.to_arrays(self._tables, self.banks)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Detector.from_arrays, (self.to_arrays(),)
 
     @property
+    def grammars(self) -> list[Grammar]:
+        """A new copy of each class's model. Filters that you leave alone keep their banks."""
+        return tables.to_grammars(self._tables, self.banks)
+
+    @property
     def classes(self) -> list[str]:
-        return decode_text(self.tables["classes"])
+        return self._labels.tolist()
 
     @property
     def thresholds(self) -> Array:
-        """Each model's own threshold, the default of `detect`."""
-        return self.tables["thresholds"]
+        """The default of `detect`, which balances precision and recall."""
+        return self._tables["classes.threshold"]
+
+    @property
+    def recall_thresholds(self) -> Array:
+        """Lower ones, which find most objects among many false alarms."""
+        return self._tables["classes.recall_threshold"]
 
     @property
     def low_thresholds(self) -> Array:
-        """The thresholds of the published evaluation."""
-        return self.tables["low_thresholds"]
+        """Those at which average precision is measured."""
+        return self._tables["classes.low_threshold"]
 
     @property
     def part_banks(self) -> list[Bank]:
         """The part filters, mirror images included, in one bank per size."""
-        return [stage.bank for stage in self.stages[1:]]
+        return [held.bank for held in self.banks if held.role == Role.PART]
 
     @property
     def part_bank(self) -> Bank:
@@ -138,9 +102,42 @@ class Detector(Model):
         return self.part_banks[0]
 
     @property
+    def root_banks(self) -> list[Bank]:
+        """The root filters, padded with zeros to one size."""
+        return [held.bank for held in self.banks if held.role == Role.ROOT]
+
+    @property
     def rescores(self) -> bool:
         """Whether sparselets only propose, and the original filters give the scores."""
-        return any(stage.original is not None for stage in self.stages)
+        return any(held.original is not None for held in self.banks)
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether detections have probabilities."""
+        return bool(self._tables["classes.calibration.slope"].any())
+
+    @property
+    def rotates(self) -> bool:
+        """Whether detections have angles."""
+        return bool(self._tables["rules.angle"].any())
+
+    def select(self, classes: str | Iterable[str]) -> "Detector":
+        """A detector that does only these classes' work."""
+        names = list(dict.fromkeys([classes] if isinstance(classes, str) else classes))
+        if not names:
+            raise ValueError(f"no classes were selected; there are {self.classes}")
+        grammars = self.grammars
+        return Detector([grammars[self._number(name)] for name in names])
+
+    def with_thresholds(self, threshold: Threshold) -> "Detector":
+        """The same detector with other default thresholds, given as to `detect`."""
+        pairs = zip(self.grammars, self._thresholds(threshold), strict=True)
+        return Detector([replace(grammar, threshold=value) for grammar, value in pairs])
+
+    def with_banks(self, changed: Mapping[DetectorBank, DetectorBank]) -> "Detector":
+        """The same grammars on other banks, which hold the same number of filters."""
+        banks = [changed.get(bank, bank) for bank in self.banks]
+        return object.__new__(Detector)._adopt(self._tables, banks)
 
     def detect(
         self,
@@ -150,32 +147,38 @@ class Detector(Model):
         *,
         min_size: float | None = None,
         max_size: float | None = None,
+        zoom: float = 1,
     ) -> Detections:
         """Find objects that score above `threshold`, after non-maximum suppression by class.
 
-        `threshold` is one number, one per class, or a mapping from some class names; by default
-        each model has its own. `regress` refines boxes where the model can. `min_size` and
-        `max_size` bound the square root of the detection window's area, in pixels, and skip the
-        pyramid levels outside that range.
+        Args:
+            image: a path, a PIL image or an array.
+            threshold: one number, one per class, a mapping from some class names, or "recall"
+                for `recall_thresholds`. By default, `thresholds`.
+            regress: whether to refine boxes where the model can.
+            min_size: with `max_size`, bounds the square root of the detection window's area, in
+                pixels. Either replaces the range of sizes that a trained class has.
+            zoom: enlarges the image first; 2 finds objects of half the size. Boxes and sizes
+                refer to the image as given.
         """
-        rows, numbers, boxes, places, profile = self._native.detect(
-            as_image(image),
-            self._thresholds(threshold),
-            regress,
-            0 if min_size is None else min_size,
-            np.inf if max_size is None else max_size,
-            _core.PYRAMID_BYTES,
+        found = self.search(
+            image,
+            threshold,
+            regress=regress,
+            min_size=0 if min_size is None else min_size,
+            max_size=np.inf if max_size is None else max_size,
+            zoom=zoom,
         )
-        ends = np.cumsum(numbers[:, 1]).tolist()
-        spans = [slice(a, b) for a, b in zip([0, *ends], ends, strict=False)]
+        ends = np.searchsorted(found.parts.detection, np.arange(len(found) + 1)).tolist()
         return Detections(
-            boxes=rows[:, :4].copy(),
-            scores=rows[:, 4].copy(),
-            labels=np.array(self.classes)[numbers[:, 0]],
-            parts=[boxes[span] for span in spans],
-            proposals=rows[:, 5].copy(),
-            placements=[places[span] for span in spans],
-            profile=profile,
+            found.boxes,
+            found.scores,
+            self._labels[found.classes],
+            parts=[found.parts.boxes[ends[i] : ends[i + 1]] for i in range(len(found))],
+            proposals=found.proposals,
+            probabilities=found.probabilities if self.calibrated else None,
+            angles=found.angles if self.rotates else None,
+            profile=found.profile,
         )
 
     def detect_many(self, images: Iterable[ImageLike], **options: Any) -> Iterator[Detections]:
@@ -183,20 +186,43 @@ class Detector(Model):
         items = images if isinstance(images, Iterator) else list_images(images)
         return map_images(lambda image: self.detect(image, **options), items)
 
+    def search(self, image: ImageLike, threshold: Threshold = None, **options: Any) -> Derivations:
+        """`detect` for training, with the options of the C++ `DetectOptions`."""
+        settings = _core.DetectOptions(
+            thresholds=self._thresholds(threshold), pyramid_bytes=_core.PYRAMID_BYTES, **options
+        )
+        fields = self._plan.search(as_image(image), settings)
+        for name in ("roots", "parts"):
+            fields[name] = Placements(**fields[name])
+        return Derivations(**fields)
+
+    def _number(self, name: str) -> int:
+        classes = self.classes
+        alike = [i for i, own in enumerate(classes) if own.casefold() == str(name).casefold()]
+        if name not in classes and len(alike) != 1:
+            raise ValueError(f"no class {name!r}; there are {classes}")
+        return classes.index(name) if name in classes else alike[0]
+
     def _thresholds(self, threshold: Threshold) -> list[float]:
-        if threshold is None:
-            return self.thresholds.tolist()
-        if isinstance(threshold, Mapping):
-            own = dict(zip(self.classes, self.thresholds, strict=True))
-            if unknown := threshold.keys() - own.keys():
-                raise ValueError(f"no class {sorted(unknown)[0]!r}; there are {self.classes}")
-            return list((own | dict(threshold)).values())
+        if isinstance(threshold, str):
+            if threshold != "recall":
+                raise ValueError(f'a threshold is a number or "recall", got {threshold!r}')
+            return self.recall_thresholds.tolist()
+        if threshold is None or isinstance(threshold, Mapping):
+            own = self.thresholds.tolist()
+            for name, value in (threshold or {}).items():
+                own[self._number(name)] = value
+            return own
         values = np.asarray(threshold, float)
-        return values.tolist() if values.ndim else [float(values)] * len(self.thresholds)
+        if values.ndim and values.shape != self.thresholds.shape:
+            count = len(self.thresholds)
+            raise ValueError(f"expected {count} thresholds, one per class, got {values.size}")
+        return np.broadcast_to(values, self.thresholds.shape).tolist()
 
     def __repr__(self) -> str:
         classes = self.classes
         names = ", ".join(classes[:3]) + (", ..." if len(classes) > 3 else "")
-        parts = ", ".join(map(repr, self.part_banks)) or "none"
         count = f"{len(classes)} class{'es' * (len(classes) != 1)}"
-        return f"Detector({count}: {names}; parts: {parts}{'; rescored' * self.rescores})"
+        role, banks = ("parts", self.part_banks) if self.part_banks else ("roots", self.root_banks)
+        filters = ", ".join(map(repr, banks))
+        return f"Detector({count}: {names}; {role}: {filters}{'; rescored' * self.rescores})"

@@ -1,111 +1,156 @@
-"""A model as readers of foreign formats describe it, and its flattening into a Detector."""
+"""One class of a detector, as data that can be read, edited and built.
 
-from collections.abc import Sequence
+A symbol scores the best of its rules. A rule adds a bias to its edges, each of which places a
+filter or an earlier symbol near an anchor. A star model is one symbol with a rule per component.
+"""
+
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from .._typing import Array
-from ..banks import FilterBank
-from ..storage import encode_text
-from .detector import Detector, Stage
-from .merge import pad_filters
+from ..features import PyramidSpec
+from .filters import Filter
 
-HOG_CHANNELS = 32
 UNBOUNDED = -1
-RELEASE5_REACH = 4
+"""As a reach: only the responses bound a part's moves."""
+ANY_SIZE = 1e9
+
+
+class Anchor(NamedTuple):
+    """In the child's cells."""
+
+    x: int = 0
+    y: int = 0
+    octaves: int = 0
+    """Below the parent."""
+
+
+class Costs(NamedTuple):
+    """Weights on the terms of a move d, which is the anchor minus the placement."""
+
+    dx2: float = 0.0
+    dx: float = 0.0
+    dy2: float = 0.0
+    dy: float = 0.0
+
+
+class Window(NamedTuple):
+    """A detection's box in cells, from its rule's position."""
+
+    rows: float = 0.0
+    cols: float = 0.0
+    y: float = 0.0
+    x: float = 0.0
+
+
+class Padding(NamedTuple):
+    """Filters may stick out of a level by one cell more than this."""
+
+    rows: int = 0
+    cols: int = 0
+
+
+class Suppression(NamedTuple):
+    """A box goes if a better one of its class passes any of these limits. None passes 1."""
+
+    overlap: float = 1.0
+    """Intersection over union."""
+    covered: float = 0.5
+    """The share of the worse box inside the better one."""
+    covering: float = 1.0
+    """The share of the better box inside the worse one."""
+    enclosing: bool = False
+    """Whether the rectangle around both stands in for their union, as in dlib."""
+
+
+class Calibration(NamedTuple):
+    """A probability is the logistic of `slope * score + offset`. A slope of 0 gives none."""
+
+    slope: float = 0.0
+    offset: float = 0.0
+
+
+class Rescoring(NamedTuple):
+    """How a class is searched where its banks only propose. The margin is fitted under the rest."""
+
+    margin: float = 0.0
+    """By which a proposal may fall short of the score."""
+    reach: int = 6
+    """The longest move in a proposal."""
+    span: float = 0.45
+    """The dearest move in a proposal, as a share of the responses' range."""
+    error_deviations: float = 4.0
+    """By which a response may exceed the best one that the scan saw."""
+    rounding_allowance: float = 0.01
+    """This and the rest belong to the 8-bit screen, `screen.cpp`."""
+    distance_allowance: float = 0.15
+    usual_margin: float = 1.6
+    promising: float = 0.4
+    near_allowance: float = 0.1
+    suspicious: float = 0.25
+    least_shortfall: float = 0.1
 
 
 @dataclass
 class Edge:
-    """A child of a rule: a filter or a symbol, at an anchor."""
-
     target: int
-    to_filter: bool
-    anchor: Sequence[int] = (0, 0, 0)
-    """x, y and octaves down."""
-    costs: Sequence[float] = (0, 0, 0, 0)
-    """Of dx², dx, dy² and dy."""
+    """The number of a filter or a symbol in the grammar."""
+    to_filter: bool = True
+    anchor: Anchor = field(default_factory=Anchor)
+    costs: Costs = field(default_factory=Costs)
     reach: int = 0
-    """The longest displacement: 0 is rigid."""
+    """The longest move: 0 is rigid."""
     bias: Array = field(default_factory=lambda: np.zeros(3))
-    regression: Array = field(default_factory=lambda: np.zeros((2, 4)))
+    """In the grammar's first octave, its second, and later ones."""
+    regression_x: Array = field(default_factory=lambda: np.zeros(4))
+    """Weights of the filter's offset from the box's centre on x1 y1 x2 y2, all in box sides."""
+    regression_y: Array = field(default_factory=lambda: np.zeros(4))
 
 
 @dataclass
 class Rule:
     edges: list[Edge]
     bias: Array
-    """In the model's first octave, its second, and later ones."""
-    window: Sequence[int] = (0, 0)
-    shift: Sequence[int] = (0, 0)
+    """In the grammar's first octave, its second, and later ones."""
+    window: Window = field(default_factory=Window)
+    """This and the rest describe the detections of a start rule."""
+    angle: float = 0.0
+    """In degrees, anticlockwise."""
     regression: Array = field(default_factory=lambda: np.zeros(4))
+    """Constant shifts of x1 y1 x2 y2, in box sides."""
+    regressor: int = -1
+    """The first of four filters whose responses at the rule's position add to those shifts."""
 
 
 @dataclass
 class Grammar:
     name: str
-    filters: list[Array]
+    filters: list[Filter]
     symbols: list[list[Rule]]
     """Children before parents; the start symbol is last."""
-    cell_size: int
-    levels_per_octave: int
-    padding: Sequence[int]
     threshold: float
+    """The default, which balances precision and recall."""
+    recall_threshold: float
+    """Finds most objects, among many false alarms."""
     low_threshold: float
-    extra_octave: bool = False
+    """For average precision."""
+    pyramid: PyramidSpec = field(default_factory=PyramidSpec)
+    padding: Padding = field(default_factory=Padding)
     first_octave: int = 0
-    """The first that gives detections."""
+    """The first that gives detections: 0 or 1."""
+    min_size: float = 0.0
+    """Bounds on the square root of a window's area, in pixels."""
+    max_size: float = ANY_SIZE
     regresses: bool = False
+    clips: bool = True
+    """Whether boxes are cut to the image."""
+    suppression: Suppression = field(default_factory=Suppression)
+    calibration: Calibration = field(default_factory=Calibration)
+    rescoring: Rescoring = field(default_factory=Rescoring)
 
-    def to_detector(self) -> Detector:
-        rules = [(s, rule) for s, symbol in enumerate(self.symbols) for rule in symbol]
-        edges = [(r, edge) for r, (_, rule) in enumerate(rules) for edge in rule.edges]
-        if not edges:
-            raise ValueError("the model has no filters")
-        filters, stages = self._banks([rule for _, rule in rules])
-        model = (
-            len(self.symbols) - 1,
-            self.cell_size,
-            self.levels_per_octave,
-            *self.padding,
-            self.extra_octave,
-            self.first_octave,
-            self.regresses,
-        )
-        integers = {
-            "models": [model],
-            "filters": filters,
-            "rules": [(s, *rule.window, *rule.shift) for s, rule in rules],
-            "edges": [(r, e.to_filter, e.target, *e.anchor, e.reach) for r, e in edges],
-        }
-        reals = {
-            "thresholds": [self.threshold],
-            "low_thresholds": [self.low_threshold],
-            "margins": [0],
-            "rule_bias": [rule.bias for _, rule in rules],
-            "rule_regression": [rule.regression for _, rule in rules],
-            "edge_costs": [edge.costs for _, edge in edges],
-            "edge_bias": [edge.bias for _, edge in edges],
-            "edge_regression": [edge.regression for _, edge in edges],
-        }
-        tables = {name: np.array(rows, np.int32) for name, rows in integers.items()}
-        tables |= {name: np.array(rows, np.float64) for name, rows in reals.items()}
-        return Detector(tables | {"classes": encode_text([self.name])}, stages)
-
-    def _banks(self, rules: list[Rule]) -> tuple[list[tuple[int, ...]], list[Stage]]:
-        """A root leads a rule, at the rule's own resolution. Parts are banked by size."""
-        leading = [rule.edges[0] for rule in rules if rule.edges]
-        roots = {e.target for e in leading if e.to_filter and e.anchor[2] == 0} or {0}
-        groups: dict[tuple[int, ...], list[Array]] = {(): []}
-        table = []
-        for i, weights in enumerate(self.filters):
-            if weights.ndim != 3 or weights.shape[2] != HOG_CHANNELS or max(weights.shape) > 256:
-                raise ValueError(
-                    f"a filter has shape {weights.shape}; expected up to (256, 256, {HOG_CHANNELS})"
-                )
-            key = () if i in roots else weights.shape
-            group = groups.setdefault(key, [])
-            table.append((list(groups).index(key), len(group), *weights.shape[:2]))
-            group.append(weights[None])
-        return table, [Stage(FilterBank(pad_filters(group))) for group in groups.values()]
+    @property
+    def components(self) -> list[Rule]:
+        """The start symbol's rules."""
+        return self.symbols[-1]

@@ -17,6 +17,14 @@ class NotADetectorError(ValueError):
     """A sound file that holds something else, as the releases' rescoring classifiers do."""
 
 
+def unread_format(what: str) -> ValueError:
+    """For a detector that a folder must not skip in silence."""
+    return ValueError(
+        f"this is {what}; the formats that are read are those of voc-release4, voc-release5, "
+        "OpenCV's dpm module and dlib"
+    )
+
+
 @contextmanager
 def naming(path: PathLike) -> Iterator[None]:
     """Put the file's name before any complaint about its contents."""

@@ -10,21 +10,12 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array, PathLike
-from ..detection.grammar import HOG_CHANNELS, RELEASE5_REACH, UNBOUNDED, Edge, Grammar, Rule
-from .errors import MAX_FOREIGN_BYTES, NotADetectorError, check_size
+from ..detection.grammar import UNBOUNDED, Anchor, Costs, Edge, Grammar, Padding, Rule, Window
+from ..features import HOG_CHANNELS, Features, PyramidSpec, flipped
+from .dpm import RELEASE5_REACH, published_grammar
+from .errors import MAX_FOREIGN_BYTES, NotADetectorError, check_size, unread_format
 from .numbers import integers, reals
 
-MIRRORED_CHANNELS = [
-    *range(9, -1, -1),
-    *range(17, 9, -1),
-    18,
-    *range(26, 18, -1),
-    29,
-    30,
-    27,
-    28,
-    31,
-]
 _COMPRESSED = 15
 _MAX_NESTING = 48
 _MAX_WEIGHTS = 1 << 26
@@ -43,6 +34,8 @@ def read_matlab(path: PathLike) -> Grammar:
         raise ValueError("a MATLAB v7.3 file; save it again with save(..., '-v7')") from None
     except Exception as error:  # SciPy's reader raises many kinds
         raise ValueError(f"not a MATLAB file, or a damaged one ({error})") from error
+    if _has(contents.get("model"), "rootfilters"):
+        raise unread_format("a model of voc-release3 or earlier")
     if not _has(contents.get("model"), "rules"):
         raise NotADetectorError("it holds no voc-release4 or voc-release5 'model'")
     return parse_model(contents["model"])
@@ -117,16 +110,19 @@ class _Parser:
         self.symbols.append(start)
         threshold = _numbers(model, "thresh", 1)[0]
         is_grammar = _has(model, "type") and str(_struct(model, "type")) == "G"
-        return Grammar(
-            name=str(_struct(model, "class")),
-            filters=self.filters(),
-            symbols=self.symbols,
-            cell_size=_integers(model, "sbin", 1)[0],
-            levels_per_octave=_integers(model, "interval", 1)[0],
-            padding=[int(side) for side in np.ceil(_numbers(model, "maxsize", 2))],
-            threshold=threshold,
-            low_threshold=min(threshold, -1.4 if is_grammar else -1.1),
-            extra_octave=_flag(self.features, "extra_octave"),
+        rows, cols = np.ceil(_numbers(model, "maxsize", 2))
+        return published_grammar(
+            str(_struct(model, "class")),
+            self.filters(),
+            self.symbols,
+            recall_threshold=threshold,
+            evaluation_threshold=-1.4 if is_grammar else -1.1,
+            pyramid=PyramidSpec(
+                cell_size=_integers(model, "sbin", 1)[0],
+                levels_per_octave=_integers(model, "interval", 1)[0],
+                extra_octave=_flag(self.features, "extra_octave"),
+            ),
+            padding=Padding(int(rows), int(cols)),
             first_octave=0 if self.release5 else 1,
             regresses=self.add_regression(start),
         )
@@ -154,7 +150,7 @@ class _Parser:
                 raise ValueError(f"the filters pass the limit of {_MAX_WEIGHTS:,} weights")
             weights = weights.reshape((rows, cols, HOG_CHANNELS), order="F")
             mirrored = self.release5 and _flag(struct, "flip")
-            filters.append(weights[:, ::-1, MIRRORED_CHANNELS] if mirrored else weights)
+            filters.append(flipped(weights, Features.HOG) if mirrored else weights)
         return filters
 
     def edge(self, number: int, parents: tuple[int, ...]) -> Edge:
@@ -194,28 +190,29 @@ class _Parser:
         kind = str(_struct(struct, "type"))
         if kind == "D" and len(children) == 1:
             return Rule([self.deformed(children[0], _struct(struct, "def"))], bias)
-        anchors = [integers(a, "an anchor", 3) for a in _field(struct, "anchor").ravel()]
+        anchors = [Anchor(*integers(a, "an anchor", 3)) for a in _field(struct, "anchor").ravel()]
         if kind != "S" or not children or len(anchors) != len(children):
             raise ValueError(
                 f"a rule of symbol {parents[-1]} has the wrong type, children or anchors"
             )
         rule = Rule([replace(c, anchor=a) for c, a in zip(children, anchors, strict=True)], bias)
         if len(parents) == 1:
-            rule.window = _integers(struct, "detwindow", 2)
-            rule.shift = _integers(struct, "shiftwindow", 2) if self.release5 else (0, 0)
+            rows, cols = _integers(struct, "detwindow", 2)
+            up, left = _integers(struct, "shiftwindow", 2) if self.release5 else (0, 0)
+            rule.window = Window(rows, cols, -up, -left)
         return rule
 
     def deformed(self, child: Edge, struct: Any) -> Edge:
-        costs = _numbers(self.block(struct), "w", 4)
+        costs = Costs(*_numbers(self.block(struct), "w", 4))
         if self.release5 and _flag(struct, "flip"):
-            costs[1] = -costs[1]
-        if min(costs[0::2] - np.abs(costs[1::2])) >= _RIGID_COST:
+            costs = costs._replace(dx=-costs.dx)
+        if min(costs.dx2 - abs(costs.dx), costs.dy2 - abs(costs.dy)) >= _RIGID_COST:
             return child
         if child.reach:
             self.symbols.append([Rule([child], np.zeros(3))])
             child = Edge(len(self.symbols) - 1, to_filter=False)
         reach = RELEASE5_REACH if self.release5 else UNBOUNDED
-        return replace(child, costs=costs.tolist(), reach=reach)
+        return replace(child, costs=costs, reach=reach)
 
     def add_regression(self, rules: list[Rule]) -> bool:
         if not _has(self.model, "bboxpred") or not _field(self.model, "bboxpred").size:
@@ -226,5 +223,5 @@ class _Parser:
             weights = np.stack([_numbers(struct, n, count) for n in ("x1", "y1", "x2", "y2")], 1)
             rule.regression = weights[-1]
             for i, edge in enumerate(sorted(rule.edges, key=lambda e: e.target)):
-                edge.regression = weights[2 * i : 2 * i + 2]
+                edge.regression_x, edge.regression_y = weights[2 * i : 2 * i + 2]
         return True

@@ -1,6 +1,7 @@
 """The one entry point for models."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from ..detection.detector import Detector
 from ..detection.merge import merge
 from ..storage import Model, decode_text
 from . import published
-from .errors import NotADetectorError, check_size, naming
+from .errors import NotADetectorError, check_size, naming, unread_format
 from .matlab import read_matlab
 from .opencv import read_opencv
 
@@ -74,21 +75,33 @@ def _load_source(source: PathLike) -> list[Model]:
 def _load_folder(folder: Path) -> list[Model]:
     models = []
     for path in sorted(folder.iterdir()):
-        if path.suffix.lower() in _FOREIGN and not path.name.startswith("."):
-            try:
-                models.append(_load_file(path))
-            except NotADetectorError:
-                if path.stem.endswith("_final"):
-                    raise
+        if path.name.startswith(".") or not path.is_file():
+            continue
+        if path.suffix.lower() not in _FOREIGN:
+            _refuse_ffld(path)
+            continue
+        try:
+            models.append(_load_file(path))
+        except NotADetectorError:
+            if path.stem.endswith("_final"):
+                raise
     return models
 
 
 def _load_file(path: Path) -> Model:
     read = _FOREIGN.get(path.suffix.lower())
     if read is None:
+        _refuse_ffld(path)
         arrays = _core.read_model(os.fsencode(path))
         with naming(path):
             return from_arrays(arrays)
     with naming(path):
         check_size(path.stat().st_size)
-        return read(path).to_detector()
+        return Detector([read(path)])
+
+
+def _refuse_ffld(path: Path) -> None:
+    """Its text starts with the numbers of components and parts, a bias and a root's size."""
+    with open(path, "rb") as file, naming(path):
+        if re.match(rb"\d+\s+\d+ +\S+\s+\d+ +\d+ +(32|48)\s", file.read(100)):
+            raise unread_format("a model of FFLD")

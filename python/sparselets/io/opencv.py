@@ -1,16 +1,23 @@
 """Star models in the XML of OpenCV's dpm module. Its cascade is not used."""
 
+import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from .._typing import Array, PathLike
-from ..detection.grammar import HOG_CHANNELS, RELEASE5_REACH, Edge, Grammar, Rule
-from .errors import NotADetectorError
+from ..detection.grammar import Anchor, Costs, Edge, Grammar, Padding, Rule, Window
+from ..features import HOG_CHANNELS, PyramidSpec
+from .dpm import RELEASE5_REACH, published_grammar
+from .errors import NotADetectorError, unread_format
 from .numbers import integers, reals
 from .xml import child, read_xml
 
 
 def read_opencv(path: PathLike) -> Grammar:
+    # These hold bytes that are not XML, so they are known by their start.
+    with open(path, "rb") as file:
+        if re.search(rb"<Model>.*<NumComponents>", file.read(1024), re.DOTALL):
+            raise unread_format("a model of OpenCV's old latentsvm module")
     return parse_storage(read_xml(path), Path(path).stem)
 
 
@@ -30,22 +37,28 @@ def parse_storage(root: Element, name: str) -> Grammar:
     rules, first = [], 0
     for i, location in enumerate(_items(root, "LocationWeight", components)):
         edges = [Edge(i, True)] + [
-            Edge(components + p, True, (*anchors[p], 1), costs[p].tolist(), RELEASE5_REACH)
+            Edge(
+                components + p,
+                True,
+                Anchor(*anchors[p])._replace(octaves=1),
+                Costs(*costs[p]),
+                RELEASE5_REACH,
+            )
             for p in range(first, first + counts[i])
         ]
         bias = biases[i] + reals(_words(location), "<LocationWeight>", 3)
-        rules.append(Rule(edges, bias, window=roots[i].shape[:2]))
+        rules.append(Rule(edges, bias, Window(*roots[i].shape[:2])))
         first += counts[i]
     threshold = reals(_words(child(root, "ScoreThreshold")), "<ScoreThreshold>", 1)[0]
-    return Grammar(
-        name=name,
-        filters=roots + parts,
-        symbols=[rules],
-        cell_size=_integer(root, "SBin"),
-        levels_per_octave=_integer(root, "Interval"),
-        padding=(_integer(root, "MaxSizeY"), _integer(root, "MaxSizeX")),
-        threshold=threshold,
-        low_threshold=min(threshold, -1.1),
+    return published_grammar(
+        name,
+        roots + parts,
+        [rules],
+        recall_threshold=threshold,
+        pyramid=PyramidSpec(
+            cell_size=_integer(root, "SBin"), levels_per_octave=_integer(root, "Interval")
+        ),
+        padding=Padding(_integer(root, "MaxSizeY"), _integer(root, "MaxSizeX")),
     )
 
 

@@ -1,0 +1,177 @@
+// Pyramid, proposals, selection: once for each group of classes that can share a pyramid.
+#include "detection/detect.hpp"
+
+#include <cmath>
+#include <mutex>
+
+#include "detection/boxes.hpp"
+#include "detection/propose.hpp"
+#include "detection/select.hpp"
+#include "support/check.hpp"
+#include "support/parallel.hpp"
+#include "support/stopwatch.hpp"
+
+namespace sparselets::detail {
+namespace {
+
+// In start positions. Tiles overlap by their parts' reach, so small ones waste work; a position
+// takes about 3 KB while it is scanned, so only so many are at once.
+constexpr int kTileSide = 192, kTileCells = kTileSide * kTileSide;
+constexpr double kJobCells = 4500, kConcurrentCells = 250'000;
+constexpr int kKeptPixels = 1 << 21;  // up to here a thread reuses its pyramid's memory
+constexpr std::size_t kMaxCandidates = 1 << 25;
+
+void check_options(const Plan& plan, const DetectOptions& options) {
+  const std::size_t classes = plan.classes.size();
+  require(options.thresholds.empty() || options.thresholds.size() == classes, "expected ", classes,
+          " thresholds, one per class, got ", options.thresholds.size());
+  for (const double threshold : options.thresholds) {
+    require(!std::isnan(threshold), "a threshold is NaN");
+  }
+  require(options.min_size >= 0 && options.min_size <= options.max_size,
+          "expected 0 <= min_size <= max_size, got ", options.min_size, " and ", options.max_size);
+  check_zoom(options.zoom);
+}
+
+struct Group {
+  PyramidSpec spec;
+  std::vector<int> models;
+};
+
+std::vector<Group> group_classes(const Plan& plan, const DetectOptions& options) {
+  std::vector<Group> groups;
+  for (int model = 0; model < int(plan.classes.size()); ++model) {
+    if (!options.thresholds.empty() && options.thresholds[model] == INFINITY) continue;
+    const PyramidSpec& spec = plan.grammar.models[model].pyramid;
+    auto group = std::find_if(groups.begin(), groups.end(),
+                              [&](const Group& other) { return other.spec.shares_levels(spec); });
+    if (group == groups.end()) group = groups.insert(group, {spec, {}});
+    group->spec.extra_octave |= spec.extra_octave;
+    group->models.push_back(model);
+  }
+  return groups;
+}
+
+// The start positions of a class on a level, or at least those whose windows can obey `within`.
+Rect start_positions(const Search& s, int model, int level) {
+  const Rect domain = s.plan.domain(model, s.pyramid->extent(level));
+  if (!s.options.within || s.options.overlap <= 0) return domain;
+  const Grammar& g = s.plan.grammar;
+  const Symbol& start = g.symbols[g.models[model].start];
+  const Box target = inclusive(*s.options.within);
+  const double cell = s.pyramid->cell_pixels(level);
+  const auto cells = [&](double pixels) { return int(std::clamp(pixels / cell, -1e6, 1e6)); };
+  Rect near;
+  for (int r = start.first_rule; r < start.last_rule; ++r) {
+    const Box origin = s.pyramid->box(level, g.rules[r].window);
+    // A window must cover the share `overlap` of the target each way.
+    const double rows = s.options.overlap * height(target);
+    const double cols = s.options.overlap * width(target);
+    if (height(origin) < rows || width(origin) < cols) continue;
+    near = near | Rect{cells(target.y1 + rows - origin.y2), cells(target.x1 + cols - origin.x2),
+                       cells(target.y2 - rows - origin.y1), cells(target.x2 - cols - origin.x1)}
+                      .grown(2, 2);
+  }
+  return domain & near;
+}
+
+// Tiles depend on the image alone, never on the threads, so that results repeat exactly.
+// Returns the pyramid levels that they read.
+std::vector<bool> lay_tiles(Search& s) {
+  const Pyramid& pyramid = *s.pyramid;
+  std::vector<bool> wanted(pyramid.end() - pyramid.begin());
+  for (int level = pyramid.begin(); level < pyramid.end(); ++level) {
+    Rect all;
+    for (const int model : s.models) {
+      const Rect positions = s.scans(model, level) ? start_positions(s, model, level) : Rect{};
+      if (positions.empty()) continue;
+      all = all | positions;
+      for (int depth = 0; depth <= s.plan.classes[model].depth; ++depth) {
+        const int used = level - depth * pyramid.spec.levels_per_octave;
+        if (used >= s.plan.grammar.models[model].first_level())
+          wanted[used - pyramid.begin()] = true;
+      }
+    }
+    if (all.empty()) continue;
+    // A level that is short one way gets tiles that are long the other, for fewer seams.
+    const auto even = [](int n, int most) { return ceil_div(n, ceil_div(n, most)); };
+    const int rows = even(all.rows(), std::max(kTileSide, kTileCells / all.cols()));
+    for (const Rect& rect : all.split(rows, even(all.cols(), kTileCells / rows))) {
+      s.tiles.push_back({level, rect});
+    }
+  }
+  return wanted;
+}
+
+std::vector<Candidate> propose_all(Search& s, DetectProfile& profile) {
+  if (s.tiles.empty()) return {};
+  std::vector<double> costs;
+  for (const Tile& tile : s.tiles) {
+    costs.push_back(double((tile.rect & s.pyramid->extent(tile.level).grown(3, 3)).area()) + 1);
+  }
+  const auto jobs = share_out(costs, kJobCells);
+  const double largest = std::max(kJobCells, *std::max_element(costs.begin(), costs.end()));
+  std::mutex mutex;
+  std::size_t total = 0;
+  const auto run = [&](std::size_t job) {
+    DetectProfile own;
+    propose(s, jobs[job], own);
+    const std::lock_guard lock(mutex);
+    profile.pyramid += own.pyramid;
+    profile.roots += own.roots;
+    profile.parts += own.parts;
+    profile.deformation += own.deformation;
+    for (const std::size_t tile : jobs[job]) total += s.tiles[tile].candidates.size();
+    require(total <= kMaxCandidates, "more than ", kMaxCandidates,
+            " positions pass the threshold; raise it or set min_size");
+  };
+  parallel_for(jobs.size(), run, int(kConcurrentCells / largest));
+  std::vector<Candidate> candidates;
+  candidates.reserve(total);
+  for (Tile& tile : s.tiles) {
+    candidates.insert(candidates.end(), tile.candidates.begin(), tile.candidates.end());
+    std::vector<Candidate>().swap(tile.candidates);
+  }
+  profile.candidates += total;
+  return candidates;
+}
+
+}  // namespace
+
+std::vector<Detection> detect(const Plan& plan, const ImageView& image,
+                              const DetectOptions& options, DetectProfile& profile) {
+  check_options(plan, options);
+  for (const auto& bank : plan.banks) {
+    if (bank->role != Role::kRegressor) bank->scanner().prepare(plan.arithmetic);
+  }
+  std::vector<Detection> found;
+  for (const Group& group : group_classes(plan, options)) {
+    Stopwatch watch;
+    Search search{plan, options, image, group.models,
+                  make_pyramid(image, group.spec, options.zoom)};
+    // Features of a smaller image are all padding, on which a model's bias alone would decide.
+    if (!search.pyramid->has_features()) continue;
+    thread_local Buffer<> kept;
+    Buffer<> own;
+    const double zoom = options.zoom * group.spec.zoom;
+    Buffer<>& features = zoom * zoom * image.rows * image.cols <= kKeptPixels ? kept : own;
+    search.pyramid->compute(lay_tiles(search), options.pyramid_bytes, features);
+    profile.pyramid += watch.lap();
+    std::vector<Candidate> candidates = propose_all(search, profile);
+    watch.lap();
+    for (Detection& d : select(search, std::move(candidates), profile))
+      found.push_back(std::move(d));
+    profile.selection += watch.lap();
+  }
+  std::stable_sort(found.begin(), found.end(), [](auto& a, auto& b) {
+    return a.score != b.score ? a.score > b.score : a.model < b.model;
+  });
+  for (Detection& d : found) {
+    d.box = half_open(d.box);
+    for (Placement& p : d.roots) p.box = half_open(p.box);
+    for (Placement& p : d.parts) p.box = half_open(p.box);
+  }
+  return found;
+}
+
+}  // namespace sparselets::detail

@@ -1,0 +1,77 @@
+#include "detection/filters.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "support/check.hpp"
+
+namespace sparselets::detail {
+namespace {
+
+float response_to_padding(const float* cell, const FeatureSpec& spec) {
+  return std::inner_product(spec.padding.begin(), spec.padding.end(), cell, 0.0f);
+}
+
+// Fills in what follows from a filter's weights.
+void summarise(const BankShape& shape, const FeatureSpec& spec, float* sums, PreparedFilter& f) {
+  f.padding_sums = sums;
+  f.sums_stride = shape.cols + 1;
+  const float* cell = f.weights;
+  for (int y = 0; y < shape.rows; ++y) {
+    float* row_sums = sums + (y + 1) * f.sums_stride + 1;
+    float row = 0;
+    for (int x = 0; x < shape.cols; ++x, cell += shape.channels) {
+      row += response_to_padding(cell, spec);
+      row_sums[x] = row_sums[x - f.sums_stride] + row;
+      float span = 0;
+      for (int c = 0; c < shape.channels; ++c) span += std::abs(cell[c]) * spec.ceilings[c];
+      if (span == 0) continue;
+      f.span += span;
+      f.support_rows = y + 1;
+      f.support_cols = std::max(f.support_cols, x + 1);
+    }
+  }
+}
+
+}  // namespace
+
+DetectorBank::DetectorBank(Role role, FeatureKind features, Bank bank,
+                           const std::optional<Original>& original)
+    : role(role), features(features), proposes(original), bank_(std::move(bank)) {
+  const FeatureSpec& spec = feature_spec(features);
+  const BankShape s = bank_.shape();
+  const std::ptrdiff_t size = scanner().filter_size();
+  require(s.channels == spec.channels(), "a detector's filters have ", spec.channels(),
+          " channels, got ", s.channels);
+  require(4.0 * s.count * double(size) <= double(kMaxModelBytes), "the model's filters pass ",
+          kMaxModelBytes >> 30, " GiB");
+  if (original) {
+    const BankShape o = original->bank.shape();
+    require(o.count == s.count && o.rows == s.rows && o.cols == s.cols &&
+                o.channels == s.channels && original->errors.size() == std::size_t(s.count),
+            "the original filters differ in shape from the compressed ones");
+    require_finite(original->errors.data(), s.count, "the filters' errors");
+  }
+
+  const std::ptrdiff_t sums_size = (s.rows + 1) * (s.cols + 1);
+  float* weights = weights_.reserve(s.count * size);
+  float* sums = padding_sums_.reserve(s.count * sums_size);
+  for (int i = 0; i < s.count; ++i, weights += size, sums += sums_size) {
+    PreparedFilter& f = filters_.emplace_back();
+    f.weights = weights;
+    f.row_stride = s.cols * s.channels;
+    f.bias = scanner().filter(i, weights);
+    f.on_padding = f.bias;
+    for (std::ptrdiff_t at = 0; at < size; at += s.channels) {
+      f.on_padding += response_to_padding(weights + at, spec);
+    }
+    if (original) {
+      f.bias = original->bank.scanner().filter(i, weights);
+      f.error = std::abs(original->errors[i]);
+    }
+    summarise(s, spec, sums, f);
+    if (original && role == Role::kPart) f.bytes = ByteFilter(weights, s.rows, s.cols, spec);
+  }
+}
+
+}  // namespace sparselets::detail

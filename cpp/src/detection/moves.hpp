@@ -1,0 +1,56 @@
+// The best move of one filter from its anchor.
+#pragma once
+
+#include <limits>
+
+#include "detection/responses.hpp"
+
+namespace sparselets::detail {
+
+inline constexpr double kNoScore = -std::numeric_limits<double>::infinity();
+
+// A filter's or a symbol's best place, and its score there less the cost of the move.
+struct Scored {
+  double score;
+  int y, x;
+
+  // Of the estimates that went into it: what each may have missed, and their squared slacks.
+  double allowance = 0, variance = 0;
+
+  void add(const Scored& child) {
+    score += child.score;
+    allowance += child.allowance;
+    variance += child.variance;
+  }
+};
+
+struct MoveQuery {
+  const Edge& edge;
+  const ClassModel& model;
+  int depth;
+  int anchor_y, anchor_x;
+  Rect places;                 // that the filter may take; not empty
+  int cheapest_y, cheapest_x;  // of those
+};
+
+// A source of responses, exact or estimated, for the parser.
+class MoveSource {
+ public:
+  virtual Scored best_move(const MoveQuery& query) = 0;
+
+ protected:
+  ~MoveSource() = default;
+};
+
+// Tries every move that could win, with the original filters.
+class ExactMoves final : public MoveSource {
+ public:
+  explicit ExactMoves(TileResponses& responses) : responses_(responses) {}
+
+  Scored best_move(const MoveQuery& query) override;
+
+ private:
+  TileResponses& responses_;
+};
+
+}  // namespace sparselets::detail

@@ -1,0 +1,159 @@
+#include "detection/plan.hpp"
+
+#include <cmath>
+#include <set>
+
+#include "support/check.hpp"
+
+namespace sparselets::detail {
+namespace {
+
+constexpr double kMaxRuleMaps = 1 << 16;
+constexpr double kRoundingDeviations = 6;
+
+FilterPlan plan_filter(const FilterSlot& slot, const DetectorBank& bank) {
+  FilterPlan f{slot};
+  f.prepared = &bank.filter(slot.index);
+  f.role = bank.role;
+  f.read_rows = std::max(slot.rows, f.prepared->support_rows);
+  f.read_cols = std::max(slot.cols, f.prepared->support_cols);
+  return f;
+}
+
+// `span` and `side` are those of the edge's filter, if it is unbounded.
+MoveRange plan_moves(const Deformation& axis, int reach, double span, int side) {
+  MoveRange moves{reach};
+  if (reach == kUnbounded) {
+    moves.reach = axis.radius(span, side - 1, kMaxReach + 1);
+    require(moves.reach <= kMaxReach, "a deformation cost of ", axis.quadratic,
+            " lets a part move past the limit of ", kMaxReach, " cells");
+  }
+  for (int d = -moves.reach; d <= moves.reach; ++d) {
+    if (axis.cost(d) < axis.cost(moves.cheapest)) moves.cheapest = d;
+  }
+  return moves;
+}
+
+EdgePlan plan_edge(const Plan& plan, const Edge& e) {
+  if (!e.to_filter) return {plan_moves(e.y, e.reach, 0, 0), plan_moves(e.x, e.reach, 0, 0)};
+  const FilterPlan& f = plan.filters[e.target];
+  return {plan_moves(e.y, e.reach, f.prepared->span, f.rows),
+          plan_moves(e.x, e.reach, f.prepared->span, f.cols)};
+}
+
+void add_filter(Plan& plan, const ClassModel& model, int filter, ClassPlan& own) {
+  FilterPlan& f = plan.filters[filter];
+  own.min_rows = std::min(own.min_rows, f.rows);
+  own.min_cols = std::min(own.min_cols, f.cols);
+  if (!plan.banks[f.bank]->proposes) return;
+  own.mode = Mode::kProposed;
+  own.margin = model.rescoring.margin;
+  f.slack = FilterPlan().slack + float(model.rescoring.error_deviations) * f.prepared->error;
+}
+
+// Follows the class's rules from its start symbol, and adds the size of their score maps to `maps`.
+ClassPlan plan_class(Plan& plan, const ClassModel& model, double& maps) {
+  const Grammar& g = plan.grammar;
+  ClassPlan own;
+  std::set<std::pair<int, int>, std::greater<>> pending = {{model.start, 0}};
+  for (const auto& [symbol, depth] : pending) {
+    own.uses.push_back({symbol, depth});
+    for (int r = g.symbols[symbol].first_rule; r < g.symbols[symbol].last_rule; ++r) {
+      maps += 1 << 2 * depth;
+      require(maps <= kMaxRuleMaps, "a detector is limited to ", kMaxRuleMaps, " rules");
+      for (int i = g.rules[r].first_edge; i < g.rules[r].last_edge; ++i) {
+        const Edge& e = g.edges[i];
+        own.depth = std::max(own.depth, depth + e.octaves);
+        require(own.depth <= kMaxDepth, "parts lie at most ", kMaxDepth, " octaves below the root");
+        if (e.to_filter) {
+          add_filter(plan, model, e.target, own);
+        } else {
+          pending.emplace(e.target, depth + e.octaves);
+        }
+      }
+    }
+  }
+  require(own.depth == 0 || has_octaves(model.pyramid), "these features have no octaves for parts");
+  return own;
+}
+
+// For each symbol, the largest rounding of its derivations.
+std::vector<Rounding> symbol_roundings(const Plan& plan, const Arithmetic& shorts) {
+  const Grammar& g = plan.grammar;
+  const auto of_filter = [&](const FilterPlan& f) {
+    const Scanner& scanner = plan.banks[f.bank]->scanner();
+    Rounding rounding = scanner.rounding(shorts, f.index);
+    rounding.variance += std::pow(scanner.response_unit(shorts), 2) / 6;  // a move's two costs
+    return rounding;
+  };
+  std::vector<Rounding> symbols(g.symbols.size());
+  for (const Rule& rule : g.rules) {
+    Rounding sum;
+    for (int i = rule.first_edge; i < rule.last_edge; ++i) {
+      const Edge& e = g.edges[i];
+      const Rounding child = e.to_filter ? of_filter(plan.filters[e.target]) : symbols[e.target];
+      sum.variance += child.variance;
+      sum.energy += child.energy;
+    }
+    Rounding& most = symbols[rule.symbol];
+    most = {std::max(most.variance, sum.variance), std::max(most.energy, sum.energy)};
+  }
+  return symbols;
+}
+
+// A detector with sparselets scans in 16 bits. If rounding were not negligible for a class, nearly
+// every position would need scoring again, so the detector is then left to floats.
+void plan_precision(Plan& plan) {
+  const Grammar& g = plan.grammar;
+  const std::vector<float>& ceilings = feature_spec(plan.banks[0]->features).ceilings;
+  const Arithmetic shorts = Arithmetic::int16(ceilings);
+  std::vector<float> units;
+  for (const auto& bank : plan.banks) {
+    ensure(feature_spec(bank->features).ceilings == ceilings, "features must share their ranges");
+    units.push_back(bank->scanner().response_unit(shorts));
+  }
+  if (*std::max_element(units.begin(), units.end()) == 0) return;
+  const std::vector<Rounding> symbols = symbol_roundings(plan, shorts);
+  const auto precise = [&](const ClassModel& m) { return symbols[m.start].negligible(); };
+  if (!std::all_of(g.models.begin(), g.models.end(), precise)) return;
+
+  plan.arithmetic = shorts;
+  for (std::size_t i = 0; i < g.models.size(); ++i) {
+    ClassPlan& own = plan.classes[i];
+    const double rounding = kRoundingDeviations * std::sqrt(symbols[g.models[i].start].variance);
+    own.margin = std::hypot(own.margin, rounding);
+    if (own.mode == Mode::kExact) own.mode = Mode::kRounded;
+  }
+  for (FilterPlan& f : plan.filters) {
+    const double variance = plan.banks[f.bank]->scanner().rounding(shorts, f.index).variance;
+    f.slack += float(kRoundingDeviations * std::sqrt(variance));
+    plan.scans[f.bank].gives_shorts = units[f.bank] > 0;
+  }
+  // Clipping a cost only over-scores, which rescoring mends. Clipping a gain would not.
+  for (std::size_t i = 0; i < g.edges.size(); ++i) {
+    const Edge& e = g.edges[i];
+    if (!e.to_filter) continue;
+    const int bank = plan.filters[e.target].bank;
+    const double gain =
+        -std::min(e.y.cost(plan.edges[i].y.cheapest), e.x.cost(plan.edges[i].x.cheapest));
+    if (gain > kShortCost * units[bank]) plan.scans[bank].gives_shorts = false;
+  }
+}
+
+}  // namespace
+
+Plan::Plan(Grammar model, DetectorBanks filter_banks)
+    : grammar(std::move(model)), banks(std::move(filter_banks)), scans(banks.size()) {
+  for (std::size_t i = 0; i < banks.size(); ++i) {
+    scans[i].in_base = banks[i]->role == Role::kRoot && !banks[i]->proposes;
+  }
+  for (const FilterSlot& slot : grammar.filters) {
+    filters.push_back(plan_filter(slot, *banks[slot.bank]));
+  }
+  for (const Edge& e : grammar.edges) edges.push_back(plan_edge(*this, e));
+  double maps = 0;
+  for (const ClassModel& m : grammar.models) classes.push_back(plan_class(*this, m, maps));
+  plan_precision(*this);
+}
+
+}  // namespace sparselets::detail

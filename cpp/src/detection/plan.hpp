@@ -1,0 +1,75 @@
+// How a grammar is run on its banks: the mode, the precision and the bounds that follow from both.
+#pragma once
+
+#include "detection/filters.hpp"
+#include "detection/grammar.hpp"
+
+namespace sparselets::detail {
+
+// What the scan's scores of a class are worth.
+enum class Mode {
+  kExact,     // they are the model's
+  kRounded,   // they are in 16 bits, so detections are scored again in floats
+  kProposed,  // they come from other filters, so candidates are screened and scored again
+};
+
+// The moves of a part along one axis.
+struct MoveRange {
+  int reach = 0;  // no useful move is longer
+  int cheapest = 0;
+};
+
+struct EdgePlan {
+  MoveRange y, x;
+};
+
+struct FilterPlan : FilterSlot {
+  const PreparedFilter* prepared = nullptr;
+  Role role = Role::kRoot;
+  int read_rows = 0, read_cols = 0;  // more than its size only where sparselets blur its edges
+  float slack = 1e-4f;               // how far a response may lie above the best that the scan saw
+
+  // The positions on a level beyond which it sees only padding, and its response is a constant.
+  Rect touching(const Rect& extent) const {
+    return {1 - read_rows, 1 - read_cols, extent.y1, extent.x1};
+  }
+};
+
+struct BankPlan {
+  bool gives_shorts = false;
+  bool in_base = false;  // exact roots, whose scanned scores the screen reuses
+};
+
+// A symbol, `depth` octaves finer than the start symbol.
+struct Use {
+  int symbol, depth;
+};
+
+struct ClassPlan {
+  Mode mode = Mode::kExact;
+  double margin = 0;  // by which the scan may under-score a detection, rounding included
+  int min_rows = kMaxFilterSide, min_cols = kMaxFilterSide;  // of its filters
+  int depth = 0;          // octaves between the start symbol and the finest filter
+  std::vector<Use> uses;  // parents before children
+};
+
+struct Plan {
+  Plan(Grammar grammar, DetectorBanks banks);
+
+  // The positions that any of a class's score maps has on a level.
+  Rect domain(int model, const Rect& extent) const {
+    return grammar.models[model].fitting(extent, classes[model].min_rows, classes[model].min_cols);
+  }
+
+  Grammar grammar;
+  DetectorBanks banks;
+  Arithmetic arithmetic;
+
+  // Each in the order of the grammar's list.
+  std::vector<ClassPlan> classes;
+  std::vector<EdgePlan> edges;
+  std::vector<FilterPlan> filters;
+  std::vector<BankPlan> scans;  // by bank
+};
+
+}  // namespace sparselets::detail

@@ -1,0 +1,43 @@
+#include "detection/search.hpp"
+
+#include <cmath>
+
+#include "detection/boxes.hpp"
+
+namespace sparselets::detail {
+
+bool Search::admits(int model, const Rule& rule, int level) const {
+  const ClassModel& m = plan.grammar.models[model];
+  const double size = std::sqrt(rule.window.rows * rule.window.cols) * pyramid->cell_pixels(level);
+  // A caller's bounds replace the class's own, which zooming widens.
+  const bool own = options.min_size == 0 && std::isinf(options.max_size);
+  const double least = own ? m.min_size / std::max(options.zoom, 1.0) : options.min_size;
+  const double most = own ? m.max_size / std::min(options.zoom, 1.0) : options.max_size;
+  return size >= least && size <= most;
+}
+
+bool Search::scans(int model, int level) const {
+  const Grammar& g = plan.grammar;
+  if (level < g.models[model].first_start_level()) return false;
+  const Symbol& start = g.symbols[g.models[model].start];
+  return std::any_of(g.rules.begin() + start.first_rule, g.rules.begin() + start.last_rule,
+                     [&](const Rule& rule) { return admits(model, rule, level); });
+}
+
+bool Search::window(int model, const Rule& rule, int level, int y, int x, Box& box) const {
+  const CellBox& w = rule.window;
+  box = pyramid->box(level, {y + w.y, x + w.x, w.rows, w.cols});
+  return !plan.grammar.models[model].clips || clip(box, image);
+}
+
+bool Search::obeys(int model, const Rule& rule, int level, int y, int x) const {
+  Box box;
+  if (!window(model, rule, level, y, x, box)) return false;
+  const auto near = [&](const Box& other) {
+    return overlap(box, inclusive(other)) >= options.overlap;
+  };
+  if (options.within && !near(*options.within)) return false;
+  return std::none_of(options.avoid.begin(), options.avoid.end(), near);
+}
+
+}  // namespace sparselets::detail

@@ -1,0 +1,199 @@
+// Format 1 kept a detector in tables with numbered columns, which only this file knows.
+#include "support/migrate.hpp"
+
+#include "support/buffer.hpp"
+#include "support/table.hpp"
+
+namespace sparselets::detail {
+namespace {
+
+using Integers = Table<std::int32_t>;
+using Reals = Table<double>;
+
+// An array whose i-th element, in C order, is value(i).
+template <class T, class Value>
+Array make_array(std::vector<std::int64_t> shape, Value value) {
+  std::int64_t size = 1;
+  for (const std::int64_t side : shape) size *= side;
+  const std::shared_ptr<void> data = allocate(size * sizeof(T));
+  for (std::int64_t i = 0; i < size; ++i) static_cast<T*>(data.get())[i] = T(value(int(i)));
+  return {std::is_integral_v<T> ? "<i4" : "<f8", std::move(shape), data};
+}
+
+// Writes the columns of one table of the present format.
+class Writer {
+ public:
+  Writer(Arrays& out, const std::string& table, int size)
+      : out_(out), prefix_(table + "."), size_(size) {}
+
+  template <class T, class Value>
+  void put(const std::string& name, Value value) {
+    out_[prefix_ + name] = make_array<T>({size_}, value);
+  }
+  template <class T>
+  void fill(const std::string& name, T value) {
+    put<T>(name, [=](int) { return value; });
+  }
+  template <class T>
+  void copy(const std::string& name, const Table<T>& table, int column = 0) {
+    put<T>(name, [&](int i) { return table.row(i)[column]; });
+  }
+  void copy(const std::string& name, const Reals& table, int first, int width) {
+    out_[prefix_ + name] = make_array<double>(
+        {size_, width}, [&](int i) { return table.row(i / width)[first + i % width]; });
+  }
+
+ private:
+  Arrays& out_;
+  std::string prefix_;
+  int size_;
+};
+
+void migrate_banks(const Arrays& old, Arrays& out) {
+  int count = 0;
+  while (old.count("bank" + std::to_string(count) + ".bias")) ++count;
+  Writer banks(out, "banks", count);
+  banks.put<int>("role", [](int i) { return i > 0; });  // the roots came first
+  banks.fill("features", 0);
+
+  const Integers table(old, "filters", {-1, 4});
+  Writer filters(out, "filters", table.size());
+  int column = 0;
+  for (const char* name : {"bank", "index", "rows", "cols"}) filters.copy(name, table, column++);
+}
+
+void migrate_rules(const Arrays& old, Arrays& out) {
+  const Integers table(old, "rules", {-1, 5});
+  const int size = table.size();
+  Writer rules(out, "rules", size);
+  rules.copy("symbol", table, 0);
+  rules.put<double>("window.rows", [&](int i) { return table.row(i)[1]; });
+  rules.put<double>("window.cols", [&](int i) { return table.row(i)[2]; });
+  rules.put<double>("window.y", [&](int i) { return 0.0 - table.row(i)[3]; });
+  rules.put<double>("window.x", [&](int i) { return 0.0 - table.row(i)[4]; });
+  rules.copy("bias", Reals(old, "rule_bias", {size, 3}), 0, 3);
+  rules.copy("regression", Reals(old, "rule_regression", {size, 4}), 0, 4);
+  rules.fill("angle", 0.0);
+  rules.fill("regressor", -1);
+}
+
+void migrate_edges(const Arrays& old, Arrays& out) {
+  const Integers table(old, "edges", {-1, 7});
+  const int size = table.size();
+  Writer edges(out, "edges", size);
+  int column = 0;
+  for (const char* name :
+       {"rule", "to_filter", "target", "anchor.x", "anchor.y", "anchor.octaves", "reach"}) {
+    edges.copy(name, table, column++);
+  }
+  const Reals costs(old, "edge_costs", {size, 4});
+  column = 0;
+  for (const char* name : {"costs.dx2", "costs.dx", "costs.dy2", "costs.dy"}) {
+    edges.copy(name, costs, column++);
+  }
+  edges.copy("bias", Reals(old, "edge_bias", {size, 3}), 0, 3);
+  const Reals regression(old, "edge_regression", {size, 2, 4});
+  edges.copy("regression_x", regression, 0, 4);
+  edges.copy("regression_y", regression, 4, 4);
+}
+
+// A class's symbols ended with its start symbol, and its filters with the last that it used.
+void migrate_ownership(const Arrays& old, const Integers& models, Writer& classes) {
+  const Integers rules(old, "rules", {-1, 5});
+  const Integers edges(old, "edges", {-1, 7});
+  std::vector<double> symbol_ends = {0};
+  std::vector<double> filter_ends = {0};
+  for (int i = 0, e = 0; i < models.size(); ++i) {
+    const int start = models.row(i)[0];
+    double end = filter_ends.back();
+    for (; e < edges.size(); ++e) {
+      const std::int32_t* edge = edges.row(e);
+      require(edge[0] >= 0 && edge[0] < rules.size(), "an edge belongs to no rule");
+      if (rules.row(edge[0])[0] > start) break;
+      if (edge[1]) end = std::max(end, edge[2] + 1.0);
+    }
+    symbol_ends.push_back(start + 1.0);
+    filter_ends.push_back(end);
+  }
+  filter_ends.back() = Integers(old, "filters", {-1, 4}).size();
+  const auto count = [](const std::vector<double>& ends, int i) {
+    return std::clamp(ends[i + 1] - ends[i], -1.0, 1e9);
+  };
+  classes.put<int>("symbol_count", [&](int i) { return count(symbol_ends, i); });
+  classes.put<int>("filter_count", [&](int i) { return count(filter_ends, i); });
+}
+
+void migrate_classes(const Arrays& old, Arrays& out) {
+  const Integers table(old, "models", {-1, 8});
+  const int size = table.size();
+  require(old.count("classes"), "the model has no array 'classes'");
+  out["classes.name"] = old.at("classes");
+  Writer classes(out, "classes", size);
+  migrate_ownership(old, table, classes);
+  int column = 1;
+  for (const char* name : {"pyramid.cell_size", "pyramid.levels_per_octave", "padding.rows",
+                           "padding.cols", "pyramid.extra_octave", "first_octave", "regresses"}) {
+    classes.copy(name, table, column++);
+  }
+  const Reals own(old, "thresholds", {size});
+  classes.put<double>("threshold", [&](int i) { return balanced_threshold(own[i]); });
+  classes.copy("recall_threshold", own);
+  classes.copy("low_threshold", Reals(old, "low_thresholds", {size}));
+  classes.copy("rescoring.margin", Reals(old, "margins", {size}));
+
+  // What format 1 left to the program.
+  const std::pair<const char*, int> integers[] = {{"pyramid.features", 0},
+                                                  {"pyramid.min_rows", 0},
+                                                  {"pyramid.min_cols", 0},
+                                                  {"pyramid.max_levels", 0},
+                                                  {"clips", 1},
+                                                  {"suppression.enclosing", 0},
+                                                  {"rescoring.reach", 6}};
+  const std::pair<const char*, double> reals[] = {{"pyramid.zoom", 1},
+                                                  {"min_size", 0},
+                                                  {"max_size", 1e9},
+                                                  {"suppression.overlap", 1},
+                                                  {"suppression.covered", 0.5},
+                                                  {"suppression.covering", 1},
+                                                  {"calibration.slope", 0},
+                                                  {"calibration.offset", 0},
+                                                  {"rescoring.span", 0.45},
+                                                  {"rescoring.error_deviations", 4},
+                                                  {"rescoring.rounding_allowance", 0.01},
+                                                  {"rescoring.distance_allowance", 0.15},
+                                                  {"rescoring.usual_margin", 1.6},
+                                                  {"rescoring.promising", 0.4},
+                                                  {"rescoring.near_allowance", 0.1},
+                                                  {"rescoring.suspicious", 0.25},
+                                                  {"rescoring.least_shortfall", 0.1}};
+  for (const auto& [name, value] : integers) classes.fill(name, value);
+  for (const auto& [name, value] : reals) classes.fill(name, value);
+}
+
+Arrays migrate_detector(const Arrays& old) {
+  Arrays out;
+  for (const auto& [name, array] : old) {
+    for (const char* kept : {"kind", "bank", "original", "error"}) {
+      if (name.rfind(kept, 0) == 0) out[name] = array;
+    }
+  }
+  migrate_banks(old, out);
+  migrate_rules(old, out);
+  migrate_edges(old, out);
+  migrate_classes(old, out);
+  return out;
+}
+
+}  // namespace
+
+// Banks and classifiers have only gained optional arrays.
+Arrays migrate(Arrays arrays) {
+  const int version = Integers(arrays, "format_version", {})[0];
+  require(version >= 1 && version <= kFormatVersion, "format version ", version,
+          " is not one that this release reads (up to ", kFormatVersion, "); upgrade sparselets");
+  if (version == 1 && arrays.count("models")) arrays = migrate_detector(arrays);
+  arrays["format_version"] = make_array<int>({}, [](int) { return kFormatVersion; });
+  return arrays;
+}
+
+}  // namespace sparselets::detail

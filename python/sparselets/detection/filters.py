@@ -1,0 +1,166 @@
+"""A detector's filters, and the banks that hold them."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._typing import Array
+from ..banks import Bank, FilterBank, SparseletBank
+from ..features import HOG_CHANNELS, Features
+
+MAX_SIDE = 256
+
+
+class Role(IntEnum):
+    ROOT = 0
+    PART = 1
+    REGRESSOR = 2
+    """Refines a detection's box, and is never scanned."""
+
+
+@dataclass(frozen=True, eq=False)
+class DetectorBank:
+    """Filters of one role that are scanned together. Detectors share it, prepared once."""
+
+    role: Role
+    features: Features
+    bank: Bank
+    original: Bank | None = None
+    """If `bank` only proposes, the filters to rescore with."""
+    errors: Array | None = None
+    """Standard deviation of each filter's error against the original."""
+
+    @cached_property
+    def native(self) -> _core.DetectorBank:
+        if self.errors is not None and (self.errors.ndim != 1 or self.errors.dtype != np.float32):
+            raise ValueError("the filters' errors have the wrong type or shape")
+        return _core.DetectorBank(
+            self.role,
+            self.features,
+            self.bank._native,
+            None if self.original is None else self.original._native,
+            [] if self.errors is None else self.errors.tolist(),
+        )
+
+    @cached_property
+    def exact(self) -> FilterBank:
+        """The filters that give the scores."""
+        return (self.bank if self.original is None else self.original).to_dense()
+
+
+class Slot(NamedTuple):
+    bank: DetectorBank
+    row: int
+
+
+@dataclass(frozen=True, eq=False)
+class Filter:
+    weights: Array
+    """(rows, cols, 32)"""
+    role: Role
+    bias: float = 0.0
+    slot: Slot | None = field(default=None, init=False, repr=False)
+    """Where a detector holds it. A filter that is made or replaced has none, and runs exactly."""
+
+    @classmethod
+    def held(cls, slot: Slot, rows: int, cols: int) -> "Filter":
+        exact = slot.bank.exact
+        held = cls(
+            exact.weights[slot.row, :rows, :cols], slot.bank.role, float(exact.bias[slot.row])
+        )
+        object.__setattr__(held, "slot", slot)
+        return held
+
+
+def gather(filters: Sequence[Filter], features: Sequence[Features]) -> list[Slot]:
+    """Puts filters into as few banks as can hold them. A bank that fits as it is, is kept."""
+    groups: dict[Hashable, list[int]] = {}
+    keys: dict[DetectorBank, Hashable] = {}
+    for i, (item, kind) in enumerate(zip(filters, features, strict=True)):
+        shape = np.shape(item.weights)
+        if (
+            len(shape) != 3
+            or shape[2] != HOG_CHANNELS
+            or not 0 < min(shape) <= max(shape) <= MAX_SIDE
+        ):
+            raise ValueError(
+                f"a filter has shape {shape}; expected up to {MAX_SIDE, MAX_SIDE, HOG_CHANNELS}"
+            )
+        source = item.slot and item.slot.bank
+        if source and source not in keys:
+            keys[source] = _approximation(source)
+        # Parts of one size share a bank; roots are padded to one size.
+        size = shape if item.role == Role.PART else None
+        groups.setdefault((item.role, kind, size, source and keys[source]), []).append(i)
+
+    slots: dict[int, Slot] = {}
+    for members in groups.values():
+        held = _hold([filters[i] for i in members], features[members[0]])
+        slots.update(zip(members, held, strict=True))
+    return [slots[i] for i in range(len(filters))]
+
+
+def stack_padded(filters: Sequence[Array]) -> Array:
+    """Stacks (h, w, C) arrays, extending the smaller ones with zeros below and to the right."""
+    stack = np.zeros((len(filters), *np.max([np.shape(f) for f in filters], axis=0)), np.float32)
+    for target, weights in zip(stack, filters, strict=True):
+        target[: len(weights), : len(weights[0])] = weights
+    return stack
+
+
+def _approximation(source: DetectorBank) -> Hashable:
+    """Equal for banks that can become one; None for exact ones."""
+    if not isinstance(source.bank, SparseletBank):
+        return None if source.original is None else source
+    return source.bank.shape[1:], source.bank.dictionary.tobytes(), source.original is None
+
+
+def _hold(filters: Sequence[Filter], features: Features) -> list[Slot]:
+    slots = [item.slot for item in filters if item.slot]
+    first = slots[0].bank if len(slots) == len(filters) else None
+    if (
+        first
+        and first.features == features
+        and set(slots) == {Slot(first, i) for i in range(len(first.bank))}
+    ):
+        return slots
+    if first and isinstance(first.bank, SparseletBank):
+        bank = _sparselets(slots, first.bank, features)
+    else:
+        exact = FilterBank(stack_padded([f.weights for f in filters]), [f.bias for f in filters])
+        bank = DetectorBank(filters[0].role, features, exact)
+    return [Slot(bank, row) for row in range(len(filters))]
+
+
+def _sparselets(slots: Sequence[Slot], atoms: SparseletBank, features: Features) -> DetectorBank:
+    """These rows of banks with the same atoms; or their exact filters, if those cost less."""
+    from scipy.sparse import vstack
+
+    sources = list(dict.fromkeys(slot.bank for slot in slots))
+    starts = dict(zip(sources, np.cumsum([0] + [len(s.bank) for s in sources]), strict=False))
+    rows = [starts[slot.bank] + slot.row for slot in slots]
+
+    def picked(arrays: Sequence[Array]) -> Array:
+        return np.concatenate(arrays)[rows]
+
+    sparse = [s.bank for s in sources if isinstance(s.bank, SparseletBank)]
+    activations = vstack([bank.activations for bank in sparse], format="csr")[rows]
+    exact = FilterBank(
+        *(picked([getattr(s.exact, n) for s in sources]) for n in ("weights", "bias"))
+    )
+    role, shape = sources[0].role, atoms.shape[1:]
+    cost = _core.sparselet_cost(
+        len(rows), shape, atoms.n_atoms, activations.nnz / len(rows), _core.Precision.INT16
+    )
+    if len(rows) < sum(map(len, sparse)) and _core.exact_cost(len(rows), shape) <= cost:
+        return DetectorBank(role, features, exact)
+    bank = SparseletBank(atoms.dictionary, activations, picked([b.bias for b in sparse]))
+    if sources[0].original is None:
+        return DetectorBank(role, features, bank)
+    errors = picked([s.errors for s in sources if s.errors is not None])
+    return DetectorBank(role, features, bank, exact, errors)
