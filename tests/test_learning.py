@@ -1,8 +1,9 @@
 """Sparse coding and the five methods, on bare banks."""
 
 import os
-import signal
 import warnings
+from signal import SIGINT, default_int_handler
+from signal import signal as set_handler
 
 import numpy as np
 import pytest
@@ -313,9 +314,9 @@ def test_products_in_bands_equal_whole_ones(monkeypatch):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
 def test_ctrl_c_does_not_wait_for_a_decomposition(monkeypatch):
-    endless = f"import os, time; os.kill({os.getpid()}, {int(signal.SIGINT)}); time.sleep(600)"
+    endless = f"import os, time; os.kill({os.getpid()}, {int(SIGINT)}); time.sleep(600)"
     monkeypatch.setattr(algebra, "_EIGH", endless)
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    before = set_handler(SIGINT, default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         algebra.eigh(np.empty((5000, 0)))
-    signal.signal(signal.SIGINT, before)
+    set_handler(SIGINT, before)
