@@ -46,7 +46,7 @@ std::vector<Group> group_classes(const Plan& plan, const DetectOptions& options)
     auto group = std::find_if(groups.begin(), groups.end(),
                               [&](const Group& other) { return other.spec.shares_levels(spec); });
     if (group == groups.end()) group = groups.insert(group, {spec, {}});
-    group->spec.extra_octave |= spec.extra_octave;
+    group->spec.extend(spec);
     group->models.push_back(model);
   }
   return groups;
@@ -159,8 +159,10 @@ std::vector<Detection> detect(const Plan& plan, const ImageView& image,
     profile.pyramid += watch.lap();
     std::vector<Candidate> candidates = propose_all(search, profile);
     watch.lap();
-    for (Detection& d : select(search, std::move(candidates), profile))
+    for (Detection& d : select(search, std::move(candidates), profile)) {
+      d.box = search.pyramid->reported(d.box);
       found.push_back(std::move(d));
+    }
     profile.selection += watch.lap();
   }
   std::stable_sort(found.begin(), found.end(), [](auto& a, auto& b) {

@@ -19,6 +19,7 @@ bool Search::admits(int model, const Rule& rule, int level) const {
 bool Search::scans(int model, int level) const {
   const Grammar& g = plan.grammar;
   if (level < g.models[model].first_start_level()) return false;
+  if (level >= pyramid->end_for(g.models[model].pyramid)) return false;
   const Symbol& start = g.symbols[g.models[model].start];
   return std::any_of(g.rules.begin() + start.first_rule, g.rules.begin() + start.last_rule,
                      [&](const Rule& rule) { return admits(model, rule, level); });

@@ -23,11 +23,17 @@ struct PyramidSpec {
   // Where dlib's pyramid ends: the smallest image of a level, and the most levels.
   int min_rows = 0, min_cols = 0, max_levels = 0;
 
-  // Whether one pyramid serves both, if it has an extra octave where either does.
+  // Whether one pyramid serves both, once it is extended to the other's first and last levels.
   bool shares_levels(const PyramidSpec& o) const {
     return features == o.features && cell == o.cell && levels_per_octave == o.levels_per_octave &&
-           zoom == o.zoom && min_rows == o.min_rows && min_cols == o.min_cols &&
-           max_levels == o.max_levels;
+           zoom == o.zoom;
+  }
+
+  void extend(const PyramidSpec& o) {
+    extra_octave |= o.extra_octave;
+    min_rows = std::min(min_rows, o.min_rows);
+    min_cols = std::min(min_cols, o.min_cols);
+    max_levels = std::max(max_levels, o.max_levels);
   }
 };
 
@@ -53,6 +59,9 @@ class Pyramid {
   virtual int begin() const = 0;
   virtual int end() const = 0;
 
+  // Where the levels end for one of the specs that this pyramid's was extended to.
+  virtual int end_for(const PyramidSpec&) const { return end(); }
+
   // False for an image under three cells a side.
   virtual bool has_features() const = 0;
 
@@ -64,6 +73,9 @@ class Pyramid {
 
   // In the image's pixels, 1-based and inclusive.
   virtual Box box(int level, const CellBox& cells) const = 0;
+
+  // A detection's box as it is reported, once suppression is over.
+  virtual Box reported(const Box& box) const { return box; }
 
   // Computes the levels that are `wanted`, counting from begin(). If they pass `budget` bytes, the
   // largest are left for part() to compute.
