@@ -39,3 +39,7 @@ endif()
 find_package(OpenMP REQUIRED)
 
 add_subdirectory(cpp)
+if(SPARSELETS_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()
