@@ -12,17 +12,14 @@ from sparselets.detection.evaluation import score
 from sparselets.detection.matching import match_class
 
 
-def detections(boxes, scores, labels):
-    boxes, scores = np.array(boxes, float).reshape(-1, 4), np.array(scores, float)
-    return sl.Detections(boxes, scores, np.array(labels, str), [], scores, [])
-
-
 def squares(*xs):
     return [[x, 0, x + 10, 10] for x in xs]
 
 
 def ranked(*rows):
-    return detections(squares(*(x for x, _ in rows)), -np.arange(len(rows)), [n for _, n in rows])
+    return sl.Detections(
+        squares(*(x for x, _ in rows)), -np.arange(len(rows)), [n for _, n in rows]
+    )
 
 
 TRUTH = sl.Annotation(squares(0, 20, 40, 60, 80), ["cat"] * 4 + ["dog"], [0, 0, 0, 1, 0])
@@ -58,7 +55,7 @@ def test_precision_and_recall_are_taken_above_the_threshold():
 
 
 def test_ready_detections_need_no_order():
-    backwards = detections(FOUND.boxes[::-1], FOUND.scores[::-1], FOUND.labels[::-1])
+    backwards = sl.Detections(FOUND.boxes[::-1], FOUND.scores[::-1], FOUND.labels[::-1])
     both = [sl.evaluate([found], None, [TRUTH]).to_dict() for found in (FOUND, backwards)]
     assert both[0] == both[1]
 
@@ -101,7 +98,7 @@ def test_coco_ap_agrees_with_pycocotools(seed):
         scores = rng.random(len(picks)).round(1)
         corners = [np.hstack([b[:, :2], b[:, :2] + b[:, 2:]]) for b in (xywh, guesses)]
         truths.append(sl.Annotation(corners[0], labels, crowd=crowd))
-        found.append(detections(corners[1], scores, names))
+        found.append(sl.Detections(corners[1], scores, names))
         for box, label, many in zip(xywh.tolist(), labels.tolist(), crowd.tolist(), strict=True):
             row = {"image_id": image, "category_id": label, "bbox": box, "iscrowd": many}
             objects.append(row | {"id": len(objects) + 1, "area": box[2] * box[3]})
