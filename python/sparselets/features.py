@@ -51,7 +51,7 @@ class PyramidSpec:
     zoom: float = 1.0
     """By which the image is enlarged first."""
     min_rows: int = 0
-    """Where dlib's pyramid ends: the smallest image of a level, and the most levels."""
+    """Where dlib's pyramid ends: the smallest image of a level, and the most levels, if not 0."""
     min_cols: int = 0
     max_levels: int = 0
 

@@ -1,6 +1,7 @@
+// Rows stream through: only a cell's height of gradients and three rows of cells are held.
 #include "features/hog.hpp"
 
-#include <cmath>
+#include "sparselets/features.hpp"
 
 namespace sparselets::detail {
 namespace {
@@ -11,12 +12,104 @@ int cell_count(int pixels, int cell) { return (2 * pixels + cell) / (2 * cell); 
 int block_start(int block, int cell) { return block * cell - (cell + 1) / 2; }
 
 // The pixels that vote in the features' cells and their neighbours. The last ones may lie outside
-// the image, and repeat its last gradient.
+// the image.
 Rect voters(int rows, int cols, int cell, const Rect& f) {
   return Rect{block_start(f.y0, cell), block_start(f.x0, cell), block_start(f.y1 + 3, cell),
               block_start(f.x1 + 3, cell)} &
          Rect{1, 1, cell_count(rows, cell) * cell - 1, cell_count(cols, cell) * cell - 1};
 }
+
+// The latest rows of the gradients of `rect`. Past its end, the last row and column repeat.
+class Gradients {
+ public:
+  Gradients(const Rect& rect, int cell)
+      : rect(rect), rows_(cell), stride_(round_up(rect.cols() + cell / 2 + 1, kMostLanes)) {
+    thread_local Buffer<> magnitudes;
+    thread_local Buffer<std::uint8_t> bins;
+    const std::size_t size = rows_ * stride_ + 4 * cell;
+    magnitude_ = magnitudes.reserve(size);
+    bin_ = bins.reserve(size);
+  }
+
+  float* magnitude(int y, int x) const { return magnitude_ + offset(y, x); }
+  std::uint8_t* bin(int y, int x) const { return bin_ + offset(y, x); }
+
+  void repeat_last_column(int y) const {
+    std::fill_n(magnitude(y, rect.x1), rows_ / 2 + 1, *magnitude(y, rect.x1 - 1));
+    std::fill_n(bin(y, rect.x1), rows_ / 2 + 1, *bin(y, rect.x1 - 1));
+  }
+
+  const Rect rect;
+
+ private:
+  std::ptrdiff_t offset(int y, int x) const {
+    return std::min(y, rect.y1 - 1) % rows_ * stride_ + (x - rect.x0);
+  }
+
+  int rows_;
+  std::ptrdiff_t stride_;
+  float* magnitude_;
+  std::uint8_t* bin_;
+};
+
+// Turns gradients into one map, a row of blocks at a time.
+class Cells {
+ public:
+  Cells(const HogMap& map, const Rect& voters, const Patch* colours, Buffer<>& memory)
+      : map_(map),
+        voters_(voters),
+        colours_(colours),
+        // An odd number of cache lines keeps the lines out of each other's way.
+        line_(round_up(blocks(), kMostLanes) | kMostLanes),
+        rows_(memory.reserve(3 * (kBins + 1) * line_)) {}
+
+  // Does all that the gradients up to row y allow.
+  void advance(const Gradients& gradients, int y) {
+    for (; next_ < map_.rect.rows() + 3; ++next_) {
+      const int top = block_start(map_.rect.y0 + next_, map_.cell);
+      if (std::min({top + map_.cell, voters_.y1, gradients.rect.y1}) > y + 1) return;
+      vote(gradients, top);
+      if (next_ >= 3) finish(map_.rect.y0 + next_ - 3);
+    }
+  }
+
+ private:
+  int blocks() const { return map_.rect.cols() + 3; }
+
+  // The newest row shares its place with the oldest, of which only the energies are still needed.
+  float* row(int j) const { return rows_ + (j + 3) % 3 * (kBins + 1) * line_; }
+
+  void vote(const Gradients& gradients, int top) const {
+    const int cell = map_.cell;
+    const int left = block_start(map_.rect.x0, cell);
+    VoterRow rows[kMaxCellSize];
+    int count = 0;
+    for (int y = std::max(top, voters_.y0); y < std::min(top + cell, voters_.y1); ++y) {
+      const float down = (y - top + (cell % 2 ? 0.0f : 0.5f)) / cell;
+      rows[count++] = {gradients.magnitude(y, left), gradients.bin(y, left), down};
+    }
+    kernels().histograms({rows, count, voters_.x0 - left, voters_.x1 - left, cell}, blocks(),
+                         row(next_ - 1), row(next_), line_);
+  }
+
+  void finish(int y) const {
+    constexpr int kFirst = 2;  // the entry of the first cell with neighbours on both sides
+    const int n = map_.rect.cols();
+    kernels().normalise(row(next_ - 3) + kFirst, row(next_ - 2) + kFirst, row(next_ - 1) + kFirst,
+                        line_, n, map_.row(y));
+    if (!colours_) return;
+    const float* pixels = colours_->at((y + 1) * map_.cell, (map_.rect.x0 + 1) * map_.cell);
+    kernels().opponent_cells(pixels, colours_->plane(), map_.cell, n,
+                             map_.row(y) + kTextureChannel);
+  }
+
+  HogMap map_;
+  Rect voters_;
+  const Patch* colours_;
+  std::ptrdiff_t line_;
+  float* rows_;
+  int next_ = 0;  // row of blocks
+};
 
 }  // namespace
 
@@ -28,64 +121,63 @@ Rect hog_source(int rows, int cols, int cell, const Rect& features) {
   return voters(rows, cols, cell, features).grown(1, 1) & Rect{0, 0, rows, cols};
 }
 
-void Gradients::compute(const Patch& patch) {
-  rows_ = patch.rows;
-  cols_ = patch.cols;
-  rect_ = patch.rect.grown(-1, -1);
-  if (rect_.empty()) return;
-  const Kernels& k = kernels();
-  const int n = rect_.cols();
-  stride_ = round_up(n + kMaxCellSize / 2, 16);
-  float* magnitude = magnitude_.reserve(rect_.rows() * stride_);
-  std::uint8_t* bin = bin_.reserve(rect_.rows() * stride_);
+float* HogMap::row(int y) const {
+  return data + std::ptrdiff_t{y - rect.y0} * rect.cols() * kHogChannels;
+}
 
-  thread_local Buffer<> memory;
-  const std::ptrdiff_t plane = round_up(n + 2, 16);
-  float* planes = memory.reserve(9 * plane);
-  const auto row = [&](int y) { return planes + y % 3 * 3 * plane; };
-  for (int y = patch.rect.y0; y < patch.rect.y1; ++y) {
-    k.split_colours(patch.at(y, patch.rect.x0), n + 2, row(y), plane);
-    if (y <= rect_.y0) continue;
-    k.gradients(row(y - 2), row(y - 1), row(y), plane, n, magnitude, bin);
-    std::fill(magnitude + n, magnitude + stride_, magnitude[n - 1]);
-    std::fill(bin + n, bin + stride_, bin[n - 1]);
-    magnitude += stride_;
-    bin += stride_;
+FeatureView HogMap::view() const {
+  return {data, rect.rows(), rect.cols(), kHogChannels, std::ptrdiff_t{rect.cols()} * kHogChannels};
+}
+
+void compute_hog(FeatureKind kind, const Patch& image, const std::vector<HogMap>& maps,
+                 const std::function<void(int)>& fill) {
+  thread_local std::vector<Buffer<>> memory;
+  memory.resize(std::max(memory.size(), maps.size()));
+  std::vector<Cells> all;
+  int largest = 1;
+  for (const HogMap& map : maps) {
+    if (map.rect.empty()) continue;
+    all.emplace_back(map, voters(image.rows, image.cols, map.cell, map.rect),
+                     kind == FeatureKind::kColourHog ? &image : nullptr, memory[all.size()]);
+    largest = std::max(largest, map.cell);
+  }
+  const Gradients gradients(image.rect.grown(-1, -1), largest);
+  const Rect& inner = gradients.rect;
+  for (int y = image.rect.y0 - 1; y < inner.y1; ++y) {
+    if (fill) fill(y + 1);
+    if (y < inner.y0 || all.empty()) continue;
+    const int x = image.rect.x0;
+    kernels().gradients({image.at(y - 1, x), image.at(y, x), image.at(y + 1, x), image.plane()},
+                        inner.cols(), gradients.magnitude(y, inner.x0), gradients.bin(y, inner.x0));
+    gradients.repeat_last_column(y);
+    for (Cells& cells : all) cells.advance(gradients, y);
   }
 }
 
-void Gradients::hog(int cell, const Rect& features, float* out, std::ptrdiff_t row_stride) const {
-  if (features.empty()) return;
-  const Kernels& k = kernels();
-  const Rect pixels = voters(rows_, cols_, cell, features);
-  const int cells = features.cols() + 2, left = block_start(features.x0, cell);
+void compute_hog(const BytePatch& image, const HogMap& map) {
+  if (map.rect.empty()) return;
+  thread_local Buffer<> cell_memory;
+  thread_local Buffer<> pixel_memory;
+  // No pixel past the image's last gradient votes.
+  const Rect inner = hog_source(image.rows, image.cols, map.cell, map.rect).grown(-1, -1);
+  const Gradients gradients(inner, map.cell);
+  Cells cells(map, inner, nullptr, cell_memory);
 
-  // Only the last three rows of cells are held.
-  thread_local Buffer<> memory;
-  const std::ptrdiff_t line = round_up(cells + 1, 16), size = line * (7 * kCellFloats + 4);
-  float* blocks = memory.reserve(size);
-  std::fill_n(blocks, size, 0.0f);
-  const auto histograms = [&](int y) { return blocks + (4 + (y + 3) % 3) * line * kCellFloats; };
-  const auto energies = [&](int y) { return blocks + (7 * kCellFloats + (y & 1)) * line; };
-  const auto norms = [&](int y) { return energies(y) + 2 * line; };
+  // dlib takes pixels eight at a time and the rest singly, and the two ways break ties differently.
+  const int voting = std::min(cell_count(image.cols, map.cell) * map.cell, image.cols) - 2;
+  const int later = 1 + voting / 8 * 8 - inner.x0;
 
-  for (int j = 0; j < features.rows() + 3; ++j) {
-    const int top = block_start(features.y0 + j, cell);
-    for (int y = std::max(top, pixels.y0); y < std::min(top + cell, pixels.y1); ++y) {
-      const auto at = (std::min(y, rows_ - 2) - rect_.y0) * stride_ + (left - rect_.x0);
-      k.vote(magnitude_.data() + at, bin_.data() + at, pixels.x0 - left, pixels.x1 - left, cell,
-             (y - top + (cell % 2 ? 0.0f : 0.5f)) / cell, blocks);
-    }
-    k.gather_cells(blocks, cells, histograms(j - 1), histograms(j), energies(j - 1));
-    if (j < 2) continue;
-    const float *upper = energies(j - 2), *lower = energies(j - 1);
-    float* norm = norms(j);
-    for (int x = 0; x < cells - 1; ++x) {
-      norm[x] = 1 / std::sqrt((upper[x] + upper[x + 1]) + (lower[x] + lower[x + 1]) + 1e-4f);
-    }
-    if (j < 3) continue;
-    k.normalise(histograms(j - 2) + kCellFloats, norms(j - 1), norm, features.cols(),
-                out + (j - 3) * row_stride);
+  const std::ptrdiff_t plane = round_up(inner.cols() + 2, kMostLanes);
+  float* planes = pixel_memory.reserve(9 * plane);
+  const auto row = [&](int y) { return planes + y % 3 * 3 * plane; };
+  for (int y = inner.y0 - 2; y < inner.y1; ++y) {
+    constexpr float kWhole = 1;
+    kernels().blend_bytes(image.at(y + 1, inner.x0 - 1), 0, &kWhole, 1, inner.cols() + 2,
+                          row(y + 1), plane);
+    if (y < inner.y0) continue;
+    kernels().whole_gradients({row(y - 1), row(y), row(y + 1), plane}, inner.cols(), later,
+                              gradients.magnitude(y, inner.x0), gradients.bin(y, inner.x0));
+    cells.advance(gradients, y);
   }
 }
 

@@ -1,13 +1,13 @@
 // HOG of any rectangle of cells, equal bit for bit to that part of the whole map.
 #pragma once
 
-#include <cstdint>
+#include <functional>
+#include <vector>
 
 #include "features/resize.hpp"
+#include "features/spec.hpp"
 
 namespace sparselets::detail {
-
-inline constexpr int kMaxCellSize = 64;
 
 // All features of an image.
 Rect hog_extent(int rows, int cols, int cell);
@@ -15,20 +15,25 @@ Rect hog_extent(int rows, int cols, int cell);
 // The pixels that some features need.
 Rect hog_source(int rows, int cols, int cell, const Rect& features);
 
-// Gradients of a patch, which serve every cell size.
-class Gradients {
- public:
-  void compute(const Patch& patch);
+// Features to compute, and where their packed rows go.
+struct HogMap {
+  int cell;
+  Rect rect;
+  float* data;
 
-  // Writes rows of 32 floats a cell, `row_stride` apart.
-  void hog(int cell, const Rect& features, float* out, std::ptrdiff_t row_stride) const;
+  float* row(int y) const;
+  FeatureView view() const;
 
- private:
-  int rows_ = 0, cols_ = 0;  // of the whole image
-  Rect rect_;
-  std::ptrdiff_t stride_ = 0;
-  Buffer<> magnitude_;
-  Buffer<std::uint8_t> bin_;
+  // The same for some of its rows.
+  HogMap band(const Rect& rows) const { return {cell, rows, row(rows.y0)}; }
 };
+
+// Computes maps of several cell sizes from one pass over the patch, which must hold their sources.
+// `fill`, if given, is called to make each row of the patch just before it is first read.
+void compute_hog(FeatureKind kind, const Patch& image, const std::vector<HogMap>& maps,
+                 const std::function<void(int)>& fill = {});
+
+// dlib's features.
+void compute_hog(const BytePatch& image, const HogMap& map);
 
 }  // namespace sparselets::detail

@@ -1,9 +1,7 @@
 #include "features/octaves.hpp"
 
 #include <cmath>
-#include <utility>
 
-#include "features/colour.hpp"
 #include "support/check.hpp"
 #include "support/parallel.hpp"
 
@@ -18,38 +16,46 @@ std::vector<Rect> bands(const Rect& rect, int pixels_per_unit) {
                     std::max(rect.cols(), 1));
 }
 
-void describe_cells(FeatureKind kind, const Patch& image, const Gradients& gradients, int cell,
-                    const Rect& rect, float* out) {
-  gradients.hog(cell, rect, out, std::ptrdiff_t{rect.cols()} * kHogChannels);
-  if (kind == FeatureKind::kColourHog)
-    opponent_cells(image, cell, rect, kHogChannels, out + kTextureChannel);
-}
-
-// The features of `rect` from pixels(source rectangle), a band at a time.
-template <class Pixels>
-void banded_hog(FeatureKind kind, int rows, int cols, int cell, const Rect& rect, float* out,
-                Pixels pixels) {
-  const std::ptrdiff_t stride = std::ptrdiff_t{rect.cols()} * kHogChannels;
-  const std::vector<Rect> pieces = bands(rect, cell * cell);
+// Computes a map a band at a time, by describe(band, the pixels that it needs).
+template <class Describe>
+void by_bands(int rows, int cols, const HogMap& map, Describe describe) {
+  const std::vector<Rect> pieces = bands(map.rect, map.cell * map.cell);
   parallel_for(pieces.size(), [&](std::size_t i) {
-    thread_local Gradients gradients;
-    const Patch image = pixels(hog_source(rows, cols, cell, pieces[i]));
-    gradients.compute(image);
-    describe_cells(kind, image, gradients, cell, pieces[i],
-                   out + (pieces[i].y0 - rect.y0) * stride);
+    describe(map.band(pieces[i]), hog_source(rows, cols, map.cell, pieces[i]));
   });
 }
 
-void resized_hog(FeatureKind kind, const ImageView& image, const Resize& resize, int cell,
-                 const Rect& rect, float* out) {
-  banded_hog(kind, resize.rows(), resize.cols(), cell, rect, out, [&](const Rect& source) {
+// Resizes each row just before HOG reads it, while it is in the cache.
+void resize_and_describe(FeatureKind kind, const ImageView& image, const Resize& resize,
+                         const Patch& resized, const std::vector<HogMap>& maps) {
+  compute_hog(kind, resized, maps, [&](int y) { resize.apply(image, resized, y, y + 1); });
+}
+
+void resized_hog(FeatureKind kind, const ImageView& image, const Resize& resize,
+                 const HogMap& map) {
+  by_bands(resize.rows(), resize.cols(), map, [&](const HogMap& band, const Rect& source) {
     thread_local Buffer<> memory;
-    return resize(image, source, memory);
+    resize_and_describe(kind, image, resize, resize.patch(source, memory), {band});
   });
 }
 
-FeatureView packed(const float* data, const Rect& rect) {
-  return {data, rect.rows(), rect.cols(), kHogChannels, std::ptrdiff_t{rect.cols()} * kHogChannels};
+void patch_hog(FeatureKind kind, const Patch& image, const HogMap& map) {
+  by_bands(image.rows, image.cols, map, [&](const HogMap& band, const Rect& source) {
+    const Rect rows{source.y0, 0, source.y1, image.cols};
+    compute_hog(kind, {image.rows, image.cols, rows, image.at(source.y0, 0)}, {band});
+  });
+}
+
+// Half of the resized image, which is never held whole.
+Patch resized_half(const ImageView& image, const Resize& resize, Buffer<>& memory) {
+  const Resize halve(resize.rows(), resize.cols(), 0.5);
+  const Patch half = halve.patch(halve.all(), memory);
+  const std::vector<Rect> pieces = bands(halve.all(), 4);
+  parallel_for(pieces.size(), [&](std::size_t i) {
+    thread_local Buffer<> band;
+    halve.apply(resize(image, halve.source(pieces[i]), band), half, pieces[i].y0, pieces[i].y1);
+  });
+  return half;
 }
 
 }  // namespace
@@ -75,8 +81,9 @@ OctavePyramid::OctavePyramid(const ImageView& image, const PyramidSpec& spec, do
         cols = (cols + 1) / 2;
       }
       const int size = octave < 0 ? cell >> -octave : cell;
-      levels_[level - begin_] = {size, std::max(octave, 0), std::ldexp(factor, -octave),
-                                 hog_extent(rows, cols, size)};
+      levels_[level - begin_] = {{size, hog_extent(rows, cols, size), nullptr},
+                                 std::max(octave, 0),
+                                 std::ldexp(factor, -octave)};
     }
   }
 }
@@ -84,7 +91,7 @@ OctavePyramid::OctavePyramid(const ImageView& image, const PyramidSpec& spec, do
 void OctavePyramid::compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory) {
   const auto floats = [&](std::size_t i, bool finest) {
     const bool held = wanted[i] && (finest || levels_[i].halvings > 0);
-    return held ? std::size_t(levels_[i].extent.area()) * kHogChannels : 0;
+    return held ? std::size_t(levels_[i].rect.area()) * kHogChannels : 0;
   };
   const auto total = [&](bool finest) {
     std::size_t sum = 0;
@@ -115,59 +122,43 @@ void OctavePyramid::compute_chain(int step) {
   if (last < begin_) return;
   const Resize& resize = resizes_[step];
   const bool small = resize.all().area() <= 2 * kBandPixels;
-  thread_local Gradients gradients;
   thread_local Buffer<> reused[3];
   Buffer<> temporary[3];
   Buffer<>* memory = small ? reused : temporary;
 
+  int index = begin_ + step;
+  std::vector<HogMap> finest;
+  for (; index <= last && at(index).halvings == 0; index += steps_) {
+    if (at(index).data) finest.push_back(at(index));
+  }
   Patch image;
-  const auto describe = [&](const Level& level) {
-    if (!level.data) return;
-    banded_hog(spec.features, image.rows, image.cols, level.cell, level.extent, level.data,
-               [&](const Rect& r) {
-                 const Rect rows{r.y0, 0, r.y1, image.cols};
-                 return Patch{image.rows, image.cols, rows, image.at(r.y0, 0)};
-               });
-  };
-
-  if (small) image = resize(image_, resize.all(), memory[2]);
-  bool have_gradients = false;
-  for (int index = begin_ + step; index <= last; index += steps_) {
+  if (small) {
+    image = resize.patch(resize.all(), memory[2]);
+    resize_and_describe(spec.features, image_, resize, image, finest);
+  } else {
+    for (const HogMap& map : finest) resized_hog(spec.features, image_, resize, map);
+  }
+  for (; index <= last; index += steps_) {
     const Level& level = at(index);
-    if (level.halvings == 0) {
-      if (!level.data) continue;
-      if (!small) {
-        resized_hog(spec.features, image_, resize, level.cell, level.extent, level.data);
-        continue;
-      }
-      if (!std::exchange(have_gradients, true)) gradients.compute(image);
-      describe_cells(spec.features, image, gradients, level.cell, level.extent, level.data);
-    } else if (level.halvings == 1 && !small) {
-      const Resize halve(resize.rows(), resize.cols(), 0.5);
-      image = halve.patch(halve.all(), memory[1]);
-      const std::vector<Rect> pieces = bands(halve.all(), 4);
-      parallel_for(pieces.size(), [&](std::size_t i) {
-        thread_local Buffer<> band;
-        halve.apply(resize(image_, halve.source(pieces[i]), band), image, pieces[i].y0,
-                    pieces[i].y1);
-      });
-      describe(level);
+    if (level.halvings == 1 && !small) {
+      image = resized_half(image_, resize, memory[1]);
     } else {
       const Resize halve(image.rows, image.cols, 0.5);
       image = halve(image, halve.all(), memory[level.halvings % 2]);
-      describe(level);
     }
+    if (level.data) patch_hog(spec.features, image, level);
   }
 }
 
 LevelPart OctavePyramid::part(int index, const Rect& rect, Buffer<>& memory) const {
   const Level& level = at(index);
-  if (level.extent.empty()) return {packed(memory_.data(), level.extent), level.extent};
-  if (level.data) return {packed(level.data, level.extent), level.extent};
-  const Rect inside = (rect & level.extent).empty() ? Rect{} : rect & level.extent;
-  float* data = memory.reserve(inside.area() * kHogChannels);
-  resized_hog(spec.features, image_, resizes_[(index - begin_) % steps_], level.cell, inside, data);
-  return {packed(data, inside), inside};
+  if (level.rect.empty())
+    return {HogMap{level.cell, level.rect, memory_.data()}.view(), level.rect};
+  if (level.data) return {level.view(), level.rect};
+  const Rect inside = (rect & level.rect).empty() ? Rect{} : rect & level.rect;
+  const HogMap map{level.cell, inside, memory.reserve(inside.area() * kHogChannels)};
+  resized_hog(spec.features, image_, resizes_[(index - begin_) % steps_], map);
+  return {map.view(), inside};
 }
 
 Box OctavePyramid::box(int level, const CellBox& cells) const {
@@ -187,9 +178,9 @@ FeatureMaps hog(const ImageView& image, int cell_size) {
           kMaxCellSize, ", got ", cell_size);
   const Rect extent = hog_extent(image.rows, image.cols, cell_size);
   Buffer<> memory;
-  float* data = memory.reserve(extent.area() * kHogChannels);
-  resized_hog(FeatureKind::kHog, image, Resize(image.rows, image.cols, 1), cell_size, extent, data);
-  return {{packed(data, extent)}, {1.0}, memory.memory()};
+  const HogMap map{cell_size, extent, memory.reserve(extent.area() * kHogChannels)};
+  resized_hog(FeatureKind::kHog, image, Resize(image.rows, image.cols, 1), map);
+  return {{map.view()}, {1.0}, memory.memory()};
 }
 
 }  // namespace sparselets

@@ -14,7 +14,7 @@ class OctavePyramid final : public Pyramid {
   int begin() const override { return begin_; }
   int end() const override { return begin_ + int(levels_.size()); }
   bool has_features() const override { return !extent(steps_).empty(); }
-  Rect extent(int level) const override { return at(level).extent; }
+  Rect extent(int level) const override { return at(level).rect; }
   double scale(int level) const override { return at(level).scale; }
   Box box(int level, const CellBox& cells) const override;
 
@@ -23,11 +23,10 @@ class OctavePyramid final : public Pyramid {
   LevelPart part(int level, const Rect& rect, Buffer<>& memory) const override;
 
  private:
-  struct Level {
-    int cell, halvings;
+  // Without data unless it is held.
+  struct Level : HogMap {
+    int halvings;
     double scale;
-    Rect extent;
-    float* data = nullptr;
   };
 
   const Level& at(int level) const { return levels_[level - begin_]; }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "features/dlib.hpp"
 #include "features/octaves.hpp"
 #include "support/check.hpp"
 
@@ -15,10 +16,17 @@ void check_zoom(double zoom) {
 }
 
 void check_pyramid(const PyramidSpec& spec) {
-  const int multiple = spec.extra_octave ? 4 : 2;
-  require(spec.cell > 0 && spec.cell <= kMaxCellSize && spec.cell % multiple == 0,
-          "a pyramid's cell size must be a multiple of ", multiple, " up to ", kMaxCellSize,
-          ", got ", spec.cell);
+  if (has_octaves(spec)) {
+    const int multiple = spec.extra_octave ? 4 : 2;
+    require(spec.cell > 0 && spec.cell <= kMaxCellSize && spec.cell % multiple == 0,
+            "a pyramid's cell size must be a multiple of ", multiple, " up to ", kMaxCellSize,
+            ", got ", spec.cell);
+  } else {
+    require(spec.cell >= 2 && spec.cell <= kMaxCellSize,
+            "the cell size of dlib's features must be from 2 to ", kMaxCellSize, ", got ",
+            spec.cell);
+    require(!spec.extra_octave, "dlib's pyramid has no extra octave");
+  }
   require(spec.levels_per_octave >= 1 && spec.levels_per_octave <= 64,
           "levels per octave must be from 1 to 64, got ", spec.levels_per_octave);
   check_zoom(spec.zoom);
@@ -36,6 +44,7 @@ std::unique_ptr<Pyramid> make_pyramid(const ImageView& image, const PyramidSpec&
   require(rows * cols <= kMaxPixels && std::max(rows, cols) <= kMaxSide, "an image of ", image.cols,
           " x ", image.rows, " pixels, enlarged ", zoom, " times, is past the limit of ",
           kMaxPixels, " pixels and ", kMaxSide, " a side");
+  if (!has_octaves(spec)) return std::make_unique<DlibPyramid>(image, spec, zoom);
   return std::make_unique<OctavePyramid>(image, spec, zoom);
 }
 

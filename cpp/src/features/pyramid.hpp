@@ -20,7 +20,7 @@ struct PyramidSpec {
   bool extra_octave = false;  // of quarter-size cells, at negative levels
   double zoom = 1;            // by which the image is enlarged first
 
-  // Where dlib's pyramid ends: the smallest image of a level, and the most levels.
+  // Where dlib's pyramid ends: the smallest image of a level, and the most levels, if not 0.
   int min_rows = 0, min_cols = 0, max_levels = 0;
 
   // Whether one pyramid serves both, once it is extended to the other's first and last levels.
@@ -33,7 +33,7 @@ struct PyramidSpec {
     extra_octave |= o.extra_octave;
     min_rows = std::min(min_rows, o.min_rows);
     min_cols = std::min(min_cols, o.min_cols);
-    max_levels = std::max(max_levels, o.max_levels);
+    max_levels = max_levels && o.max_levels ? std::max(max_levels, o.max_levels) : 0;
   }
 };
 

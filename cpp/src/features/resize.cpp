@@ -17,17 +17,18 @@ void check_image(const ImageView& image) {
           "the row stride is shorter than a row of RGB pixels");
 }
 
-Resize::Axis::Axis(int length, double factor) : first(std::lround(length * factor)) {
-  if (int(first.size()) > length) {
+Resize::Axis::Axis(int length, double factor) : size(std::lround(length * factor)), first(size) {
+  if (size > length) {
     interpolate(length);
   } else {
     average(length);
   }
+  first.resize(size + kMostLanes, size ? first.back() : 0);
 }
 
 // Catmull-Rom, with the edge pixels repeated.
 void Resize::Axis::interpolate(int length) {
-  const int n = int(first.size());
+  const int n = size;
   taps = std::min(4, length);
   weights.resize(std::size_t(n) * taps);
   for (int i = 0; i < n; ++i) {
@@ -43,7 +44,7 @@ void Resize::Axis::interpolate(int length) {
 }
 
 void Resize::Axis::average(int length) {
-  const int n = int(first.size());
+  const int n = size;
   const double span = double(length) / n, weight = double(n) / length;
   // Slivers of a pixel up to this width are left out.
   constexpr double kSliver = 1e-3;
@@ -60,7 +61,13 @@ void Resize::Axis::average(int length) {
   }
 }
 
-Resize::Resize(int rows, int cols, double factor) : y_(rows, factor), x_(cols, factor) {}
+Resize::Resize(int rows, int cols, double factor) : y_(rows, factor), x_(cols, factor) {
+  const std::size_t stride = x_.first.size();
+  column_weights_.resize(x_.taps * stride);
+  for (std::size_t x = 0; x < std::size_t(x_.size); ++x) {
+    for (int t = 0; t < x_.taps; ++t) column_weights_[t * stride + x] = x_.weights[x * x_.taps + t];
+  }
+}
 
 Rect Resize::source(const Rect& r) const {
   return {y_.first[r.y0], x_.first[r.x0], y_.first[r.y1 - 1] + y_.taps,
@@ -78,31 +85,36 @@ void Resize::blend(const Patch& out, int y0, int y1, Blend blend_rows) const {
   if (out.rect.empty()) return;
   thread_local Buffer<> memory;
   const Rect from = source(out.rect);
-  const int x0 = out.rect.x0, n = out.rect.cols();
-  const bool same_width = x_.taps == 1 && from.cols() == n;
-  float* row = memory.reserve(3 * from.cols());
-  std::vector<int> first(x_.first.begin() + x0, x_.first.begin() + x0 + n);
-  for (int& x : first) x -= from.x0;
+  const int x0 = out.rect.x0;
+  const bool same_width = x_.taps == 1 && from.cols() == out.rect.cols();
+  const std::ptrdiff_t plane = round_up(from.cols(), kMostLanes);
+  float* row = memory.reserve(3 * plane);
+  const ColumnTaps columns{&x_.first[x0], from.x0, &column_weights_[x0],
+                           std::ptrdiff_t(x_.first.size()), x_.taps};
   for (int y = y0; y < y1; ++y) {
-    blend_rows(y_.first[y], from.x0, &y_.weights[std::size_t(y) * y_.taps], 3 * from.cols(),
-               same_width ? out.at(y, x0) : row);
+    blend_rows(y_.first[y], from.x0, &y_.weights[std::size_t(y) * y_.taps], from.cols(),
+               same_width ? out.at(y, x0) : row, plane);
     if (same_width) continue;
-    kernels().blend_pixels(row, first.data(), &x_.weights[std::size_t(x0) * x_.taps], x_.taps, n,
-                           out.at(y, x0));
+    kernels().blend_columns(row, plane, columns, out.rect.cols(), out.at(y, x0), out.plane());
   }
 }
 
 void Resize::apply(const ImageView& image, const Patch& out, int y0, int y1) const {
-  blend(out, y0, y1, [&](int y, int x, const float* weights, int n, float* to) {
-    kernels().blend_bytes(image.data + y * image.row_stride + 3 * x, image.row_stride, weights,
-                          y_.taps, n, to);
-  });
+  blend(out, y0, y1,
+        [&](int y, int x, const float* weights, int n, float* to, std::ptrdiff_t plane) {
+          kernels().blend_bytes(image.data + y * image.row_stride + 3 * x, image.row_stride,
+                                weights, y_.taps, n, to, plane);
+        });
 }
 
 void Resize::apply(const Patch& image, const Patch& out, int y0, int y1) const {
-  blend(out, y0, y1, [&](int y, int x, const float* weights, int n, float* to) {
-    kernels().blend_floats(image.at(y, x), image.stride(), weights, y_.taps, n, to);
-  });
+  blend(out, y0, y1,
+        [&](int y, int x, const float* weights, int n, float* to, std::ptrdiff_t plane) {
+          for (int c = 0; c < 3; ++c) {
+            kernels().blend_floats(image.at(y, x, c), image.stride(), weights, y_.taps, n,
+                                   to + c * plane);
+          }
+        });
 }
 
 }  // namespace sparselets::detail

@@ -5,22 +5,9 @@
 
 #include <vector>
 
-#include "sparselets/views.hpp"
-#include "support/buffer.hpp"
-#include "support/rect.hpp"
+#include "features/patch.hpp"
 
 namespace sparselets::detail {
-
-// Part of an image of interleaved RGB floats.
-struct Patch {
-  int rows = 0, cols = 0;  // of the whole image
-  Rect rect;
-  float* data = nullptr;
-
-  // The extra float takes what a pixel's four-lane store spills.
-  std::ptrdiff_t stride() const { return round_up(3 * rect.cols() + 1, 16); }
-  float* at(int y, int x) const { return data + (y - rect.y0) * stride() + 3 * (x - rect.x0); }
-};
 
 void check_image(const ImageView& image);
 
@@ -28,8 +15,8 @@ class Resize {
  public:
   Resize(int rows, int cols, double factor);
 
-  int rows() const { return int(y_.first.size()); }
-  int cols() const { return int(x_.first.size()); }
+  int rows() const { return y_.size; }
+  int cols() const { return x_.size; }
   Rect all() const { return {0, 0, rows(), cols()}; }
 
   // The source pixels that `rect` of the result needs.
@@ -55,8 +42,9 @@ class Resize {
     void average(int length);
     void interpolate(int length);
 
+    int size;
     int taps = 1;
-    std::vector<int> first;
+    std::vector<int> first;  // with kMostLanes more, as kernels need
     std::vector<float> weights;
   };
 
@@ -64,6 +52,7 @@ class Resize {
   void blend(const Patch& out, int y0, int y1, Blend blend_rows) const;
 
   Axis y_, x_;
+  std::vector<float> column_weights_;  // those of x_, by tap
 };
 
 }  // namespace sparselets::detail

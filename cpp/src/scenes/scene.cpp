@@ -30,19 +30,19 @@ Patch transposed(const Patch& image, Buffer<>& memory) {
   Patch out{image.cols, image.rows, {0, 0, image.cols, image.rows}};
   out.data = memory.reserve(out.rows * out.stride());
   for (int y = 0; y < out.rows; ++y) {
-    for (int x = 0; x < out.cols; ++x) std::copy_n(image.at(x, y), 3, out.at(y, x));
+    for (int c = 0; c < 3; ++c) {
+      for (int x = 0; x < out.cols; ++x) *out.at(y, x, c) = *image.at(x, y, c);
+    }
   }
   return out;
 }
 
 // Fills the first kOrientationChannels of each cell, and the truncation channel of plain HOG.
 void write_hog(const Patch& image, const FeatureView& map, float* out) {
-  thread_local Gradients gradients;
   thread_local Buffer<> memory;
   const Rect extent{0, 0, map.rows, map.cols};
   float* cells = memory.reserve(extent.area() * kHogChannels);
-  gradients.compute(image);
-  gradients.hog(kCell, extent, cells, map.cols * kHogChannels);
+  compute_hog(FeatureKind::kHog, image, {{kCell, extent, cells}});
   for (std::ptrdiff_t i = 0; i < extent.area(); ++i) {
     std::copy_n(cells + i * kHogChannels, kOrientationChannels, out + i * map.channels);
   }

@@ -1,0 +1,208 @@
+#include "features/dlib.hpp"
+
+#include <cmath>
+
+#include "sparselets/runtime.hpp"
+#include "support/parallel.hpp"
+
+namespace sparselets::detail {
+namespace {
+
+constexpr double kDown = 5.0 / 6;
+constexpr double kUp = 6.0 / 5;
+
+// dlib's offsets of a point: from one level to the next, and where it halves an image.
+constexpr double kLevelShift = 0.3;
+constexpr double kHalvingShiftX = 1.25;
+constexpr double kHalvingShiftY = 0.75;
+
+constexpr int kPixelRows = 32;        // that one task resizes
+constexpr int kLeastCellRows = 12;    // of one task, which computes three more than it keeps
+constexpr int kPartCellRows = 32;     // that part() computes at once
+constexpr int kKeptPixels = 1 << 23;  // up to here a thread reuses the memory of its images
+
+std::size_t feature_floats(const Rect& cells) { return std::size_t(cells.area()) * kHogChannels; }
+
+// dlib puts a box's side at the centre of a cell, but at that of the cell before if it lies before
+// the image.
+double box_side(double pixel, int cell) {
+  const double whole = std::round(pixel);
+  return whole < cell / 2 ? whole - cell / 2 * 2 : whole;
+}
+
+}  // namespace
+
+DlibPyramid::DlibPyramid(const ImageView& image, const PyramidSpec& spec, double zoom)
+    : Pyramid(spec), image_(BytePatch::of(image)) {
+  lay_zoom(zoom);
+  zoom_steps_ = int(steps_.size());
+  const int most = end_for(spec);
+  for (int level = 0;; ++level) {
+    const Rect pixels = size(stage(level));
+    levels_.push_back({spec.cell, hog_extent(pixels.rows(), pixels.cols(), spec.cell), nullptr});
+    const int rows = 5 * pixels.rows() / 6;
+    const int cols = 5 * pixels.cols() / 6;
+    if (level + 1 >= most || hog_extent(rows, cols, spec.cell).empty()) break;
+    add_step(rows, cols);
+  }
+}
+
+Rect DlibPyramid::size(int stage) const { return stage ? steps_[stage - 1].all() : image_.rect; }
+
+void DlibPyramid::add_step(int rows, int cols) {
+  const Rect from = size(int(steps_.size()));
+  steps_.emplace_back(from.rows(), from.cols(), rows, cols);
+}
+
+// Powers of two are dlib's upsamplings. What is left takes one step up, or steps down that are too
+// short to alias.
+void DlibPyramid::lay_zoom(double zoom) {
+  for (; zoom >= 2; zoom /= 2) {
+    const Rect from = size(int(steps_.size()));
+    add_step(2 * from.rows() + 1, 2 * from.cols() + 2);
+    x_ = {x_.scale / 2, x_.shift - x_.scale * kHalvingShiftX};
+    y_ = {y_.scale / 2, y_.shift - y_.scale * kHalvingShiftY};
+  }
+  if (zoom == 1) return;
+  const Rect from = size(int(steps_.size()));
+  const int count = zoom > 1 ? 1 : int(std::ceil(std::log(zoom) / std::log(kDown)));
+  for (int step = 1; step <= count; ++step) {
+    const double factor = std::pow(zoom, double(step) / count);
+    const auto scaled = [&](int length) { return std::max(int(std::lround(length * factor)), 2); };
+    add_step(scaled(from.rows()), scaled(from.cols()));
+  }
+  x_.scale *= std::max(from.cols() - 1.0, 1.0) / (steps_.back().cols() - 1);
+  y_.scale *= std::max(from.rows() - 1.0, 1.0) / (steps_.back().rows() - 1);
+}
+
+// dlib counts levels by shrinking a rounded rectangle, whose sizes are not those of its images.
+int DlibPyramid::end_for(const PyramidSpec& own) const {
+  constexpr int kMostLevels = 100;  // by then the largest image has no features
+  const auto down = [](int last) { return int(std::lround((last - kLevelShift) * kDown)); };
+  int last_row = size(stage(0)).rows() - 1;
+  int last_col = size(stage(0)).cols() - 1;
+  int count = 1;
+  for (; count < std::min(own.max_levels ? own.max_levels : kMostLevels, kMostLevels); ++count) {
+    last_row = down(last_row);
+    last_col = down(last_col);
+    if (last_row + 1 < own.min_rows || last_col + 1 < own.min_cols) break;
+  }
+  return count;
+}
+
+double DlibPyramid::scale(int level) const {
+  return std::pow(kDown, level) / std::sqrt(x_.scale * y_.scale);
+}
+
+Box DlibPyramid::box(int level, const CellBox& cells) const {
+  // The outermost cells of the image have no features.
+  const auto enlarged = [&](double cell, int before) {
+    double pixel = box_side((cell + 1) * spec.cell - before, spec.cell);
+    for (int i = 0; i < level; ++i) pixel = pixel * kUp + kLevelShift;
+    return std::round(pixel);
+  };
+  // A pixel's edges lie half a pixel from its coordinate.
+  const auto edge = [](const Mapping& m, double pixel) { return m.scale * pixel + m.shift + 0.5; };
+  return {edge(x_, enlarged(cells.x, 0) - 0.5) + 1, edge(y_, enlarged(cells.y, 0) - 0.5) + 1,
+          edge(x_, enlarged(cells.x + cells.cols, 1) + 0.5),
+          edge(y_, enlarged(cells.y + cells.rows, 1) + 0.5)};
+}
+
+Box DlibPyramid::reported(const Box& b) const {
+  const auto first = [](const Mapping& m, double at) {
+    return std::round(at - 1.5 + m.scale / 2) + 1;
+  };
+  const auto last = [](const Mapping& m, double at) {
+    return std::round(at - 0.5 - m.scale / 2) + 1;
+  };
+  return {first(x_, b.x1), first(y_, b.y1), last(x_, b.x2), last(y_, b.y2)};
+}
+
+// Part of a stage, made through all those before it. It lasts until this thread's next call.
+BytePatch DlibPyramid::pixels(int stage, const Rect& rect) const {
+  if (stage == 0) return image_;
+  thread_local Buffer<std::uint8_t> memory[2];
+  const Bilinear& step = steps_[stage - 1];
+  const BytePatch from = pixels(stage - 1, step.source(rect));
+  const BytePatch out = step.patch(rect, memory[stage % 2]);
+  step.apply(from, out, rect.y0, rect.y1);
+  return out;
+}
+
+BytePatch DlibPyramid::whole_image(int stage, Buffer<std::uint8_t>& memory) const {
+  if (stage == 0) return image_;
+  const Bilinear& step = steps_[stage - 1];
+  const BytePatch out = step.patch(step.all(), memory);
+  const std::vector<Rect> bands = step.all().split(kPixelRows, step.cols());
+  parallel_for(bands.size(), [&](std::size_t i) {
+    step.apply(pixels(stage - 1, step.source(bands[i])), out, bands[i].y0, bands[i].y1);
+  });
+  return out;
+}
+
+int DlibPyramid::first_held(const std::vector<bool>& wanted, std::size_t budget) const {
+  std::size_t features = 0;
+  for (int level = end() - 1; level >= 0; --level) {
+    if (wanted[level]) features += feature_floats(extent(level)) * sizeof(float);
+    const std::size_t images = 5 * std::size_t(size(stage(level)).area());
+    if (features + images > budget) return level + 1;
+  }
+  return 0;
+}
+
+void DlibPyramid::compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory) {
+  const int first = first_held(wanted, budget);
+  int last = -1;
+  std::size_t total = 0;
+  for (int level = first; level < end(); ++level) {
+    if (!wanted[level]) continue;
+    total += feature_floats(extent(level));
+    last = level;
+  }
+  float* next = memory.reserve(total);
+  memory_ = memory;
+  if (last < first) return;
+
+  thread_local Buffer<std::uint8_t> kept[2];
+  Buffer<std::uint8_t> own[2];
+  Buffer<std::uint8_t>* images = size(stage(first)).area() <= kKeptPixels ? kept : own;
+  BytePatch image = whole_image(stage(first), images[first % 2]);
+  for (int level = first; level <= last; ++level) {
+    // The tasks of a level compute its features and the next one's image.
+    HogMap& map = levels_[level];
+    std::vector<Rect> bands;
+    if (wanted[level] && !map.rect.empty()) {
+      map.data = next;
+      next += feature_floats(map.rect);
+      const int rows = std::max(ceil_div(map.rect.rows(), num_threads()), kLeastCellRows);
+      bands = map.rect.split(std::min(rows, 8 * kPartCellRows), map.rect.cols());
+    }
+    const Bilinear* step = level < last ? &steps_[stage(level)] : nullptr;
+    const BytePatch smaller =
+        step ? step->patch(step->all(), images[(level + 1) % 2]) : BytePatch{};
+    parallel_for(bands.size() + ceil_div(smaller.rows, kPixelRows), [&](std::size_t i) {
+      if (i < bands.size()) return compute_hog(image, map.band(bands[i]));
+      const int y = int(i - bands.size()) * kPixelRows;
+      step->apply(image, smaller, y, std::min(y + kPixelRows, smaller.rows));
+    });
+    image = smaller;
+  }
+}
+
+LevelPart DlibPyramid::part(int level, const Rect& rect, Buffer<>& memory) const {
+  const HogMap& whole = levels_[level];
+  if (whole.data) return {whole.view(), whole.rect};
+  Rect wanted = whole.rect;
+  if (!wanted.empty()) wanted = (rect & wanted).empty() ? Rect{} : rect & wanted;
+  const HogMap map{spec.cell, wanted, memory.reserve(feature_floats(wanted))};
+  if (wanted.empty()) return {map.view(), wanted};
+  const Rect all = size(stage(level));
+  for (const Rect& band : wanted.split(kPartCellRows, wanted.cols())) {
+    checkpoint();
+    const Rect source = hog_source(all.rows(), all.cols(), spec.cell, band);
+    compute_hog(pixels(stage(level), source), map.band(band));
+  }
+  return {map.view(), wanted};
+}
+
+}  // namespace sparselets::detail

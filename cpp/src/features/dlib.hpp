@@ -1,0 +1,54 @@
+// dlib's pyramid: each level's image is 5/6 of the last, in bytes.
+#pragma once
+
+#include "features/bilinear.hpp"
+#include "features/hog.hpp"
+#include "features/pyramid.hpp"
+
+namespace sparselets::detail {
+
+class DlibPyramid final : public Pyramid {
+ public:
+  DlibPyramid(const ImageView& image, const PyramidSpec& spec, double zoom);
+
+  int begin() const override { return 0; }
+  int end() const override { return int(levels_.size()); }
+  int end_for(const PyramidSpec& own) const override;
+  bool has_features() const override { return !extent(0).empty(); }
+  Rect extent(int level) const override { return levels_[level].rect; }
+  double scale(int level) const override;
+
+  // dlib suppresses boxes of whole pixels in the enlarged image. box() only moves and scales those,
+  // which keeps their overlaps, and reported() rounds them again as dlib does.
+  Box box(int level, const CellBox& cells) const override;
+  Box reported(const Box& box) const override;
+
+  // The budget also covers the two images that are held meanwhile.
+  void compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory) override;
+  LevelPart part(int level, const Rect& rect, Buffer<>& memory) const override;
+
+ private:
+  // A coordinate of the image is `scale` times that in the enlarged one, plus `shift`.
+  struct Mapping {
+    double scale = 1, shift = 0;
+  };
+
+  // Stage 0 is the image as given, and step s makes stage s + 1.
+  int stage(int level) const { return zoom_steps_ + level; }
+  Rect size(int stage) const;
+  void add_step(int rows, int cols);
+  void lay_zoom(double zoom);
+
+  int first_held(const std::vector<bool>& wanted, std::size_t budget) const;
+  BytePatch pixels(int stage, const Rect& rect) const;
+  BytePatch whole_image(int stage, Buffer<std::uint8_t>& memory) const;
+
+  BytePatch image_;
+  std::vector<Bilinear> steps_;
+  int zoom_steps_ = 0;
+  Mapping x_, y_;
+  std::vector<HogMap> levels_;  // without data unless they are held
+  Buffer<> memory_;
+};
+
+}  // namespace sparselets::detail
