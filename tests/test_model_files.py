@@ -66,7 +66,7 @@ def test_files_that_are_no_models(tmp_path):
         "three.mat": "voc-release3.*that are read",
         "latent.xml": "latentsvm.*that are read",
         "ffld.txt": "FFLD.*that are read",
-        "empty": "no .mat or .xml",
+        "empty": "no .mat, .xml or dlib",
         "huge.mat": "limit",
         "bomb.mat": "limit",
     }.items():

@@ -13,6 +13,7 @@ from ..detection.detector import Detector
 from ..detection.merge import merge
 from ..storage import Model, decode_text
 from . import published
+from .dlib import is_dlib, read_dlib
 from .errors import NotADetectorError, check_size, naming, unread_format
 from .matlab import read_matlab
 from .opencv import read_opencv
@@ -23,9 +24,9 @@ _FOREIGN = {".mat": read_matlab, ".xml": read_opencv}
 def load(source: PathLike | Iterable[PathLike]) -> Any:
     """Load a bank, a detector or a scene classifier.
 
-    `source` is a saved model, a voc-release4 or 5 `.mat` file, OpenCV's DPM `.xml`, a folder of
-    those two kinds, the name of published models such as "voc2007", or a list of any of these.
-    Several detectors become one.
+    `source` is a saved model, a voc-release4 or 5 `.mat` file, OpenCV's DPM `.xml`, a dlib
+    detector, a folder of those three kinds, the name of published models such as "voc2007", or a
+    list of any of these. Several detectors become one.
     """
     sources = [source] if isinstance(source, str | os.PathLike) else list(source)
     models = [model for item in sources for model in _load_source(item)]
@@ -66,7 +67,7 @@ def _load_source(source: PathLike) -> list[Model]:
     if known:
         return [_load_file(file) for file in published.fetch(str(source))]
     if path.is_dir():
-        raise ValueError(f"{path}: no .mat or .xml detectors in this folder")
+        raise ValueError(f"{path}: no .mat, .xml or dlib detectors in this folder")
     raise FileNotFoundError(
         f"{path}: no such file or folder; the published models are {', '.join(published.NAMES)}"
     )
@@ -77,7 +78,7 @@ def _load_folder(folder: Path) -> list[Model]:
     for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or not path.is_file():
             continue
-        if path.suffix.lower() not in _FOREIGN:
+        if path.suffix.lower() not in _FOREIGN and not is_dlib(_head(path)):
             _refuse_ffld(path)
             continue
         try:
@@ -89,6 +90,9 @@ def _load_folder(folder: Path) -> list[Model]:
 
 
 def _load_file(path: Path) -> Model:
+    if is_dlib(_head(path)):
+        with naming(path):
+            return Detector([read_dlib(path)])
     read = _FOREIGN.get(path.suffix.lower())
     if read is None:
         _refuse_ffld(path)
@@ -100,8 +104,13 @@ def _load_file(path: Path) -> Model:
         return Detector([read(path)])
 
 
+def _head(path: Path) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(100)
+
+
 def _refuse_ffld(path: Path) -> None:
     """Its text starts with the numbers of components and parts, a bias and a root's size."""
-    with open(path, "rb") as file, naming(path):
-        if re.match(rb"\d+\s+\d+ +\S+\s+\d+ +\d+ +(32|48)\s", file.read(100)):
+    with naming(path):
+        if re.match(rb"\d+\s+\d+ +\S+\s+\d+ +\d+ +(32|48)\s", _head(path)):
             raise unread_format("a model of FFLD")
