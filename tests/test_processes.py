@@ -120,3 +120,51 @@ bank.max_pool(maps)
             assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
         finally:
             child.kill()
+
+
+two_cores = pytest.mark.skipif(
+    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs two cores"
+)
+
+IN_A_CHILD = """
+import os, signal
+if os.fork() == 0:
+    signal.alarm(60)
+    import numpy, sparselets as sl
+    print(sl.hog_pyramid(numpy.eye(300))[0].max() > 0, sl.get_num_threads(), flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+@two_cores
+def test_first_import_in_a_forked_child():
+    assert python(IN_A_CHILD, OMP_NUM_THREADS="2") == "True 2"
+    pytest.importorskip("torch")
+    parent = "import torch; torch.ones(1 << 22).exp().sum()"
+    assert python(parent + IN_A_CHILD, OMP_NUM_THREADS="2", PYTHONWARNINGS="ignore") == "True 1"
+
+
+@two_cores
+def test_bound_openmp_threads_leave_batch_work_all_cores():
+    script = """
+import os
+cores = os.sched_getaffinity(0)
+from sparselets.runtime import thread_map
+print(all(thread_map(lambda _: os.sched_getaffinity(0) == cores, range(4))))
+"""
+    assert python(script, OMP_PROC_BIND="true", OMP_NUM_THREADS="2") == "True"
+
+
+@two_cores
+def test_a_limit_holds_after_a_request_for_more_threads():
+    script = """
+import sparselets as sl, threadpoolctl
+sl.set_num_threads(2)
+with threadpoolctl.threadpool_limits(1):
+    counts = [sl.get_num_threads()]
+counts.append(sl.get_num_threads())
+sl.set_num_threads(None)
+print(*counts, sl.get_num_threads())
+"""
+    assert python(script, OMP_NUM_THREADS="1") == "1 2 1"

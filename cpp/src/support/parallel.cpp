@@ -7,7 +7,6 @@
 #include <chrono>
 #include <cmath>
 #include <exception>
-#include <fstream>
 #include <numeric>
 #include <queue>
 #include <thread>
@@ -18,6 +17,7 @@
 
 #include "sparselets/runtime.hpp"
 #include "support/check.hpp"
+#include "support/process.hpp"
 #include "support/rect.hpp"
 
 namespace sparselets {
@@ -31,19 +31,10 @@ std::atomic<int> requested{0}, openmp_at_request{0};
 std::atomic<void (*)()> interrupt_check{nullptr};
 
 // OpenMP's workers do not survive a fork, and a parallel region would wait for them for ever.
-std::atomic<bool> forked{false};
+std::atomic<bool> forked{openmp_predates_fork()};
 #ifndef _WIN32
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
 #endif
-
-int cpu_quota() {
-  double quota = 0, period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? std::max(int(quota / period), 1) : 1 << 20;
-}
 
 struct Region {
   std::atomic<bool> failed{false};
@@ -66,6 +57,13 @@ struct Stopped {};
 thread_local Region* region = nullptr;
 thread_local bool serial = false;
 
+// This thread's OpenMP count before and after a request raised it; zeros if none did.
+struct Raise {
+  int from = 0;
+  int to = 0;
+};
+thread_local Raise raised;
+
 }  // namespace
 
 void checkpoint() {
@@ -82,7 +80,10 @@ void checkpoint() {
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& task,
                   int max_threads) {
   if (region) {
-    for (std::size_t i = 0; i < count; ++i) checkpoint(), task(i);
+    for (std::size_t i = 0; i < count; ++i) {
+      checkpoint();
+      task(i);
+    }
     return;
   }
   Region shared;
@@ -90,7 +91,10 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& tas
   const auto work = [&] {
     region = &shared;
     shared.guard([&] {
-      for (std::size_t i; (i = next++) < count; ++finished) checkpoint(), task(i);
+      for (std::size_t i; (i = next++) < count; ++finished) {
+        checkpoint();
+        task(i);
+      }
       // Only the caller can see an interrupt, so it keeps looking while the others finish.
       const auto idle = Clock::now();
       while (shared.caller == std::this_thread::get_id() && finished < count) {
@@ -139,7 +143,8 @@ std::vector<std::vector<std::size_t>> share_out(const std::vector<double>& costs
     double loads[2] = {};
     for (const std::size_t item : sorted[job]) {
       const int lighter = loads[1] < loads[0];
-      halves[lighter].push_back(item), loads[lighter] += costs[item];
+      halves[lighter].push_back(item);
+      loads[lighter] += costs[item];
     }
     sorted[job] = halves[0];
     if (!halves[1].empty()) sorted.push_back(halves[1]);
@@ -150,12 +155,22 @@ std::vector<std::vector<std::size_t>> share_out(const std::vector<double>& costs
 }  // namespace detail
 
 void set_num_threads(int count) {
-  detail::require(count >= 0, "the thread count cannot be negative, got ", count);
-  detail::openmp_at_request = omp_get_max_threads();
-  detail::requested = count;
+  using namespace detail;
+  require(count >= 0, "the thread count cannot be negative, got ", count);
+  if (omp_get_max_threads() == raised.to) omp_set_num_threads(raised.from);
+  const int openmp = omp_get_max_threads();
+  const int usable = std::min(count, omp_get_num_procs());
+  // A later limit shows only as a fall in OpenMP's count, so that must not start below ours.
+  raised = usable > openmp ? Raise{openmp, usable} : Raise{};
+  if (raised.to) omp_set_num_threads(raised.to);
+  openmp_at_request = openmp;
+  requested = count;
 }
 
-void set_serial(bool serial) { detail::serial = serial; }
+void set_serial(bool serial) {
+  detail::serial = serial;
+  if (serial) detail::use_all_openmp_places();
+}
 
 int num_threads() {
   using namespace detail;
@@ -164,7 +179,7 @@ int num_threads() {
   const int openmp = omp_get_max_threads();
   int count = requested ? requested.load() : openmp;
   // A limit that threadpoolctl set after the request also holds.
-  if (openmp < openmp_at_request) count = std::min(count, openmp);
+  if (openmp < std::max(openmp_at_request.load(), raised.to)) count = std::min(count, openmp);
   return std::min({count, quota, omp_get_num_procs()});
 }
 

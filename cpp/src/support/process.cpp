@@ -1,0 +1,119 @@
+#include "support/process.hpp"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <fstream>
+#include <sstream>
+#include <vector>
+
+#ifdef __linux__
+#include <link.h>
+#include <sched.h>
+#endif
+
+namespace sparselets::detail {
+namespace {
+
+constexpr int kUnlimited = 1 << 20;
+
+// The quota of one cgroup, of version 2 or 1.
+int quota_in(const std::string& folder) {
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
+    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return kUnlimited;
+  return int(std::clamp(quota / period, 1.0, double(kUnlimited)));
+}
+
+// The tightest quota from `group` up to the mount, which in a container is its own group.
+int quota_along(const std::string& mount, std::string group) {
+  int least = quota_in(mount);
+  for (; group.find('/') != std::string::npos; group.erase(group.rfind('/'))) {
+    least = std::min(least, quota_in(mount + group));
+  }
+  return least;
+}
+
+#ifdef __linux__
+bool forked_without_exec() {
+  constexpr unsigned long kForkNoExec = 0x40;
+  constexpr int kFieldsBeforeFlags = 6;  // after the program's name, which may hold spaces
+  std::string line;
+  if (!std::getline(std::ifstream("/proc/self/stat"), line)) return false;
+  std::istringstream fields(line.substr(line.rfind(')') + 1));
+  std::string skipped;
+  for (int i = 0; i < kFieldsBeforeFlags; ++i) fields >> skipped;
+  unsigned long flags = 0;
+  return fields >> flags && (flags & kForkNoExec);
+}
+
+// How many libraries were loaded before the one that holds `address`.
+int load_order(std::uintptr_t address) {
+  struct Search {
+    std::uintptr_t address;
+    int before;
+  } search{address, 0};
+  const auto visit = [](dl_phdr_info* library, std::size_t, void* data) {
+    auto& state = *static_cast<Search*>(data);
+    for (int i = 0; i < library->dlpi_phnum; ++i) {
+      const auto& segment = library->dlpi_phdr[i];
+      if (state.address - (library->dlpi_addr + segment.p_vaddr) < segment.p_memsz) return 1;
+    }
+    ++state.before;
+    return 0;
+  };
+  dl_iterate_phdr(visit, &search);
+  return search.before;
+}
+#endif
+
+}  // namespace
+
+int cpu_quota(const std::string& root) {
+  const std::string unified = root + "/sys/fs/cgroup";
+  const std::string legacy = unified + "/cpu";
+  int least = std::min(quota_in(unified), quota_in(legacy));
+  std::ifstream groups(root + "/proc/self/cgroup");
+  std::string number;
+  std::string controllers;
+  std::string group;
+  while (std::getline(groups, number, ':') && std::getline(groups, controllers, ':') &&
+         std::getline(groups, group)) {
+    if (controllers.empty()) least = std::min(least, quota_along(unified, group));
+    if (("," + controllers + ",").find(",cpu,") != std::string::npos) {
+      least = std::min(least, quota_along(legacy, group));
+    }
+  }
+  return least;
+}
+
+#ifdef __linux__
+bool openmp_predates_fork() {
+  // A runtime that this library brought in comes after it.
+  return forked_without_exec() && load_order(std::uintptr_t(&omp_get_max_threads)) <
+                                      load_order(std::uintptr_t(&forked_without_exec));
+}
+
+void use_all_openmp_places() {
+  if (omp_get_proc_bind() == omp_proc_bind_false) return;
+  cpu_set_t allowed;
+  CPU_ZERO(&allowed);
+  for (int place = 0; place < omp_get_num_places(); ++place) {
+    std::vector<int> processors(omp_get_place_num_procs(place));
+    omp_get_place_proc_ids(place, processors.data());
+    for (const int processor : processors) CPU_SET(processor, &allowed);
+  }
+  if (CPU_COUNT(&allowed) > 0) sched_setaffinity(0, sizeof allowed, &allowed);
+}
+#else
+bool openmp_predates_fork() { return false; }
+
+void use_all_openmp_places() {}
+#endif
+
+}  // namespace sparselets::detail

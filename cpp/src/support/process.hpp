@@ -1,0 +1,20 @@
+// What the operating system allows this process. Only Linux is asked.
+#pragma once
+
+#include <string>
+
+namespace sparselets::detail {
+
+// Whole processors under the tightest quota of this process's cgroup and those above it; a huge
+// number if there is none. `root` is put before /proc and /sys.
+int cpu_quota(const std::string& root = "");
+
+// Whether this library was loaded in a forked child that already had OpenMP, whose workers may
+// then have stayed behind in the parent.
+bool openmp_predates_fork();
+
+// Lets this thread run on any of OpenMP's places. Under OMP_PROC_BIND the first thread is bound to
+// one place, and every thread that it starts inherits that.
+void use_all_openmp_places();
+
+}  // namespace sparselets::detail
