@@ -1,14 +1,15 @@
 """Pictures. Each function returns a matplotlib Figure, which needs no display: call `savefig`."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from PIL import Image
 
+from . import drawing
 from ._typing import Array, ImageLike
 from .banks import Bank, SparseletBank
 from .detection.detector import Detections
@@ -21,32 +22,21 @@ if TYPE_CHECKING:
     from .scenes.classifier import SceneClassifier
     from .scenes.evaluation import Accuracy
 
-_COLOURS = colormaps["tab10"]
 _GLYPH = 15  # pixels a cell
-_LONGEST_SIDE = 2000  # pixels of an image that are drawn
+_SIDE = 800  # pixels, at least, of a picture with labels
+_DPI = 100
 
 
-def detections(image: ImageLike, found: Detections, parts: bool = True) -> Figure:
-    """Boxes with their labels, scores and, thinly, their parts."""
-    figure, axes = _picture(as_image(image))
-    names = sorted(set(found.labels))
-    for i in reversed(range(len(found))):
-        colour = _COLOURS(names.index(found.labels[i]) % 10)
-        for part in found.parts[i] if parts else ():
-            _box(axes, part, colour, width=0.7)
-        _box(axes, found.boxes[i], colour, f"{found.labels[i]} {found.scores[i]:.2f}")
-    return figure
+def detections(image: ImageLike, found: Detections, parts: bool = False) -> Figure:
+    """Boxes with their labels and scores and, on request, their parts."""
+    pixels = as_image(image)
+    return _drawn(drawing.detections(pixels, found, parts, _SIDE), pixels)
 
 
 def scene_parts(classifier: "SceneClassifier", image: ImageLike, count: int = 5) -> Figure:
     """The parts that spoke most for the picture's class, by rank."""
     pixels = as_image(image)
-    label, boxes, _ = classifier.explain(pixels, count)
-    figure, axes = _picture(pixels)
-    for i, box in enumerate(boxes):
-        _box(axes, box, _COLOURS(i % 10), f"{i + 1}")
-    _caption(axes, 0.01, 0.01, str(label), "black", transform=axes.transAxes, va="bottom", size=14)
-    return figure
+    return _drawn(drawing.scene_parts(pixels, classifier, count, _SIDE), pixels)
 
 
 def matches(image: ImageLike, exact: Array, compressed: Array) -> Figure:
@@ -57,7 +47,8 @@ def matches(image: ImageLike, exact: Array, compressed: Array) -> Figure:
     for box in compressed:
         _box(axes, box, "yellow", width=1.2, style="--")
     note = "best matches: exact in blue, sparselets dashed"
-    _caption(axes, 0.01, 0.01, note, "black", transform=axes.transAxes, va="bottom")
+    backing = {"facecolor": "black", "edgecolor": "none", "pad": 1.5}
+    axes.text(0.01, 0.01, note, color="white", bbox=backing, transform=axes.transAxes, va="bottom")
     return figure
 
 
@@ -166,23 +157,24 @@ def _picture(pixels: Array) -> tuple[Figure, Axes]:
     rows, cols = pixels.shape[:2]
     figure = Figure(tuple(np.maximum(8 * np.array([cols, rows]) / max(rows, cols), 1)))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, cols), ylim=(rows, 0), autoscale_on=False)
-    step = -(-max(rows, cols) // _LONGEST_SIDE)
+    step = -(-max(rows, cols) // drawing.LONGEST_SIDE)
     axes.imshow(pixels[::step, ::step], extent=(0, cols, rows, 0))
     axes.set_axis_off()
     return figure, axes
 
 
-def _box(
-    axes: Axes, box: Array, colour: Any, label: str = "", width: float = 2.2, style: str = "-"
-) -> None:
+def _drawn(picture: Image.Image, pixels: Array) -> Figure:
+    """Shows a drawing pixel for pixel, on axes in the coordinates of the image under it."""
+    # The excess keeps matplotlib from rounding the size down.
+    figure = Figure(tuple((np.array(picture.size) + 1e-6) / _DPI), dpi=_DPI)
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.imshow(picture, extent=(0, pixels.shape[1], len(pixels), 0), aspect="auto")
+    axes.set_axis_off()
+    return figure
+
+
+def _box(axes: Axes, box: Array, colour: str, width: float, style: str = "-") -> None:
     x1, y1, x2, y2 = box
     axes.add_patch(
         Rectangle((x1, y1), x2 - x1, y2 - y1, fill=False, color=colour, lw=width, ls=style)
     )
-    if label:
-        _caption(axes, x1, y1, label, colour, va="top")
-
-
-def _caption(axes: Axes, x: float, y: float, text: str, colour: Any, **style: Any) -> None:
-    backing = {"facecolor": colour, "edgecolor": "none", "pad": 1.5}
-    axes.text(x, y, printable(text), color="white", bbox=backing, parse_math=False, **style)
