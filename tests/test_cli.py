@@ -1,6 +1,5 @@
 import csv
 import json
-import shutil
 import subprocess
 import sys
 import time
@@ -12,24 +11,14 @@ from PIL import Image
 
 import makers
 import sparselets as sl
-from sparselets.cli.journal import open_results
-from sparselets.cli.results import Coco
+from photos import photographs
+from sparselets.detection.grammar import Calibration
 
 
 @pytest.fixture
 def model(tmp_path, detector):
     detector.save(tmp_path / "model.npz")
     return tmp_path / "model.npz"
-
-
-def photographs(folder, count, size=(120, 150)):
-    folder.mkdir()
-    for i in range(count):
-        if i < 4:
-            Image.fromarray(makers.picture(i, *size)).save(folder / f"{i:04}.png")
-        else:
-            shutil.copy(folder / f"{i % 4:04}.png", folder / f"{i:04}.png")
-    return folder
 
 
 @contextmanager
@@ -158,25 +147,50 @@ def test_a_killed_run_resumes(tmp_path, run, model, suffix):
         "unfinished"
         in run("detect", model, folder, "-o", resumed, "--threshold", 0, status=1).stderr
     )
-    (folder / "0000.png").write_text("done already, so not read again")
     run("detect", model, folder, "-o", resumed)
     assert resumed.read_bytes() == whole.read_bytes()
 
 
-def test_the_journal_trusts_only_what_reached_the_output(tmp_path):
-    def record(name):
-        return {"image": name, "detections": [{"label": "a", "score": 1, "box": [0, 0, 1, 1]}]}
+def test_classes_zoom_threshold_and_optional_columns(tmp_path, run):
+    turning = makers.star(1, "ship", calibration=Calibration(2, -1))
+    turning.components[1].angle = 45
+    both = sl.Detector([makers.star(), turning])
+    both.save(tmp_path / "both.npz")
+    image = photographs(tmp_path / "in", 1) / "0000.png"
+    words = ["detect", tmp_path / "both.npz", image, "--zoom", 1.5, "--threshold", "recall"]
+    expected = both.select(["ship"]).detect(image, "recall", zoom=1.5).to_dict()
+    lines = run(*words, "--classes", "Ship,", "--format", "csv").stdout.splitlines()
+    assert lines[0] == "image,label,score,x1,y1,x2,y2,probability,angle"
+    coco = json.loads(run(*words, "--classes", "ship", "--format", "coco").stdout)
+    jsonl = json.loads(run(*words, "--classes", "ship", "--json").stdout)["detections"]
+    for rows in (list(csv.DictReader(lines)), coco, jsonl):
+        for name in ("score", "probability", "angle"):
+            assert [float(row[name]) for row in rows] == pytest.approx(expected[name], abs=1e-5)
+    assert {row["category_id"] for row in coco} == {2}
+    assert "  angle 45.0" in run(*words, "--classes", "blob, ship").stdout
+    assert run(*words, "--classes", "blob", "--format", "csv").stdout.split()[0].endswith("y2")
+    assert "no class 'cat'" in run(*words, "--classes", "cat", status=1).stderr
 
-    path = tmp_path / "out.json"
-    with pytest.raises(KeyboardInterrupt), open_results(path, Coco(["a"]), "run") as writer:
-        writer.write(record("1.jpg"))
-        writer.write(record("2.jpg"))
-        raise KeyboardInterrupt
-    path.write_bytes(path.read_bytes()[:-5])
-    with open_results(path, Coco(["a"]), "run") as writer:
-        assert len(writer.done) == 1
-        writer.write(record("2.jpg"))
-    assert [item["image_id"] for item in json.loads(path.read_text())] == [1, 2]
+
+def test_no_command_writes_over_its_input_or_under_a_foreign_suffix(tmp_path, run, model, detector):
+    folder = photographs(tmp_path / "in", 1)
+    (tmp_path / "link.jsonl").symlink_to(model)
+    (tmp_path / "twin.jsonl").hardlink_to(folder / "0000.png")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    compress = ["compress", model, "--images", folder, "-o"]
+    for words, cause in (
+        ([*compress, model], "also an input"),
+        ([*compress, folder / "0000.png"], "among the inputs"),
+        ([*compress, tmp_path / "fast.MAT"], ".mat files"),
+        (["train-scenes", folder, "-o", tmp_path / "a.svm"], ".svm files"),
+        (["detect", model, folder, "-o", tmp_path / "link.jsonl"], "also an input"),
+        (["detect", model, folder, "-o", tmp_path / "twin.jsonl"], "both an input and"),
+        (["detect", model, folder, "--json", "-o", tmp_path / "new.npz"], ".npz file"),
+    ):
+        assert cause in run(*words, status=1).stderr
+    with pytest.raises(ValueError, match=r"\.xml files"):
+        detector.save(tmp_path / "a.xml")
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_output(

@@ -22,7 +22,7 @@ def bar(description: str, total: int | None) -> Iterator[Callable[[], None]]:
 
     try:
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-        console = Console(stderr=True)
+        console = Console(stderr=True, soft_wrap=True)  # messages above the bar stay one line
         # Results that are piped elsewhere must not be drawn above the bar.
         redirect = sys.stdout.isatty()
         with Progress(

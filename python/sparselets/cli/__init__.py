@@ -1,5 +1,6 @@
 """The `sparselets` command. Results go to standard output, all else to standard error."""
 
+import logging
 import warnings
 from typing import Any
 
@@ -7,14 +8,29 @@ import click
 
 from .. import __version__
 from ..runtime import set_num_threads
-from .common import complain
+from .common import check_outputs, complain
 from .evaluate import evaluate
 from .models import compare, compress, demonstrate, info, train_scenes
 from .streams import classify, detect
 
 
 class _Commands(click.Group):
+    """Gives every command the check of its outputs, and errors of one line."""
+
+    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        work = cmd.callback
+        assert work is not None
+
+        def checked(**params: Any) -> Any:
+            check_outputs(click.get_current_context())
+            return work(**params)
+
+        cmd.callback = checked
+        super().add_command(cmd, name)
+
     def invoke(self, ctx: click.Context) -> Any:
+        # It logs what it can work around, and raises for the rest.
+        logging.getLogger("tifffile").setLevel(logging.CRITICAL)
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: complain(message, "Note")
             try:

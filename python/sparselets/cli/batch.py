@@ -1,91 +1,94 @@
-"""Runs one job over many image files, here or on a Dask cluster, in order and in bounded memory."""
+"""Runs one job over many images or frames, here or on a cluster, in order and in bounded memory."""
 
 import io
-import uuid
-from collections import deque
+import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from PIL import Image
+
+from .. import _core
 from .._typing import Array
-from ..images import decode_image, map_images, read_image
+from ..images import decode_image, is_large, read_image
+from ..io.video import Frame
+from ..runtime import get_num_threads, thread_map
 
 R = TypeVar("R")
 
-_CONNECT_SECONDS = 15
+_BRIEF_SECONDS = 0.8  # Ctrl-C waits for the frames that other threads have begun
+
+# Now, not on a worker thread, where Pillow would take a failed import for an unknown format.
+Image.preinit()
 
 
 def run(
-    job: Callable[[Array], R], paths: Iterable[Path], scheduler: str | None = None
+    job: Callable[[Array], R], paths: Iterable[Path], scheduler: str | None = None, zoom: float = 1
 ) -> Iterator[tuple[Path, R | Exception]]:
-    """Each path with the job's result, or with the error that says why it has none."""
+    """Each path with the job's result, or with the error that says why it has none.
+
+    `zoom` is how much the job enlarges an image.
+    """
+    if scheduler is None:
+        return thread_map(
+            lambda path: (path, _attempt(job, path, path)),
+            paths,
+            alone=lambda path: is_large(path, zoom),
+        )
+    from .cluster import map_on_cluster
+
+    # Workers need not share this machine's files.
+    return map_on_cluster(scheduler, _on_worker, job, paths, str, Path.read_bytes)
+
+
+def run_frames(
+    job: Callable[[Array], R], frames: Iterable[Frame], path: Path, scheduler: str | None = None
+) -> Iterator[tuple[Frame, R | Exception]]:
+    """As `run`, for the frames of the video at `path`."""
+
+    def name(frame: Frame) -> str:
+        return f"{path}, frame {frame.number}"
+
     if scheduler is not None:
-        return _on_cluster(job, paths, scheduler)
-    return map_images(lambda path: (path, _attempt(job, path, lambda: read_image(path))), paths)
+        from .cluster import map_on_cluster
+
+        return map_on_cluster(scheduler, _on_worker, job, frames, name, lambda f: f.pixels)
+    threads = get_num_threads()
+    brief = False
+
+    # A frame to a thread is quickest, as decoding then overlaps the work. Frames take turns on
+    # all threads until one has shown that a thread would not be busy with it for long.
+    def work(frame: Frame) -> tuple[Frame, R | Exception]:
+        nonlocal brief
+        start = time.perf_counter()
+        result = _attempt(job, name(frame), frame.pixels)
+        brief = brief or (time.perf_counter() - start) * threads < _BRIEF_SECONDS
+        return frame, result
+
+    return thread_map(work, frames, alone=lambda _: not brief)
 
 
-def _attempt(job: Callable[[Array], R], path: object, read: Callable[[], Array]) -> R | Exception:
+def _attempt(
+    job: Callable[[Array], R], name: str | Path, content: Path | bytes | Array
+) -> R | Exception:
     try:
-        image = read()
+        image = _pixels(name, content)
+        try:
+            return job(image)
+        except ValueError as error:
+            return ValueError(f"{name}: {error}")
+    except MemoryError:
+        return ValueError(f"{name}: too large for the memory that is free")
     except (OSError, ValueError) as error:
         return error
-    try:
-        return job(image)
-    except ValueError as error:
-        return ValueError(f"{path}: {error}")
 
 
-def _on_cluster(
-    job: Callable[[Array], R], paths: Iterable[Path], scheduler: str
-) -> Iterator[tuple[Path, R | Exception]]:
-    try:
-        from distributed import Client, WorkerPlugin
-    except ImportError:
-        raise ValueError(
-            "--scheduler needs Dask; install sparselets with its 'cluster' extra"
-        ) from None
-
-    # A plugin reaches each worker once, also one that joins later, and survives the loss of any.
-    class Holder(WorkerPlugin):
-        def __init__(self, job: Callable[[Array], R]) -> None:
-            self.job = job
-
-    name = f"sparselets-{uuid.uuid4().hex}"
-    with Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
-        client.register_plugin(Holder(job), name=name)
-        pending: deque[tuple[Path, Any]] = deque()
-
-        def collect() -> tuple[Path, R | Exception]:
-            path, future = pending.popleft()
-            return path, future if isinstance(future, Exception) else future.result()
-
-        try:
-            window = 8
-            for i, path in enumerate(paths):
-                if i % 64 == 0:
-                    window = max(4 * sum(client.nthreads().values()), 8)
-                try:
-                    # Workers need not share this machine's files.
-                    future = client.submit(
-                        _on_worker, name, str(path), path.read_bytes(), pure=False
-                    )
-                except OSError as error:
-                    future = error
-                pending.append((path, future))
-                while len(pending) >= window:
-                    yield collect()
-            while pending:
-                yield collect()
-        finally:
-            client.unregister_worker_plugin(name)
+def _pixels(name: str | Path, content: Path | bytes | Array) -> Array:
+    if isinstance(content, bytes):
+        return decode_image(io.BytesIO(content), name)
+    return read_image(content) if isinstance(content, Path) else content
 
 
-def _on_worker(plugin: str, path: str, content: bytes) -> Any:
-    from distributed import get_worker
-
-    from .. import _core
-
-    # Dask gives each of a worker's threads an image.
-    _core.set_serial(True)
-    holder: Any = get_worker().plugins[plugin]
-    return _attempt(holder.job, path, lambda: decode_image(io.BytesIO(content), path))
+def _on_worker(job: Callable[[Array], R], name: str, content: bytes | Array) -> R | Exception:
+    _core.set_serial(True)  # Dask gives each of a worker's threads an image
+    return _attempt(job, name, content)

@@ -1,12 +1,18 @@
 """What the subcommands share."""
 
 import json
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
+from PIL import Image
 
+from .. import images
+from ..io import video
 from ..io.models import load
+from ..storage import check_suffix
 from ..text import printable
 
 PATH = click.Path(path_type=Path)
@@ -16,9 +22,17 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 
+_PICTURE_SUFFIXES = images.SUFFIXES | video.SUFFIXES
+_LABEL_SUFFIXES = frozenset({".json", ".txt", ".yaml", ".yml", ".names"})
+
 
 class _Output(click.Path):
     """Checked before the long work whose result it takes."""
+
+    def __init__(self, protected: frozenset[str]) -> None:
+        """`protected` holds the suffixes of the files that the command reads from folders."""
+        super().__init__(dir_okay=False, readable=False, writable=True, path_type=Path)
+        self.protected = protected
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if not Path(value).resolve().parent.is_dir():
@@ -26,13 +40,50 @@ class _Output(click.Path):
         return super().convert(value, param, ctx)
 
 
-OUTPUT = _Output(dir_okay=False, writable=True, path_type=Path)
+OUTPUT = _Output(_PICTURE_SUFFIXES | _LABEL_SUFFIXES)
+RESULTS = _Output(_PICTURE_SUFFIXES)
+
+
+def check_outputs(ctx: click.Context) -> None:
+    """Refuses an output that would destroy an input, or that `load` would misread."""
+    for param in ctx.command.params:
+        if isinstance(param.type, _Output) and (output := ctx.params.get(param.name or "")):
+            for source in _inputs(ctx) if os.path.isfile(output) else ():
+                if os.path.samefile(output, source):
+                    raise ValueError(f"{output} is also an input; choose another output")
+                if _is_read_from(source, Path(output).resolve(), param.type.protected):
+                    raise ValueError(f"{output} is among the inputs in {source}; choose another")
+            check_suffix(output)
+
+
+def _inputs(ctx: click.Context) -> Iterator[Path]:
+    """Every argument that names a file or folder, outputs aside."""
+    for param in ctx.command.params:
+        if not isinstance(param.type, _Output | click.Choice):
+            given = ctx.params.get(param.name or "")
+            for value in given if isinstance(given, tuple | list) else [given]:
+                if isinstance(value, str | Path) and os.path.exists(value):
+                    yield Path(value)
+
+
+def _is_read_from(folder: Path, file: Path, suffixes: frozenset[str]) -> bool:
+    if file.suffix.lower() not in suffixes or not file.is_relative_to(folder.resolve()):
+        return False
+    try:
+        with Image.open(file) as picture:  # the chart of an earlier run may be drawn again
+            return not picture.info.get("Software", "").startswith("Matplotlib")
+    except (OSError, Image.DecompressionBombError):
+        return True
+
+
+def describe(problem: object) -> str:
+    if isinstance(problem, OSError) and problem.filename:
+        return f"{problem.filename}: {problem.strerror}"
+    return str(problem)
 
 
 def complain(problem: object, heading: str = "Error") -> None:
-    if isinstance(problem, OSError) and problem.filename:
-        problem = f"{problem.filename}: {problem.strerror}"
-    click.echo(f"{heading}: {printable(problem)}", err=True)
+    click.echo(f"{heading}: {printable(describe(problem))}", err=True)
 
 
 def report(as_json: bool, data: dict[str, Any], text: str) -> None:

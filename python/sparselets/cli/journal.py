@@ -1,95 +1,237 @@
 """Output that a killed run can take up again.
 
-Beside the output lies a journal: the run's fingerprint, then a line for each finished image with
-the output's length after it. The journal is removed when the run completes.
+Beside the output lies a journal: the run's fingerprint, then an entry for each image or frame. A
+run keeps the longest beginning that it would itself have written, so its output is that of a fresh
+run. The journal is removed when the run completes.
 """
 
 import json
 import os
+import re
+import stat
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
+from ..storage import is_stream, writing
+from ..text import printable
 from .results import Format, Record
+from .sources import Source
+
+
+class Entry(NamedTuple):
+    name: str
+    stamp: str
+    length: int
+    """Of the text that it added to the output."""
+    checksum: int
+    last: bool
+    """Whether it ends its source. A video has an entry for each frame, and one more."""
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Position:
+    """How far a run has come."""
+
+    sources: int = 0
+    frames: int = 0
+    """Of the next source."""
+    output_bytes: int = 0
+    journal_bytes: int = 0
 
 
 class Writer:
-    def __init__(
-        self, form: Format, out: BinaryIO | None = None, journal: BinaryIO | None = None
+    """Writes records to a stream. Nothing is written before the first."""
+
+    def __init__(self, form: Format, name: str | Path, out: BinaryIO | None = None) -> None:
+        self._form, self._name, self._out = form, name, out
+        self._length = 0
+        self._files = ExitStack()
+
+    @property
+    def is_file(self) -> bool:
+        """Otherwise the records may be on their way to the terminal."""
+        with suppress(OSError):
+            return self._out is not None and stat.S_ISREG(os.fstat(self._out.fileno()).st_mode)
+        return False
+
+    def resume(
+        self, sources: Sequence[Source], is_whole: Callable[[Source], bool], mid_video: bool
+    ) -> tuple[Position, list[str]]:
+        """Where to go on from, and the errors that were met before that.
+
+        `is_whole` says whether all else that the run makes of a source is still there.
+        """
+        return Position(), []
+
+    def write(
+        self, source: Source, record: Record | None, last: bool = True, error: str | None = None
     ) -> None:
-        """Writes to `out`, or to standard output."""
-        self.form, self.out, self.journal = form, out, journal
-        self.done: set[str] = set()
-        """Absolute paths that an earlier run finished."""
-        self.started = False
+        content = b"" if record is None else self._put_record(record)
+        self._log(Entry(source.name, source.stamp, len(content), zlib.crc32(content), last, error))
 
-    def put(self, text: str) -> None:
-        if self.out is None:
-            sys.stdout.write(text.encode(errors="backslashreplace").decode())
-            sys.stdout.flush()
-        else:
-            self.out.write(text.encode(errors="backslashreplace"))
-            self.out.flush()
+    def finish(self) -> None:
+        # Also without records: the reader of a pipe waits for it to be opened and closed.
+        self._put(("" if self._length else self._form.header) + self._form.footer)
 
-    def write(self, record: Record) -> None:
-        if text := self.form.text(record):
-            self.put(self.form.separator * self.started + text)
-            self.started = True
-        if self.out and self.journal:
-            entry = [self.out.tell(), os.path.abspath(record["image"])]
-            self.journal.write(json.dumps(entry).encode() + b"\n")
+    def close(self) -> None:
+        with writing(self._name):
+            self._files.close()
+
+    def _put_record(self, record: Record) -> bytes:
+        text = self._form.text(record)
+        separator = self._form.separator if text and self._length > len(self._form.header) else ""
+        return self._put(("" if self._length else self._form.header) + separator + text)
+
+    def _put(self, text: str) -> bytes:
+        with writing(self._name):
+            out = self._out = self._out or self._open()
+            if out.isatty():  # so that a name cannot steer the terminal
+                text = "\n".join(map(printable, re.split(r"\r?\n", text)))
+            content = text.encode(errors="backslashreplace")
+            out.write(content)
+            out.flush()
+        self._length += len(content)
+        return content
+
+    def _open(self) -> BinaryIO:
+        return self._files.enter_context(open(self._name, "wb"))
+
+    def _log(self, entry: Entry) -> None:
+        pass
+
+
+class _JournalledWriter(Writer):
+    """Writes to a file, which stays as it was until there is a record for it."""
+
+    def __init__(self, form: Format, path: Path, fingerprint: str) -> None:
+        super().__init__(form, path)
+        self._fingerprint = fingerprint.encode() + b"\n"
+        self._journal_path = Path(f"{path}.progress")
+        self._journal: BinaryIO | None = None
+        self._kept = Position()
+        self._unlogged: list[Entry] = []
+
+    @property
+    def is_file(self) -> bool:
+        return True
+
+    def resume(
+        self, sources: Sequence[Source], is_whole: Callable[[Source], bool], mid_video: bool
+    ) -> tuple[Position, list[str]]:
+        at = Position(journal_bytes=len(self._fingerprint))
+        errors = []
+        for entry, size in self._entries():
+            source = sources[at.sources] if at.sources < len(sources) else None
+            if source is None or (entry.name, entry.stamp) != (source.name, source.stamp):
+                break
+            unread = entry.error is not None and not at.frames
+            if entry.last and not unread and not is_whole(source):
+                break
+            at = Position(
+                sources=at.sources + entry.last,
+                frames=0 if entry.last else at.frames + 1,
+                output_bytes=at.output_bytes + entry.length,
+                journal_bytes=at.journal_bytes + size,
+            )
+            errors += [entry.error] if entry.error else []
+            if entry.last or mid_video:
+                self._kept = at
+        self._length = self._kept.output_bytes
+        return self._kept, errors
+
+    def finish(self) -> None:
+        if self._out or self._kept.journal_bytes:
+            super().finish()
+            assert self._out is not None
+            with writing(self._name):
+                os.fsync(self._out.fileno())
+            self.close()
+            self._journal_path.unlink(missing_ok=True)
+
+    def _entries(self) -> Iterator[tuple[Entry, int]]:
+        """Entries and their sizes, up to the first that is damaged or that the output lacks."""
+        if not (os.path.exists(self._journal_path) and os.path.exists(self._name)):
+            return
+        with open(self._journal_path, "rb") as journal, open(self._name, "rb") as out:
+            first = journal.readline()
+            if first != self._fingerprint and re.fullmatch(rb"[0-9a-f]{64}\n", first):
+                raise ValueError(
+                    f"{self._name} is an unfinished run with another model, other inputs or other "
+                    f"options; repeat that command to finish it, or delete {self._journal_path} "
+                    "to start again"
+                )
+            for line in journal if first == self._fingerprint else ():
+                checksum, _, content = line.partition(b" ")
+                if checksum != b"%08x" % zlib.crc32(content):
+                    return
+                entry = Entry(*json.loads(content))
+                if zlib.crc32(out.read(entry.length)) != entry.checksum:
+                    return
+                yield entry, len(line)
+
+    def _open(self) -> BinaryIO:
+        with writing(self._journal_path):
+            self._journal = self._cut(self._journal_path, self._kept.journal_bytes)
+            if not self._kept.journal_bytes:
+                self._journal.write(self._fingerprint)
+                self._journal.flush()
+        return self._cut(self._name, self._kept.output_bytes)
+
+    def _cut(self, path: str | Path, length: int) -> BinaryIO:
+        file = self._files.enter_context(open(path, "ab"))  # noqa: SIM115
+        file.truncate(length)
+        return file
+
+    def _log(self, entry: Entry) -> None:
+        self._unlogged.append(entry)
+        if self._journal is None:
+            return
+        with writing(self._journal_path):
+            for content in (json.dumps(entry).encode() + b"\n" for entry in self._unlogged):
+                self._journal.write(b"%08x %s" % (zlib.crc32(content), content))
+            self._journal.flush()
+        self._unlogged.clear()
 
 
 @contextmanager
 def open_results(path: Path | None, form: Format, fingerprint: str) -> Iterator[Writer]:
-    """A writer to `path`, which resumes an unfinished run with the same fingerprint."""
-    if path is None:
-        writer = Writer(form)
-        writer.put(form.header)
+    """A writer to `path` or to standard output. `fingerprint` is a SHA-256 of the settings."""
+    with ExitStack() as stack:
+        if path is None:
+            writer = Writer(form, "standard output", sys.stdout.buffer)
+        elif is_stream(path):
+            writer = Writer(form, path)
+        else:
+            path = path.resolve() if path.is_symlink() else path
+            stack.enter_context(_locked(path))
+            writer = _JournalledWriter(form, path, fingerprint)
+        stack.callback(writer.close)
         yield writer
-        writer.put(form.footer)
-        return
-    journal_path = path.with_name(path.name + ".progress")
-    with open(journal_path, "a+b", buffering=0) as journal:
-        done, length, kept = _recover(journal_path, path, fingerprint)
-        journal.truncate(kept)
-        if not kept:
-            journal.write(fingerprint.encode() + b"\n")
-        with open(path, "r+b" if done else "wb") as out:
-            out.truncate(length)
-            out.seek(length)
-            writer = Writer(form, out, journal)
-            writer.done, writer.started = done, length > len(form.header)
-            if not done:
-                writer.put(form.header)
-            yield writer
-            writer.put(form.footer)
-            os.fsync(out.fileno())
-    journal_path.unlink()
+        writer.finish()
 
 
-def _recover(journal_path: Path, path: Path, fingerprint: str) -> tuple[set[str], int, int]:
-    """The finished images, and how much of the output and the journal they account for."""
-    done: set[str] = set()
-    length = 0
-    with open(journal_path, "rb") as journal:
-        first = journal.readline()
-        if not first.endswith(b"\n") or not path.is_file():
-            return done, 0, 0
-        if first.strip() != fingerprint.encode():
-            raise ValueError(
-                f"{path} is an unfinished run with another model or other options; repeat that "
-                f"command to finish it, or delete {journal_path} to start again"
-            )
-        kept, available = len(first), path.stat().st_size
-        for line in journal:
-            if not line.endswith(b"\n"):
-                break
-            end, image = json.loads(line)
-            if end > available:
-                break
-            done.add(image)
-            length, kept = end, kept + len(line)
-    return done, length, kept
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ValueError(f"{path} is being written by another run") from None
+    except OSError as error:
+        raise OSError(
+            error.errno, f"cannot write in its folder ({error.strerror})", path
+        ) from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # on Windows, releasing removes it
+            os.unlink(lock.lock_file)
+        lock.release()

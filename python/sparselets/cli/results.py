@@ -1,38 +1,46 @@
-"""Results as text, JSON Lines, CSV or COCO. A record holds one image's results."""
+"""Results as text, JSON Lines or CSV. A record holds the results of one image or frame."""
 
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
-from ..detection.detector import Detections
+from ..detection.results import Detections
 from ..text import printable
 
 Record = dict[str, Any]
 
 SUFFIXES = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".json": "coco", ".txt": "text"}
-DETECTION_COLUMNS = ("image", "label", "score", "x1", "y1", "x2", "y2")
 LABEL_COLUMNS = ("image", "label", "score")
+BOX_COLUMNS = ("x1", "y1", "x2", "y2")
+FRAME_COLUMNS = ("frame", "time")
 
 
-def detection_record(path: Path, found: Detections) -> Record:
-    rows = zip(
-        found.labels.tolist(),
-        found.scores.round(6).tolist(),
-        found.boxes.round(3).tolist(),
-        strict=True,
-    )
-    return {
-        "image": str(path),
-        "detections": [{"label": a, "score": s, "box": b} for a, s, b in rows],
+def detection_fields(found: Detections) -> Record:
+    columns = {
+        "label": found.labels.tolist(),
+        "score": found.scores.round(6).tolist(),
+        "box": found.boxes.round(3).tolist(),
     }
+    for name, values in (("probability", found.probabilities), ("angle", found.angles)):
+        if values is not None:
+            columns[name] = [None if math.isnan(v) else round(v, 6) for v in values.tolist()]
+    items = zip(*columns.values(), strict=True)
+    return {"detections": [dict(zip(columns, item, strict=True)) for item in items]}
 
 
-def label_record(path: Path, label: Any, score: float) -> Record:
-    return {"image": str(path), "label": label, "score": round(score, 6)}
+def rows(record: Record) -> list[Record]:
+    """A flat row for each result, by column name."""
+    shared = {name: value for name, value in record.items() if name != "detections"}
+    if "detections" not in record:
+        return [shared]
+    return [
+        shared | item | dict(zip(BOX_COLUMNS, item["box"], strict=True))
+        for item in record["detections"]
+    ]
 
 
 class Format:
@@ -45,28 +53,44 @@ class Format:
     def text(self, record: Record) -> str:
         return json.dumps(record) + "\n"
 
+    def settings(self) -> object:
+        """All that the texts depend on besides the records."""
+        return type(self).__name__, self.header
+
+    def refusal(self, image: str) -> str | None:
+        """Why this image's record cannot be written, if it cannot."""
+        return None
+
 
 class Text(Format):
     def text(self, record: Record) -> str:
-        lines = [
-            [printable(image), printable(label), f"{score:.3f}", *(f"{edge:.1f}" for edge in box)]
-            for image, label, score, *box in _rows(record)
-        ]
-        return (
-            "".join("  ".join(line) + "\n" for line in lines)
-            or f"{printable(record['image'])}  nothing found\n"
-        )
+        start = printable(record["image"])
+        if "frame" in record:
+            start += f"  frame {record['frame']}  {record['time']:.3f} s"
+        lines = [self._result(row) for row in rows(record)] or ["nothing found"]
+        return "".join(f"{start}  {line}\n" for line in lines)
+
+    @staticmethod
+    def _result(row: Record) -> str:
+        cells = [printable(row["label"]), f"{row['score']:.3f}"]
+        cells += [f"{edge:.1f}" for edge in row.get("box", ())]
+        if row.get("probability") is not None:
+            cells.append(f"probability {row['probability']:.3f}")
+        if row.get("angle") is not None:
+            cells.append(f"angle {row['angle']:.1f}")
+        return "  ".join(cells)
 
 
 class Csv(Format):
     def __init__(self, columns: Sequence[str]) -> None:
+        self.columns = columns
         self.header = self._lines([columns])
 
     def text(self, record: Record) -> str:
-        return self._lines(_rows(record))
+        return self._lines([row.get(name) for name in self.columns] for row in rows(record))
 
     @staticmethod
-    def _lines(rows: Iterable[Sequence[Any]]) -> str:
+    def _lines(table: Iterable[Sequence[Any]]) -> str:
         def guard(cell: Any) -> Any:
             # A spreadsheet would run it as a formula.
             return (
@@ -76,35 +100,5 @@ class Csv(Format):
             )
 
         out = io.StringIO()
-        csv.writer(out).writerows([guard(cell) for cell in row] for row in rows)
+        csv.writer(out).writerows([guard(cell) for cell in row] for row in table)
         return out.getvalue()
-
-
-class Coco(Format):
-    """Categories count from 1 in the detector's order. A numbered file's number is its id."""
-
-    header, separator, footer = "[\n", ",\n", "\n]\n"
-
-    def __init__(self, classes: Sequence[str]) -> None:
-        self.categories = {name: number for number, name in enumerate(classes, 1)}
-
-    def text(self, record: Record) -> str:
-        number = re.fullmatch(r"(?:COCO_\w+_)?([0-9]+)", Path(record["image"]).stem)
-        return self.separator.join(
-            json.dumps(
-                {
-                    "image_id": int(number[1]) if number else image,
-                    "category_id": self.categories[label],
-                    "bbox": [x1, y1, round(x2 - x1, 3), round(y2 - y1, 3)],
-                    "score": score,
-                    "file_name": image,
-                    "category_name": label,
-                }
-            )
-            for image, label, score, x1, y1, x2, y2 in _rows(record)
-        )
-
-
-def _rows(record: Record) -> list[list[Any]]:
-    items = record.get("detections", [record])
-    return [[record["image"], item["label"], item["score"], *item.get("box", ())] for item in items]

@@ -1,23 +1,53 @@
-"""detect and classify, which stream over any number of images."""
+"""detect and classify, which stream over any number of images and videos."""
 
 import hashlib
-import os
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
 
-from ..images import find_images
-from ..progress import bar
-from ..storage import Model
-from . import batch, results
-from .common import OUTPUT, PATH, complain, load_kind, scheduler_option
+from .. import images
+from ..io import video
+from . import jobs, results
+from .coco import Coco
+from .common import FILE, PATH, RESULTS, load_kind, scheduler_option
 from .journal import open_results
+from .runs import Run
+from .sources import Pictures, Source, list_sources
 
-_DRAWN = ".result.png"
+_PLAIN_FORMATS = ("text", "jsonl", "csv")
+_DETECT_OPTIONS = ("threshold", "zoom", "min_size", "max_size", "regress")
+_NOT_RESULTS = images.SUFFIXES | video.SUFFIXES | {".npz"}
+
+
+@dataclass(frozen=True)
+class _Request:
+    """The arguments that both commands take."""
+
+    inputs: Sequence[Path]
+    draw: Path | None
+    output: Path | None
+    form: str | None
+    as_json: bool
+    scheduler: str | None
+
+    def format_name(self, choices: Sequence[str], default: str = "text") -> str:
+        suffix = self.output.suffix.lower() if self.output else ""
+        if suffix in _NOT_RESULTS:
+            raise ValueError(
+                f"{self.output}: results are not written to a {suffix} file; "
+                "name a .jsonl or .csv file, and save pictures with --draw"
+            )
+        implied = results.SUFFIXES.get(suffix) if self.output else default
+        name = self.form or ("jsonl" if self.as_json else implied)
+        if name is None or name not in choices:
+            raise ValueError(
+                f"{self.output}: cannot tell the format; pass --format {'|'.join(choices)}"
+            )
+        return name
 
 
 def _stream_options(*formats: str) -> Callable[[Any], Any]:
@@ -34,14 +64,18 @@ def _stream_options(*formats: str) -> Callable[[Any], Any]:
             click.option(
                 "-o",
                 "--output",
-                type=OUTPUT,
+                type=RESULTS,
                 help="A file to write. A killed run resumes when repeated.",
             ),
             click.option(
-                "--draw", metavar="DIR", type=PATH, help="Save a picture of each result here."
+                "--draw", metavar="DIR", type=PATH, help="Save a picture or video of each here."
             ),
             click.argument(
-                "sources", metavar="IMAGE_OR_FOLDER...", nargs=-1, required=True, type=PATH
+                "inputs",
+                metavar="INPUT...",
+                nargs=-1,
+                required=True,
+                type=click.Path(readable=False, path_type=Path),  # the others are still done
             ),
             click.argument("model"),
         ):
@@ -51,125 +85,101 @@ def _stream_options(*formats: str) -> Callable[[Any], Any]:
     return decorate
 
 
+def _threshold(text: str) -> float | str:
+    try:
+        return text if text == "recall" else float(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is neither a number nor 'recall'") from None
+
+
 @click.command()
-@_stream_options("text", "jsonl", "csv", "coco")
-@click.option("--threshold", type=float, help="For all classes; by default each has its own.")
+@_stream_options(*_PLAIN_FORMATS, "coco")
+@click.option("--classes", multiple=True, metavar="A,B", help="Look for these classes only.")
+@click.option(
+    "--threshold",
+    type=_threshold,
+    metavar="SCORE|recall",
+    help="One for all classes, or 'recall' for their low ones. By default each has its own.",
+)
+@click.option("--zoom", default=1.0, help="Enlarge first: 2 finds objects of half the size.")
 @click.option("--min-size", type=float, help="Skip objects smaller than this, in pixels.")
 @click.option("--max-size", type=float, help="Skip objects larger than this, in pixels.")
 @click.option("--regress/--no-regress", default=True, help="Refine boxes where the model can.")
+@click.option("--parts", is_flag=True, help="With --draw: also draw each object's parts.")
+@click.option("--annotations", type=FILE, help="COCO output: use this annotation file's ids.")
 def detect(
-    model: str,
-    threshold: float | None,
-    min_size: float | None,
-    max_size: float | None,
-    regress: bool,
-    **options: Any,
+    model: str, classes: Sequence[str], parts: bool, annotations: Path | None, **given: Any
 ) -> None:
-    """Find objects in images."""
-    detector = load_kind(model, "detector")
+    """Find objects. An INPUT is an image, a folder of images or a video."""
+    options = {name: given.pop(name) for name in _DETECT_OPTIONS}
+    request = _Request(**given)
+    name = request.format_name((*_PLAIN_FORMATS, "coco"), "coco" if annotations else "text")
+    if annotations and name != "coco":
+        raise ValueError(f"--annotations gives the ids of COCO output, and the format is {name}")
+    if parts and not request.draw:
+        raise ValueError("--parts goes with --draw")
+    whole = load_kind(model, "detector")
+    detector = whole.select(_class_names(classes, whole.classes)) if classes else whole
+    job = jobs.Detect(detector, options, parts)
+    job(np.zeros((1, 1, 3), np.uint8))  # a bad option fails once, not for each image
 
-    def picture(path: Path, found: Any) -> Any:
-        from .. import plot
+    def form(sources: Sequence[Source]) -> results.Format:
+        if name != "coco":
+            columns = [*results.LABEL_COLUMNS, *results.BOX_COLUMNS]
+            columns += ["probability"] * detector.calibrated + ["angle"] * detector.rotates
+            return _plain_format(name, columns, sources)
+        paths = [source.name for source in sources if not source.is_video]
+        if annotations:
+            return Coco.annotated(annotations, paths, detector.classes)
+        return Coco.standard(paths, whole.classes)  # the same ids with any --classes
 
-        return plot.detections(path, found)
-
-    job = partial(
-        detector.detect, threshold=threshold, regress=regress, min_size=min_size, max_size=max_size
-    )
-    job(np.zeros((1, 1)))  # a bad option fails here, before the output is touched
-    formats = {
-        "csv": results.Csv(results.DETECTION_COLUMNS),
-        "coco": results.Coco(detector.classes),
-    }
-    _stream(detector, job, results.detection_record, picture, formats, **options)
+    _stream(job, request, form)
 
 
 @click.command()
-@_stream_options("text", "jsonl", "csv")
-def classify(model: str, **options: Any) -> None:
-    """Name the scene in each image."""
-    classifier = load_kind(model, "scene classifier")
+@_stream_options(*_PLAIN_FORMATS)
+def classify(model: str, **given: Any) -> None:
+    """Name scenes. An INPUT is an image, a folder of images or a video."""
+    request = _Request(**given)
+    name = request.format_name(_PLAIN_FORMATS)
+    job = jobs.Classify(load_kind(model, "scene classifier"))
+    _stream(job, request, lambda sources: _plain_format(name, results.LABEL_COLUMNS, sources))
 
-    def record(path: Path, scores: Any) -> results.Record:
-        return results.label_record(
-            path, classifier.classes_[scores.argmax()].item(), float(scores.max())
-        )
 
-    def picture(path: Path, _: Any) -> Any:
-        from .. import plot
+def _class_names(given: Sequence[str], classes: Sequence[str]) -> list[str]:
+    """A class's own name may hold a comma."""
+    lists = ([text] if text in classes else text.split(",") for text in given)
+    return [name.strip() for names in lists for name in names if name.strip()]
 
-        return plot.scene_parts(classifier, path)
 
-    formats: dict[str, results.Format] = {"csv": results.Csv(results.LABEL_COLUMNS)}
-    _stream(classifier, partial(classifier.class_scores), record, picture, formats, **options)
+def _plain_format(name: str, columns: Sequence[str], sources: Sequence[Source]) -> results.Format:
+    if name == "csv":
+        has_video = any(source.is_video for source in sources)
+        return results.Csv([*columns, *(results.FRAME_COLUMNS if has_video else ())])
+    return results.Text() if name == "text" else results.Format()
 
 
 def _stream(
-    model: Model,
-    job: "partial[Any]",
-    record: Callable[[Path, Any], results.Record],
-    picture: Callable[[Path, Any], Any],
-    formats: dict[str, results.Format],
-    sources: Sequence[Path],
-    draw: Path | None,
-    output: Path | None,
-    form: str | None,
-    as_json: bool,
-    scheduler: str | None,
+    job: jobs.Job, request: _Request, make_format: Callable[[Sequence[Source]], results.Format]
 ) -> None:
-    formats = {"text": results.Text(), "jsonl": results.Format(), **formats}
-    name = form or (
-        "jsonl" if as_json else results.SUFFIXES.get(output.suffix.lower()) if output else "text"
-    )
-    if name is None or name not in formats:
-        raise ValueError(f"{output}: cannot tell the format; pass --format {'|'.join(formats)}")
-    if not any(source.exists() for source in sources):
-        raise FileNotFoundError(f"{sources[0]}: no such file or folder")
-    total = sum(1 for _ in _expand(sources, draw))
-    if not total:
-        raise ValueError(f"no images in {', '.join(map(str, sources))}")
-    if (
-        output
-        and output.exists()
-        and any(p.exists() and output.samefile(p) for p in _expand(sources, draw))
-    ):
-        raise ValueError(f"{output} is one of the images; choose another output")
-
-    digest = hashlib.sha256(repr((name, job.keywords)).encode())
-    for array in model.to_arrays().values():
-        digest.update(array.tobytes())
-    failures = 0
-    with open_results(output, formats[name], digest.hexdigest()) as writer:
-        paths = (p for p in _expand(sources, draw) if os.path.abspath(p) not in writer.done)
-        with bar("Images", total - len(writer.done)) as advance:
-            for path, result in batch.run(job, paths, scheduler):
-                advance()
-                if isinstance(result, Exception):
-                    complain(result)
-                    failures += 1
-                    continue
-                if draw:
-                    picture(path, result).savefig(_picture_path(draw, path, sources))
-                writer.write(record(path, result))
-    if failures:
-        raise ValueError(f"{failures} of {total} images failed; the rest are done")
-
-
-def _expand(sources: Sequence[Path], draw: Path | None) -> Iterator[Path]:
-    """Pictures that an earlier run drew into a subfolder are not input."""
-    for source in dict.fromkeys(sources):
-        if not source.is_dir():
-            yield source
-            continue
-        inside = draw is not None and draw.resolve().is_relative_to(source.resolve())
-        for path in find_images(source):
-            if not (inside and path.name.endswith(_DRAWN)):
-                yield path
-
-
-def _picture_path(draw: Path, path: Path, sources: Sequence[Path]) -> Path:
-    """Below `draw` as the image is below the sources' common folder, so that names cannot clash."""
-    folders = [os.path.abspath(s if s.is_dir() else s.parent) for s in sources]
-    target = draw / (os.path.relpath(path, os.path.commonpath(folders)) + _DRAWN)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    return target
+    sources, unlisted = list_sources(request.inputs, request.draw, (request.output, request.draw))
+    if any(source.is_video for source in sources):
+        video.import_av()
+    form = make_format(sources)
+    refused = [refusal for source in sources if (refusal := form.refusal(source.name))]
+    pictures = Pictures(request.draw, request.inputs, sources) if request.draw else None
+    places = [str(path) for path in (*request.inputs, request.draw)]
+    fingerprint = hashlib.sha256(ascii((job.fingerprint(), form.settings(), places)).encode())
+    with open_results(request.output, form, fingerprint.hexdigest()) as writer:
+        if pictures:
+            pictures.make_folder()
+        run = Run(job, writer, pictures, request.scheduler)
+        for problem in (*unlisted, *refused):
+            run.report(problem)
+        run.over([source for source in sources if not form.refusal(source.name)])
+    total = len(sources) + len(unlisted)
+    if run.failures and total > 1:
+        rest = "; the rest are done" if run.failures < total else ""
+        raise ValueError(f"{min(run.failures, total)} of {total} inputs failed{rest}")
+    if run.failures:
+        click.get_current_context().exit(1)

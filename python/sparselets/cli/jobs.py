@@ -1,0 +1,80 @@
+"""What detect and classify do with one image. Jobs run on worker threads and on clusters."""
+
+import hashlib
+import io
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from PIL import Image
+
+from .. import drawing
+from .._typing import Array
+from . import results
+
+_SIDE = 480  # pixels, at least, of a saved picture
+
+
+@dataclass(frozen=True)
+class Outcome:
+    fields: results.Record
+    picture: Any = None
+    """A PNG file's bytes, or a video frame's pixels."""
+
+
+@dataclass(frozen=True)
+class Job:
+    model: Any
+    options: dict[str, Any] = field(default_factory=dict)
+    parts: bool = False
+    picture: Literal["png", "frame"] | None = None
+
+    def __call__(self, pixels: Array) -> Outcome:
+        result = self.analyse(pixels)
+        fields = self.fields(result)
+        if self.picture is None:
+            return Outcome(fields)
+        if self.picture == "frame":
+            return Outcome(fields, np.asarray(self.draw(pixels, result, None)))
+        file = io.BytesIO()
+        # Higher levels take three times as long, and make photographs no smaller.
+        self.draw(pixels, result, _SIDE).save(file, "PNG", compress_level=1)
+        return Outcome(fields, file.getvalue())
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(repr((self.options, self.parts)).encode())
+        for array in self.model.to_arrays().values():
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+    def analyse(self, pixels: Array) -> Any:
+        raise NotImplementedError
+
+    def fields(self, result: Any) -> results.Record:
+        raise NotImplementedError
+
+    def draw(self, pixels: Array, result: Any, side: int | None) -> Image.Image:
+        raise NotImplementedError
+
+
+class Detect(Job):
+    def analyse(self, pixels: Array) -> Any:
+        return self.model.detect(pixels, **self.options)
+
+    def fields(self, result: Any) -> results.Record:
+        return results.detection_fields(result)
+
+    def draw(self, pixels: Array, result: Any, side: int | None) -> Image.Image:
+        return drawing.detections(pixels, result, self.parts, side)
+
+
+class Classify(Job):
+    def analyse(self, pixels: Array) -> Any:
+        return self.model.class_scores(pixels)
+
+    def fields(self, result: Any) -> results.Record:
+        label = self.model.classes_.tolist()[result.argmax()]
+        return {"label": label, "score": round(float(result.max()), 6)}
+
+    def draw(self, pixels: Array, result: Any, side: int | None) -> Image.Image:
+        return drawing.scene_parts(pixels, self.model, side=side)
