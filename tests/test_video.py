@@ -1,12 +1,14 @@
 import csv
 import json
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import makers
-from sparselets.cli import jobs
+import sparselets as sl
+from sparselets.cli import batch, jobs
 from sparselets.io.video import read_frames
 
 av = pytest.importorskip("av")
@@ -123,3 +125,14 @@ def test_a_run_resumes_within_a_video_unless_it_draws(run, monkeypatch, drawing,
     run(*words, *drawing, "-o", "out.jsonl", status=1)
     run(*words, *drawing, "-o", "out.jsonl")
     assert (Path("out.jsonl").read_text(), len(seen)) == (whole, scans)
+
+
+def test_quick_frames_go_to_the_worker_threads_in_order(monkeypatch):
+    monkeypatch.setattr(batch, "_BRIEF_SECONDS", np.inf)
+    sl.set_num_threads(2)
+    if sl.get_num_threads() < 2:
+        pytest.skip("needs two cores")
+    path = clip("a.mp4")
+    done = list(batch.run_frames(lambda _: threading.current_thread(), read_frames(path), path))
+    assert [frame.number for frame, _ in done] == list(range(12))
+    assert threading.main_thread() not in [thread for _, thread in done[1:]]
