@@ -8,12 +8,12 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
 import makers
 import sparselets as sl
+from sparselets import _core
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and affinity masks")
 
@@ -40,13 +40,14 @@ def test_the_gil_is_released(detector):
         while not stop.wait(0.001):
             steps.append(1)
 
+    options = _core.DetectOptions(thresholds=[0.2])
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1000)  # so that only a release lets the other thread in
     try:
         threading.Thread(target=count).start()
         before = len(steps)
         for _ in range(5):
-            detector._native.detect(image, [0.2], True, 0, np.inf, 1 << 30)
+            detector._plan.search(image, options)
         assert len(steps) > before
     finally:
         stop.set()

@@ -2,6 +2,7 @@
 
 import colorsys
 import hashlib
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -88,9 +89,10 @@ def scene_parts(
 ) -> Image.Image:
     """The picture's class, and the parts that spoke most for it, by rank."""
     label, boxes, _ = classifier.explain(pixels, count)
-    colour = class_colour(str(label))
-    whole = Mark(np.array([0, 0, pixels.shape[1], len(pixels)]), str(label), colour)
-    ranked = [Mark(box, str(rank), colour) for rank, box in enumerate(boxes, 1)]
+    frame = np.array([0, 0, pixels.shape[1], len(pixels)])
+    whole = Mark(frame, str(label), class_colour(str(label)))
+    colours = itertools.cycle(map(ImageColor.getrgb, _CLASS_COLOURS.values()))
+    ranked = [Mark(box, str(rank), next(colours)) for rank, box in enumerate(boxes, 1)]
     return draw(pixels, [whole, *ranked], side)
 
 
