@@ -23,7 +23,7 @@ Rect voters(int rows, int cols, int cell, const Rect& f) {
 class Gradients {
  public:
   Gradients(const Rect& rect, int cell)
-      : rect(rect), rows_(cell), stride_(round_up(rect.cols() + cell / 2 + 1, kMostLanes)) {
+      : rect(rect), rows_(cell), stride_(round_up(rect.cols() + cell / 2 + 1, 2 * kMostLanes)) {
     thread_local Buffer<> magnitudes;
     thread_local Buffer<std::uint8_t> bins;
     const std::size_t size = rows_ * stride_ + 4 * cell;
@@ -146,8 +146,8 @@ void compute_hog(FeatureKind kind, const Patch& image, const std::vector<HogMap>
   for (int y = image.rect.y0 - 1; y < inner.y1; ++y) {
     if (fill) fill(y + 1);
     if (y < inner.y0 || all.empty()) continue;
-    const int x = image.rect.x0;
-    kernels().gradients({image.at(y - 1, x), image.at(y, x), image.at(y + 1, x), image.plane()},
+    const int x = inner.x0;
+    kernels().gradients({image.at(y - 1, x), image.at(y, x), image.at(y + 1, x)}, image.plane(),
                         inner.cols(), gradients.magnitude(y, inner.x0), gradients.bin(y, inner.x0));
     gradients.repeat_last_column(y);
     for (Cells& cells : all) cells.advance(gradients, y);
@@ -157,7 +157,6 @@ void compute_hog(FeatureKind kind, const Patch& image, const std::vector<HogMap>
 void compute_hog(const BytePatch& image, const HogMap& map) {
   if (map.rect.empty()) return;
   thread_local Buffer<> cell_memory;
-  thread_local Buffer<> pixel_memory;
   // No pixel past the image's last gradient votes.
   const Rect inner = hog_source(image.rows, image.cols, map.cell, map.rect).grown(-1, -1);
   const Gradients gradients(inner, map.cell);
@@ -167,16 +166,10 @@ void compute_hog(const BytePatch& image, const HogMap& map) {
   const int voting = std::min(cell_count(image.cols, map.cell) * map.cell, image.cols) - 2;
   const int later = 1 + voting / 8 * 8 - inner.x0;
 
-  const std::ptrdiff_t plane = round_up(inner.cols() + 2, kMostLanes);
-  float* planes = pixel_memory.reserve(9 * plane);
-  const auto row = [&](int y) { return planes + y % 3 * 3 * plane; };
-  for (int y = inner.y0 - 2; y < inner.y1; ++y) {
-    constexpr float kWhole = 1;
-    kernels().blend_bytes(image.at(y + 1, inner.x0 - 1), 0, &kWhole, 1, inner.cols() + 2,
-                          row(y + 1), plane);
-    if (y < inner.y0) continue;
-    kernels().whole_gradients({row(y - 1), row(y), row(y + 1), plane}, inner.cols(), later,
-                              gradients.magnitude(y, inner.x0), gradients.bin(y, inner.x0));
+  const int x = inner.x0;
+  for (int y = inner.y0; y < inner.y1; ++y) {
+    kernels().byte_gradients({image.at(y - 1, x), image.at(y, x), image.at(y + 1, x)}, inner.cols(),
+                             later, gradients.magnitude(y, x), gradients.bin(y, x));
     cells.advance(gradients, y);
   }
 }

@@ -48,8 +48,11 @@ void Resize::Axis::average(int length) {
   const double span = double(length) / n, weight = double(n) / length;
   // Slivers of a pixel up to this width are left out.
   constexpr double kSliver = 1e-3;
-  const auto begin = [&](int i) { return int(std::floor(i * span + kSliver)); };
-  const auto end = [&](int i) { return int(std::ceil(i * span + span - kSliver)); };
+  const auto begin = [&](int i) { return int(i * span + kSliver); };
+  const auto end = [&](int i) {
+    const double edge = i * span + span - kSliver;
+    return int(edge) + (int(edge) < edge);
+  };
   for (int i = 0; i < n; ++i) taps = std::max(taps, end(i) - begin(i));
   weights.resize(std::size_t(n) * taps);
   for (int i = 0; i < n; ++i) {

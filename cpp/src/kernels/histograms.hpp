@@ -1,68 +1,11 @@
-// HOG: gradients, their votes, and the features of cells. Past the votes, a lane is a cell.
+// HOG from gradients: their votes, and the features of cells. Past the votes, a lane is a cell.
 #pragma once
 
-#include "resample.hpp"
+#include "pixels.hpp"
 
 namespace sparselets::detail {
 namespace {
 namespace image {
-
-INLINE Vec absolute(Vec value) { return Vec(Ints(value) & 0x7fffffff); }
-
-// The nearest of voc-release4's 18 directions, times kBinUnit.
-INLINE Ints orientation(Vec gx, Vec gy) {
-  // Halfway between its unit vectors. No 8-bit gradient is within a float's error of these slopes.
-  constexpr float kSlopes[] = {603.0 / 3420, 1737.0 / 3008, 2660.0 / 2232, 3264.0 / 1188};
-  constexpr int kHalfTurn = kBins / 2 * kBinUnit;
-  const Vec ax = absolute(gx);
-  const Vec ay = absolute(gy);
-  Ints bin{};
-  UNROLL for (const float slope : kSlopes) bin = ay > ax * slope ? bin + kBinUnit : bin;
-  const auto upwards = gy < 0;
-  bin = (upwards ? -gx : gx) < 0 ? kHalfTurn - bin : bin;
-  bin = upwards ? bin + kHalfTurn : bin;
-  return bin == 2 * kHalfTurn ? Ints{} : bin;
-}
-
-// Of pixels 1..n. With Whole numbers, the later colour wins a tie in the first `later` pixels.
-template <bool Whole>
-INLINE void strongest_gradients(const PixelRows rows, int n, int later, float* magnitude,
-                                std::uint8_t* bin) {
-  for (int x = 0; x < n; x += L) {
-    Vec gx{};
-    Vec gy{};
-    Vec best{};
-    const Ints tie = lane_numbers<Ints>(Lanes{}) < later - x;
-    UNROLL for (int c = 0; c < 3; ++c) {
-      const ptrdiff_t at = c * rows.plane + x + 1;
-      const Vec dx = load(rows.middle + at + 1) - load(rows.middle + at - 1);
-      const Vec dy = load(rows.below + at) - load(rows.above + at);
-      const Vec length = Whole ? dx * dx + dy * dy : fused(dx, dx, dy * dy);
-      // Floats that are not negative compare as their bits do.
-      const auto stronger = Whole ? Ints(length) - tie > Ints(best) : length > best;
-      gx = c == 0 ? dx : stronger ? dx : gx;
-      gy = c == 0 ? dy : stronger ? dy : gy;
-      best = c == 0 ? length : stronger ? length : best;
-    }
-    if constexpr (!Whole) {
-      // Resizing leaves rounding noise in flat regions, which normalisation would blow up.
-      constexpr float kNoise = 2e-4f;
-      gx = absolute(gx) < kNoise ? Vec{} : gx;
-      gy = absolute(gy) < kNoise ? Vec{} : gy;
-      best = gx * gx + gy * gy;
-    }
-    store(bin + x, narrow(orientation(gx, gy)));
-    store(magnitude + x, square_root(best));
-  }
-}
-
-void gradients(const PixelRows& rows, int n, float* magnitude, std::uint8_t* bin) {
-  strongest_gradients<false>(rows, n, 0, magnitude, bin);
-}
-
-void whole_gradients(const PixelRows& rows, int n, int later, float* magnitude, std::uint8_t* bin) {
-  strongest_gradients<true>(rows, n, later, magnitude, bin);
-}
 
 constexpr int kStrip = kMostLanes;  // blocks that vote together
 
@@ -83,10 +26,10 @@ INLINE void vote(const float* magnitude, const std::uint8_t* bin, Cell cell, Fou
     for (int i = 0; i < fours; ++i) {
       UNROLL for (int k = 0; k < 4; ++k) {
         const int x = (4 * i + k) * cell;
-        char* first_bin = reinterpret_cast<char*>(&strip.votes[k][0][i]);
-        Quad& sum =
-            *reinterpret_cast<Quad*>(first_bin + std::size_t{bin[x]} * (kBinBytes / kBinUnit));
-        sum += share * magnitude[x];
+        char* at = reinterpret_cast<char*>(&strip) + std::size_t{bin[x]} * (kBinBytes / kBinUnit);
+        // Otherwise the compiler keeps a pointer for each block, and runs out of registers.
+        __asm__("" : "+r"(at));
+        reinterpret_cast<Strip*>(at)->votes[k][0][i] += share * magnitude[x];
       }
     }
     ++magnitude;
@@ -108,7 +51,8 @@ INLINE void vote_strip(const Voters& voters, Cell cell, int first, int fours, co
     if (at_edge) {
       for (int x = 0; x < width; x += L) {
         const Ints at = lane_numbers<Ints>(Lanes{}) + (x0 + x);
-        store(inside + x, (at >= voters.first) & (at < voters.last) ? load(magnitude + x) : Vec{});
+        const Ints voting = (at >= voters.first) & (at < voters.last);
+        store(inside + x, voting ? load(magnitude + x) : Vec{});
       }
       magnitude = inside;
     }

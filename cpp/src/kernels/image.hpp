@@ -1,6 +1,7 @@
 // The kernels of image_table.hpp.
 #pragma once
 
+#include "gradients.hpp"
 #include "histograms.hpp"
 #include "resample.hpp"
 
@@ -9,7 +10,7 @@ namespace {
 
 constexpr ImageKernels kImageKernels = {
     image::blend_bytes,  image::blend_floats, image::blend_columns,
-    image::sample_bytes, image::gradients,    image::whole_gradients,
+    image::sample_bytes, image::gradients,    image::byte_gradients,
     image::histograms,   image::normalise,    image::opponent_cells};
 
 }  // namespace

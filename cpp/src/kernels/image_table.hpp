@@ -1,4 +1,4 @@
-// The kernels that resize images and compute features: resample.hpp and histograms.hpp.
+// The kernels that resize images and compute features: image.hpp.
 // A row of float pixels is three planes, one for each colour, `plane` floats apart.
 #pragma once
 
@@ -38,11 +38,12 @@ struct BilinearColumns {
 };
 inline constexpr int kLeastBilinearPixels = 7;
 
+// The first pixel of a row, and those above and below it.
+template <class T>
 struct PixelRows {
-  const float* above;
-  const float* middle;
-  const float* below;
-  ptrdiff_t plane;
+  const T* above;
+  const T* middle;
+  const T* below;
 };
 
 struct VoterRow {
@@ -75,12 +76,13 @@ struct ImageKernels {
   void (*sample_bytes)(const BilinearRow* rows, int row_count, const BilinearColumns& columns,
                        int n, std::uint8_t* out, ptrdiff_t stride);
 
-  // Length and bin of the strongest colour's gradient at pixels 1..n. The earlier colour wins a
-  // tie.
-  void (*gradients)(const PixelRows& rows, int n, float* magnitude, std::uint8_t* bin);
-  // The same for whole numbers, except that the later colour wins in the first `later` pixels.
-  void (*whole_gradients)(const PixelRows& rows, int n, int later, float* magnitude,
-                          std::uint8_t* bin);
+  // Length and bin of the strongest colour's gradient at n pixels. The earlier colour wins a tie.
+  void (*gradients)(const PixelRows<float>& rows, ptrdiff_t plane, int n, float* magnitude,
+                    std::uint8_t* bin);
+  // The same of RGB bytes, except that the later colour wins in the first `later` pixels.
+  // It writes two vectors at a time, and a gradient of zero may get any bin.
+  void (*byte_gradients)(const PixelRows<std::uint8_t>& rows, int n, int later, float* magnitude,
+                         std::uint8_t* bin);
 
   // A row of cells is kBins lines of votes and one of energies. Entry b of a line is the cell at
   // the left of block b. This completes the cells above the blocks, and starts the votes below.

@@ -7,6 +7,14 @@ namespace sparselets::detail {
 namespace {
 namespace image {
 
+// Calls work(count) with a constant, if it is one of those listed, so that loops unroll.
+template <int... Usual, class Work>
+INLINE void with_constant(int count, Work work) {
+  const bool usual =
+      ((count == Usual && (work(std::integral_constant<int, Usual>{}), true)) || ...);
+  if (!usual) work(count);
+}
+
 // Sixteen bytes for each four lanes: the reach of a byte shuffle on every processor.
 using Windows = std::uint8_t __attribute__((vector_size(4 * L)));
 
@@ -43,6 +51,7 @@ INLINE Windows load_last_pixels(const std::uint8_t* from, int n) {
 #if defined(__AVX512F__)
   store(copy, _mm512_maskz_loadu_epi8((1ull << bytes) - 1, from));
 #else
+  if (3 * n >= 4 * L) return load_pixels(from);
   __builtin_memcpy(copy, from, bytes);
 #endif
   return load_pixels(copy);

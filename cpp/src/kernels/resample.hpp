@@ -35,14 +35,6 @@ INLINE Vec unfused(Vec a, Vec b) {
   return product;
 }
 
-// Calls work(count) with a constant, if it is one of those listed, so that loops unroll.
-template <int... Usual, class Work>
-INLINE void with_constant(int count, Work work) {
-  const bool usual =
-      ((count == Usual && (work(std::integral_constant<int, Usual>{}), true)) || ...);
-  if (!usual) work(count);
-}
-
 // A weighted sum of rows of the caller's image, which has no slack to read into.
 void blend_bytes(const std::uint8_t* rows, ptrdiff_t stride, const float* weights, int tap_count,
                  int n, float* __restrict out, ptrdiff_t plane) {
@@ -128,18 +120,29 @@ void sample_bytes(const BilinearRow* rows, int row_count, const BilinearColumns&
     const Ints picks[3] = {byte_picks(offsets), byte_picks(offsets + 1), byte_picks(offsets + 2)};
     const Vec right = load(columns.right_share + x);
     const Vec left = 1 - right;
+    const auto read = [&](const std::uint8_t* from, Vec(*sides)[3]) {
+      UNROLL for (int side = 0; side < 2; ++side) {
+        const Windows windows = load_windows(from + 3 * side, starts);
+        UNROLL for (int c = 0; c < 3; ++c) sides[side][c] = pick_bytes(windows, picks[c]);
+      }
+    };
+    Vec corners[4][3] = {};
+    const std::uint8_t* lower = nullptr;
     for (int y = 0; y < row_count; ++y) {
-      const BilinearRow& row = rows[y];
-      const Windows corners[4] = {
-          load_windows(row.upper, starts), load_windows(row.upper + 3, starts),
-          load_windows(row.lower, starts), load_windows(row.lower + 3, starts)};
+      const BilinearRow row = rows[y];
+      if (row.upper == lower) {
+        UNROLL for (int i = 0; i < 6; ++i) corners[i / 3][i % 3] = corners[2 + i / 3][i % 3];
+      } else {
+        read(row.upper, corners);
+      }
+      lower = row.lower;
+      read(lower, corners + 2);
       const Vec shares[4] = {row.upper_share * left, row.upper_share * right,
                              row.lower_share * left, row.lower_share * right};
       Ints pixels{};
       UNROLL for (int c = 0; c < 3; ++c) {
-        Vec sum = unfused(shares[0], pick_bytes(corners[0], picks[c]));
-        UNROLL for (int k = 1; k < 4; ++k) sum +=
-            unfused(shares[k], pick_bytes(corners[k], picks[c]));
+        Vec sum = unfused(shares[0], corners[0][c]);
+        UNROLL for (int k = 1; k < 4; ++k) sum += unfused(shares[k], corners[k][c]);
         pixels |= __builtin_convertvector(sum, Ints) << 8 * c;
       }
       store_pixels(out + y * stride + 3 * x, pixels);
