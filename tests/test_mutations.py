@@ -11,6 +11,7 @@ from scipy.io import loadmat, savemat
 
 import makers
 import sparselets as sl
+from dlib_files import DlibDetector, integers
 from sparselets import _core
 from sparselets.io.matlab import parse_model
 from sparselets.io.models import from_arrays
@@ -51,7 +52,7 @@ def mutated(rng, array):
     return np.array(pick(rng, options), order="C")
 
 
-def survives(attempt):
+def survives(attempt, clipped=True):
     """Some mutations must load and some must fail, or the test would show nothing."""
     refused = 0
     for seed in range(COUNT):
@@ -67,7 +68,8 @@ def survives(attempt):
         repr(model)
         if isinstance(model, sl.Detector):
             boxes = model.detect(IMAGE).boxes
-            assert ((boxes >= 0) & (boxes <= (52, 40, 52, 40))).all(), f"seed {seed}"
+            inside = (boxes >= 0) & (boxes <= (52, 40, 52, 40))
+            assert (inside if clipped else np.isfinite(boxes)).all(), f"seed {seed}"
         elif isinstance(model, sl.SceneClassifier):
             assert model.class_scores(IMAGE).shape == model.classes_.shape
         else:
@@ -144,3 +146,24 @@ def test_opencv_elements():
         return sl.Detector([parse_storage(root, "blob")])
 
     survives(attempt)
+
+
+def test_dlib_bytes(tmp_path):
+    small = {"rows": 3, "cols": 4, "min_rows": 1, "min_cols": 1}
+    originals = [
+        DlibDetector(**small, upsamplings=1).content(),
+        DlibDetector(**small, windows=1, version=1).content(),
+    ]
+
+    def attempt(rng):
+        content = bytearray(pick(rng, originals))
+        # Nearly all that is not a weight lies at the two ends.
+        at = pick(rng, [rng.integers(70), rng.integers(-30, 0), rng.integers(len(content))])
+        at %= len(content)
+        number = integers(pick(rng, [n for n in NUMBERS if isinstance(n, int)]))
+        length, replacement = pick(rng, [(1, rng.bytes(1)), (2, number), (1, b""), (1 << 30, b"")])
+        content[at : at + length] = replacement
+        (tmp_path / "model.svm").write_bytes(content)
+        return sl.load(tmp_path / "model.svm")
+
+    survives(attempt, clipped=False)

@@ -22,16 +22,20 @@ def resize(image, factor):
     return out
 
 
-def hog(image, cell):
+def hog(image, cell, dlib=False):
+    """In dlib's, no pixel past the image votes, and whole runs of eight prefer the later colour."""
     image = image.astype(float)
     height, width = image.shape[:2]
     rows, cols = rounded(height / cell), rounded(width / cell)
     if min(rows, cols) < 3:
         return np.zeros((max(rows - 2, 0), max(cols - 2, 0), 32))
     y, x = np.mgrid[1 : rows * cell - 1, 1 : cols * cell - 1]
+    if dlib:
+        y, x = y[: height - 2, : width - 2], x[: height - 2, : width - 2]
     py, px = np.minimum(y, height - 2), np.minimum(x, width - 2)
     gx, gy = image[py, px + 1] - image[py, px - 1], image[py + 1, px] - image[py - 1, px]
-    colour = (gx**2 + gy**2).argmax(axis=2)[..., None]
+    preference = dlib * (x <= x.shape[1] // 8 * 8)[..., None] * [0, 0.1, 0.2]
+    colour = (gx**2 + gy**2 + preference).argmax(axis=2)[..., None]
     gx, gy = np.take_along_axis(gx, colour, 2), np.take_along_axis(gy, colour, 2)
     dots = U * gx + V * gy
     best = np.abs(dots).argmax(axis=2)
