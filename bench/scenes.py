@@ -13,9 +13,11 @@ import numpy as np
 import sparselets as sl
 from baseline import conv2d, interleaved
 from cache import Cache, NotCachedError, cell
-from sparselets.compression.sizing import split
+from sparselets.compression.sizing import Request, Size, split
 from sparselets.io.lists import read_class_folders
 from sparselets.learn import METHODS
+from sparselets.learn.samples import Samples
+from sparselets.runtime import serial_blas
 from sparselets.scenes.evaluation import evaluate, folds
 from sparselets.text import table
 
@@ -25,6 +27,14 @@ PUBLISHED_TABLE = {
     "coarse-to-fine": {100: 85.23, 500: 91.46},
 }
 SIZES = (100, 200, 300, 400, 500)
+
+
+def paper_bank(exact: Any, images: Any, method: str, atoms: int) -> sl.SparseletBank:
+    """Sparselets alone: the paper then trains its SVM anew, on the labels."""
+    request = Request(method=method, n_atoms=atoms, sparsity=0.9, tolerance=0, seed=0)
+    samples = Samples(split(images, request.seed)[0], exact.describer_.maps)
+    with serial_blas():
+        return request.learn(request.problem(exact.bank_, samples), Size(atoms, atoms // 10))
 
 
 class Study:
@@ -42,9 +52,12 @@ class Study:
             if name == "default":
                 return sl.compress(self.model("exact", fold), *data)
             method, atoms = name.rsplit("-", 1)
-            return sl.compress(
-                self.model("exact", fold), *data, method=method, n_atoms=int(atoms), sparsity=0.9
-            )
+            exact = self.model("exact", fold)
+            bank = paper_bank(exact, data[0], method, int(atoms))
+            layout = exact.describer_
+            return sl.SceneClassifier(
+                bank=bank, views=layout.views, grid=layout.grid, image_size=layout.size
+            ).fit(*data)
 
         return self.cache.model(f"{name}-fold{fold}", train)
 
@@ -125,9 +138,7 @@ class Study:
         )
         for method in ("response", "coarse-to-fine"):
             name = f"large-{method}"
-            self.cache.model(
-                name, partial(sl.compress, exact, *data, method=method, n_atoms=500, sparsity=0.9)
-            )
+            self.cache.model(name, partial(paper_bank, exact, data[0], method, 500))
             print(method, self.cache.value(f"{name}-training", dict))
 
 

@@ -1,6 +1,11 @@
 import json
+import os
+import pickle
+import subprocess
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from sklearn.base import clone
@@ -12,10 +17,13 @@ from sklearn.svm import LinearSVC
 
 import makers
 import sparselets as sl
-from sparselets.learn import METHODS
+from sparselets import _core
+from sparselets.scenes.calibration import Calibration
+from sparselets.scenes.describer import SCALES, Describer
 from sparselets.scenes.svm import fit_svm
 
 HELD_OUT = makers.scenes(6, start=100)
+FORMAT_1 = Path(__file__).parent / "saved/v1-classifier.npz"
 SMALL = ["--parts", 24, "--views", 2, "--grid", 1, "--image-size", 96]
 
 
@@ -91,7 +99,7 @@ def test_the_layout_suits_the_pictures():
 def test_parts_are_located_in_every_view():
     image = np.full((128, 160, 3), 90, np.uint8)
     image[24:48, 104:112] = image[40:48, 104:136] = 255
-    describer = sl.scenes.describer.Describer(143, views=8)
+    describer = Describer(143, views=8)
     for features in describer.maps(image)[:8]:
         y, x = np.argwhere(features[..., 31] > 0.3).min(axis=0) - 1
         bank = sl.FilterBank(features[None, y : y + 5, x : x + 5] * (np.arange(36) < 31))
@@ -101,25 +109,101 @@ def test_parts_are_located_in_every_view():
 
 
 @pytest.mark.parametrize(
-    ("method", "labelled"), [*((method, True) for method in METHODS), ("response", False)]
+    ("shape", "target"),
+    [((375, 500), (83, 111)), ((40, 50), (86, 107)), ((7, 300), (48, 192)), ((97, 95), (97, 95))],
 )
-@pytest.mark.filterwarnings("ignore::sparselets.CompressionWarning")
-def test_compression_refits_the_svm(classifier, method, labelled):
-    images, labels = makers.scenes(10)
-    options = {"iterations": 15} if method == "coarse-to-fine" else {}
-    fast = sl.compress(
-        classifier,
-        images,
-        labels if labelled else None,
-        method=method,
-        n_atoms=16,
-        sparsity=0.75,
-        **options,
+def test_pictures_are_resized_as_by_pillow(shape, target):
+    image = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)[::-1]
+    resized = Image.fromarray(image).resize(target[::-1], Image.Resampling.BICUBIC)
+    expected = _core.scene_features(np.asarray(resized), SCALES, 1, 36)
+    np.testing.assert_allclose(Describer(96).maps(image)[0], expected[0], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "classes", [None, ["a b", "é", "z"], [-3, 0, 2**40], [0.1, 2.0, 3.5]], ids=str
+)
+def test_a_cpp_program_classifies_as_python_does(tmp_path, classifier, classes):
+    if not os.environ.get("SPARSELETS_CONSUMER"):
+        pytest.skip("SPARSELETS_CONSUMER does not name a build of examples/embed")
+    program = Path(os.environ["SPARSELETS_CONSUMER"]).with_stem("classify")
+    path, image = FORMAT_1, makers.scene("rings", 5, 150)[:110]
+    if classes:
+        renamed, path = pickle.loads(pickle.dumps(classifier)), tmp_path / "model.npz"
+        renamed.classes_ = np.array(classes)
+        renamed.save(path)
+    image.tofile(tmp_path / "pixels")
+    label, *lines = subprocess.check_output(
+        [program, path, tmp_path / "pixels", "110", "150"], encoding="utf-8"
+    ).splitlines()
+    rows, model = np.array([line.split("\t") for line in lines]), sl.load(path)
+    assert label == str(model.predict([image])[0])
+    assert rows[:, 0].tolist() == [str(name) for name in model.classes_]
+    expected = [model.class_scores(image), *(model.predict_proba([image]) if classes else [])]
+    np.testing.assert_array_equal(rows[:, 1:].astype(float).T, expected)
+
+
+def test_probabilities_agree_with_predict_and_survive_saving(tmp_path, classifier):
+    probabilities = classifier.predict_proba(HELD_OUT[0])
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    np.testing.assert_array_equal(
+        classifier.classes_[probabilities.argmax(axis=1)], classifier.predict(HELD_OUT[0])
     )
-    assert fast.bank_.n_atoms == 16
-    assert isinstance(classifier.bank_, sl.FilterBank)
-    assert fast.score(*HELD_OUT) > 0.8
-    assert sl.compare(classifier, fast, HELD_OUT[0]).agreement > 0.8
+    assert probabilities.max(axis=1).mean() > 0.8
+    classifier.save(tmp_path / "a.npz")
+    for other in (sl.load(tmp_path / "a.npz"), pickle.loads(pickle.dumps(classifier))):
+        np.testing.assert_array_equal(other.predict_proba(HELD_OUT[0]), probabilities)
+
+
+def test_the_temperature_is_recovered():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(0, 0.5, (5000, 4))
+    labels = (scores / 0.3 + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    assert Calibration.fit(scores, labels).temperature == pytest.approx(0.3, rel=0.05)
+
+
+def test_meaningless_labels_give_even_probabilities():
+    """Parts recognise the pictures that they were mined from, which must not pass for skill."""
+    images = [makers.picture(seed, 96, 96) for seed in range(80)]
+    model = sl.SceneClassifier(64, views=1, grid=1, image_size=96).fit(images[:60], [0, 1] * 30)
+    assert model.predict_proba(images[60:]).max(axis=1).mean() < 0.62
+
+
+def test_format_1_has_no_probabilities_until_it_is_calibrated():
+    model, (images, labels) = sl.load(FORMAT_1), HELD_OUT
+    with pytest.raises(ValueError, match=r"calibrate\(images, labels\)"):
+        model.predict_proba(images)
+    probabilities = model.calibrate(images, labels).predict_proba(images)
+    assert probabilities.max(axis=1).mean() == pytest.approx(model.score(*HELD_OUT), abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("temperature", 0.0), ("labels", np.int32([7])), ("scores", np.ones(3))]
+)
+def test_a_damaged_calibration_is_refused(classifier, name, value):
+    arrays = classifier.to_arrays() | {f"calibration.{name}": np.array(value)}
+    with pytest.raises(ValueError, match=r"temperature|calibration"):
+        sl.SceneClassifier.from_arrays(arrays)
+
+
+def test_set_output_and_an_open_seed(tmp_path):
+    images, labels = makers.scenes(4)
+    model = sl.SceneClassifier(12, views=1, grid=1, image_size=96, seed=None)
+    table = model.set_output(transform="pandas").fit_transform(pd.Series(images), labels)
+    assert table.columns.tolist() == model.get_feature_names_out().tolist()
+    assert table.shape == (12, 48)
+    assert model.explain(images[0])[0] == labels[0]
+    assert not np.array_equal(clone(model).fit(images, labels).bank_.weights, model.bank_.weights)
+    model.save(tmp_path / "a.npz")
+    assert sl.load(tmp_path / "a.npz").seed is None
+
+
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame, list, np.ndarray.tolist])
+def test_rows_of_numbers_are_not_pictures(classifier, form):
+    rows = form(np.random.default_rng(0).random((4, 50)))
+    with pytest.raises(ValueError, match="shape"):
+        classifier.predict(rows)
+    with pytest.raises(ValueError, match="shape"):
+        sl.SceneClassifier().fit(rows, list("aabb"))
 
 
 @pytest.mark.parametrize(
@@ -129,6 +213,7 @@ def test_compression_refits_the_svm(classifier, method, labelled):
         ("aaab", "too few images: class 'b'"),
         ("aab", "4 labels"),
         ([1, 1, np.nan, np.nan], "missing"),
+        *((["a", "a", gap, gap], "missing") for gap in (np.nan, None, pd.NA, pd.NaT, "")),
     ],
 )
 def test_bad_labels(labels, message):

@@ -14,7 +14,7 @@ namespace {
 
 using namespace detail;
 
-constexpr int kCell = 8, kOrientationChannels = 31;
+constexpr int kOrientationChannels = 31;
 
 void flip(const FeatureView& map, bool across, bool down, float* out) {
   const std::vector<int> from = flipped_channels(FeatureKind::kHog, map.channels, across, down);
@@ -42,7 +42,7 @@ void write_hog(const Patch& image, const FeatureView& map, float* out) {
   thread_local Buffer<> memory;
   const Rect extent{0, 0, map.rows, map.cols};
   float* cells = memory.reserve(extent.area() * kHogChannels);
-  compute_hog(FeatureKind::kHog, image, {{kCell, extent, cells}});
+  compute_hog(FeatureKind::kHog, image, {{kSceneCell, extent, cells}});
   for (std::ptrdiff_t i = 0; i < extent.area(); ++i) {
     std::copy_n(cells + i * kHogChannels, kOrientationChannels, out + i * map.channels);
   }
@@ -57,7 +57,7 @@ void fill_level(const ImageView& image, const Resize& resize, const FeatureView*
   const int channels = maps->channels;
   write_hog(pixels, maps[0], out(0));
   if (channels == kSceneChannels) {
-    colour_cells(pixels, kCell, {0, 0, maps->rows, maps->cols}, channels,
+    colour_cells(pixels, kSceneCell, {0, 0, maps->rows, maps->cols}, channels,
                  out(0) + kOrientationChannels);
   }
   if (views == 8) {
@@ -90,7 +90,7 @@ FeatureMaps scene_features(const ImageView& image, const SceneLayout& layout) {
   for (const double scale : layout.scales) {
     require(scale > 0 && scale <= 1, "a level's scale must be in (0, 1], got ", scale);
     const Resize& resize = resizes.emplace_back(image.rows, image.cols, scale);
-    const Rect extent = hog_extent(resize.rows(), resize.cols(), kCell);
+    const Rect extent = hog_extent(resize.rows(), resize.cols(), kSceneCell);
     for (int view = 0; view < views; ++view) {
       const int rows = view < 4 ? extent.rows() : extent.cols();
       const int cols = view < 4 ? extent.cols() : extent.rows();
@@ -102,7 +102,10 @@ FeatureMaps scene_features(const ImageView& image, const SceneLayout& layout) {
   Buffer<> memory;
   const float* next = memory.reserve(total);
   maps.memory = memory.memory();
-  for (FeatureView& map : maps.levels) map.data = next, next += map.rows * map.row_stride;
+  for (FeatureView& map : maps.levels) {
+    map.data = next;
+    next += map.rows * map.row_stride;
+  }
   parallel_for(resizes.size(), [&](std::size_t level) {
     fill_level(image, resizes[level], &maps.levels[level * views], views);
   });

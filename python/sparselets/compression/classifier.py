@@ -3,49 +3,82 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from .._core import exact_cost, sparselet_cost
 from .._typing import ImageLike
+from ..banks import SparseletBank
 from ..learn.samples import Samples
-from ..scenes.classifier import SceneClassifier, describe_all, encode_labels
-from ..scenes.svm import fit_svm, imitate
-from .bank import compress_bank
-from .sizing import Request, warn
+from ..scenes.classifier import SceneClassifier
+from ..scenes.inputs import index_labels
+from .scene_sample import TO_JUDGE, TO_REFIT, SceneSample
+from .sizing import Request, cheapest_within, warn
 
-TOLERANCE = 0.35
-_ENOUGH_PER_CLASS = 10
+TOLERANCE = 0.003
+"""The accuracy that may be lost, as a share of all pictures."""
+
+_MUCH = 0.01  # for a given size to lose
+_RUINOUS = 0.05  # whatever the tolerance
 
 
 def compress_classifier(
     classifier: SceneClassifier, images: Sequence[ImageLike], labels: Any, request: Request
 ) -> SceneClassifier:
     check_is_fitted(classifier)
-    describer, classes = classifier.describer_, classifier.classes_
-    if labels is not None:
-        given, indices = encode_labels(labels, len(images))
-        if not np.array_equal(given, classes):
-            raise ValueError(
-                f"the labels must cover the classifier's classes, {classes.tolist()}, and no "
-                f"others; got {given.tolist()}. Without labels it keeps its own decisions"
-            )
-    bank = compress_bank(classifier.bank_, Samples(images, describer.maps), request)
-    if bank is classifier.bank_:
+    truth = None if labels is None else index_labels(labels, len(images), classifier.classes_)
+    if not any(request.ladders(classifier.bank_)):
+        warn(f"{len(classifier.bank_)} parts are too few to gain from sparselets; they stay exact")
         return classifier
-    descriptors = describe_all(describer, bank, images)
-    if labels is not None:
-        decided, head = indices, fit_svm(descriptors, indices, len(classes), classifier.C)
-    else:
-        scores = classifier.all_scores(images)
-        decided, head = (
-            scores.argmax(axis=1),
-            imitate(classifier.head_, descriptors, scores, classifier.C),
-        )
-    counts = np.bincount(decided, minlength=len(classes))
-    if counts.min() < _ENOUGH_PER_CLASS:
-        name = classes[counts.argmin()].item()
+    sample = SceneSample(classifier, images, truth, request.seed)
+    gap = sample.lacks(TO_JUDGE)
+    if gap and request.automatic:
+        warn(f"the classifier stays exact, as its accuracy cannot be checked: {gap}")
+        return classifier
+    if wide_gap := sample.lacks(TO_REFIT):
+        raise ValueError(f"the classifier's SVM cannot be refitted: {wide_gap}")
+
+    calibration = classifier.calibration_ or sample.stand_in_calibration()
+    problem = request.problem(
+        classifier.bank_, Samples(sample.training, classifier.describer_.maps)
+    )
+    found = cheapest_within(
+        request, problem, lambda b: sample.trial(b)[1].accuracy_lost(calibration)
+    )
+    if found is None:
         warn(
-            f"the SVM was refitted on only {counts.min()} images of {name!r}, which may cost "
-            "accuracy; pass all the training images"
+            f"no sparselets that lose at most {_points(request.tolerance)} of accuracy would be "
+            "faster than these parts; they stay exact. A larger tolerance may help"
         )
-    return classifier.with_bank(bank, head)
+        return classifier
+    bank, lost = found
+    _report(bank, lost, gap, request)
+    head, errors = sample.trial(bank)
+    recalibrated = errors.recalibrate(calibration) if classifier.calibration_ else None
+    return classifier.with_bank(bank, sample.refit(bank, head), recalibrated)
+
+
+def _report(bank: SparseletBank, lost: float, gap: str | None, request: Request) -> None:
+    """Warns of what obeying the request costs."""
+    searched = request.sparsity is None or (request.n_atoms is None and not request.dictionaries)
+    allowed = request.tolerance if searched or request.tolerance_given else _MUCH
+    if gap:
+        warn(f"{bank} loses about {_points(lost)} of accuracy, and perhaps more: {gap}")
+    elif lost > min(allowed, _RUINOUS):
+        missed = lost > request.tolerance
+        warn(
+            f"{bank} loses about {_points(lost)} of accuracy on new pictures; "
+            + (
+                f"the tolerance is {_points(request.tolerance)}"
+                if missed
+                else "lower the tolerance"
+            )
+        )
+    count, shape = len(bank), bank.shape[1:]
+    nonzeros = (1 - bank.sparsity) * bank.n_atoms
+    cost = sparselet_cost(count, shape, bank.n_atoms, nonzeros, request.precision)
+    if (ratio := cost / exact_cost(count, shape)) > 1:
+        warn(f"{bank} is slower than the exact parts: it takes about {ratio:.2f} times as long")
+
+
+def _points(share: float) -> str:
+    return f"{100 * share:.2f} points"

@@ -1,35 +1,43 @@
 """The scene classifier, a scikit-learn estimator."""
 
+import copy
 import json
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, fields
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
 from sklearn.utils.validation import check_is_fitted
 
+from .. import _core
 from .._typing import Array, Arrays, ImageLike
 from ..banks import Bank
 from ..boxes import overlaps
-from ..images import as_image, list_images, map_images, spread
-from ..learn.samples import Samples
+from ..images import as_image, map_images
 from ..progress import track
 from ..runtime import serial_blas
 from ..storage import Model, decode_text, encode_text, under_prefix, with_prefix
-from .describer import CHANNELS, PART_CELLS, SCALES, Describer
-from .mining import Background, mine_parts
-from .svm import LinearHead, fit_svm
+from .calibration import Calibration
+from .describer import CHANNELS, SCALES, Describer
+from .inputs import check_labels, encode_labels, index_labels, list_pictures
+from .svm import LinearHead
+from .training import Trainer, default_part_count
 
-MIN_IMAGES_PER_CLASS = 2
-_PARTS_PER_CLASS = 144
 _SIZES = (192, 384)
 # Views and grid for pictures with no upright, such as aerial ones, and for photographs.
 _LAYOUTS = ((8, 1), (2, 2))
-_PILOT_IMAGES, _PILOT_PARTS = 40, 8  # per class
 
 
-class SceneClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Model):
+class SceneClassifier(
+    ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator, Model
+):
     """Describes a picture by the best responses of part detectors, and classifies that by SVM.
 
     Pictures are paths or arrays of any sizes. A parameter left at None is chosen in `fit`.
@@ -41,7 +49,7 @@ class SceneClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Model):
         grid: above 1, responses are also pooled in each cell of a grid x grid layout.
         image_size: pictures are resized to the area of a square with this side.
         C: the SVM's weight on errors.
-        seed: for mining.
+        seed: for mining and calibration; None draws one for each fit.
     """
 
     kind = "scene classifier"
@@ -54,7 +62,7 @@ class SceneClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Model):
         grid: int | None = None,
         image_size: int | None = None,
         C: float = 30.0,
-        seed: int = 0,
+        seed: int | None = 0,
     ) -> None:
         self.n_parts = n_parts
         self.bank = bank
@@ -65,26 +73,38 @@ class SceneClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Model):
         self.seed = seed
 
     def fit(self, X: Any, y: Any) -> Self:
-        images = _pictures(X)
+        images = list_pictures(X)
         classes, labels = encode_labels(y, len(images))
         if not self.C > 0 or (self.n_parts is not None and self.n_parts < 1):
             raise ValueError(f"C and n_parts must be positive, got {self.C} and {self.n_parts}")
+        trainer = Trainer(images, labels, len(classes), self.bank, self.C, self._draw_seed())
         with serial_blas():
-            describer = self._choose_describer(images, labels)
-            count = min(_PARTS_PER_CLASS * len(classes), max(2 * len(images), 32 * len(classes)))
-            bank = self._parts(describer, images, labels, self.n_parts or count)
-            head = fit_svm(describe_all(describer, bank, images), labels, len(classes), self.C)
-        return self._adopt(classes, describer, bank, head)
+            describer, *others = self._describers(images)
+            if others:
+                describer = min(describer, *others, key=trainer.pilot_loss)
+            n_parts = self.n_parts or default_part_count(len(images), len(classes))
+            return self._adopt(classes, describer, *trainer.train(describer, n_parts))
+
+    def calibrate(self, X: Any, y: Any) -> Self:
+        """Fit `predict_proba` anew, to pictures that the classifier was not trained on."""
+        check_is_fitted(self)
+        images = list_pictures(X)
+        labels = index_labels(y, len(images), self.classes_)
+        calibration = Calibration.fit(self.all_scores(images), labels)
+        return self._adopt(self.classes_, self.describer_, self.bank_, self.head_, calibration)
 
     def transform(self, X: Any) -> Array:
         """The normalised part descriptors that the SVM sees, by level, region and part."""
-        check_is_fitted(self)
-        return self.head_.normalise(describe_all(self.describer_, self.bank_, _pictures(X)))
+        return self._normalised(list_pictures(X))
 
     def class_scores(self, image: ImageLike) -> Array:
         """One picture's score for each of `classes_`."""
         check_is_fitted(self)
-        return self.head_.scores(self.describer_.describe(self.bank_, image).reshape(1, -1))[0]
+        return self._native.scores(as_image(image))
+
+    def all_scores(self, X: Any) -> Array:
+        """(pictures, classes) scores, also with two classes."""
+        return _for_each(self.class_scores, X)
 
     def decision_function(self, X: Any) -> Array:
         """(pictures, classes) scores; with two classes, (pictures,) in favour of the second."""
@@ -95,11 +115,21 @@ class SceneClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Model):
         best = self.all_scores(X).argmax(axis=1)
         return self.classes_[best]
 
+    def predict_proba(self, X: Any) -> Array:
+        """(pictures, classes) probabilities. The largest is that of `predict`'s class."""
+        check_is_fitted(self)
+        return _for_each(lambda image: self._native.probabilities(as_image(image)), X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of pictures that get their label."""
+        images = list_pictures(X)
+        return float(super().score(images, check_labels(y, len(images)), sample_weight))
+
     def explain(self, image: ImageLike, count: int = 5) -> tuple[Any, Array, Array]:
         """A picture's class, and the boxes and contributions of the parts most in its favour."""
         pixels = as_image(image)
-        descriptor = self.transform([pixels])[0]
-        best = (self.head_.coef @ descriptor + self.head_.intercept).argmax()
+        descriptor = self._normalised([pixels])[0]
+        best = self.class_scores(pixels).argmax()
         # A part also counts by being absent, but then there is nothing to show.
         evidence = (self.head_.coef[best] * descriptor.clip(0)).reshape(
             len(SCALES), -1, len(self.bank_)
@@ -113,63 +143,46 @@ class SceneClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Model):
             order = order[overlaps(boxes[order[:1]], boxes[order])[0] < 0.5]
         return self.classes_[best], boxes[chosen], totals[chosen]
 
-    def with_bank(self, bank: Bank, head: LinearHead) -> "SceneClassifier":
-        other = SceneClassifier(**self.get_params(deep=False))
-        return other._adopt(self.classes_, self.describer_, bank, head)
+    def with_bank(self, bank: Bank, head: LinearHead, calibration: Calibration | None) -> Self:
+        return copy.copy(self)._adopt(self.classes_, self.describer_, bank, head, calibration)
 
     def to_arrays(self) -> Arrays:
         check_is_fitted(self)
-        classes = self.classes_
         settings = {
             name: value for name, value in self.get_params(deep=False).items() if name != "bank"
         }
         return {
-            "classes": encode_text(classes) if classes.dtype.kind == "U" else classes,
-            "layout": np.array([*asdict(self.describer_).values()], np.int32),
+            **self._prediction_arrays(),
             "settings": encode_text([json.dumps(settings, default=lambda number: number.item())]),
             "own_bank": np.array(self.bank is not None),
             **with_prefix("bank.", self.bank_.to_arrays()),
-            **with_prefix("svm.", vars(self.head_)),
         }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         bank = Bank.from_arrays(under_prefix("bank.", arrays))
-        classes, layout = arrays["classes"], arrays["layout"]
-        if (
-            classes.ndim != 1
-            or len(classes) < 2
-            or layout.shape != (4,)
-            or layout.dtype != np.int32
-        ):
-            raise ValueError("the classifier's classes or layout have the wrong type or shape")
-        describer = Describer(*layout.tolist())
-        if describer.channels != bank.shape[3]:
-            raise ValueError("the classifier's layout and bank have different channel counts")
-        size = len(SCALES) * describer.regions * len(bank)
-        shapes = {
-            "mean": (size,),
-            "scale": (size,),
-            "coef": (len(classes), size),
-            "intercept": (len(classes),),
-        }
-        for name, shape in shapes.items():
-            array = arrays[f"svm.{name}"]
-            if (
-                array.shape != shape
-                or array.dtype != np.float32
-                or not (np.abs(array) < 1e12).all()
-            ):
-                raise ValueError(f"the array 'svm.{name}' has the wrong type, shape or values")
+        _load_native(arrays, bank)  # checks all that it reads
         try:
             own = bank if arrays["own_bank"].item() else None
             model = cls(bank=own, **json.loads("".join(decode_text(arrays["settings"]))))
         except TypeError as error:
             raise ValueError(f"the classifier's settings are damaged ({error})") from None
+        classes = arrays["classes"]
         if classes.dtype.kind == "S":
             classes = np.array(decode_text(classes))
-        head = LinearHead(*(arrays[f"svm.{name}"] for name in shapes))
-        return model._adopt(classes, describer, bank, head)
+        head = LinearHead(**{part.name: arrays[f"svm.{part.name}"] for part in fields(LinearHead)})
+        saved = under_prefix("calibration.", arrays)
+        calibration = Calibration.from_arrays(saved, len(classes)) if saved else None
+        return model._adopt(classes, Describer(*arrays["layout"].tolist()), bank, head, calibration)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_native"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "bank_" in state:
+            calibration = state.get("calibration_")
+            self._adopt(self.classes_, self.describer_, self.bank_, self.head_, calibration)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -186,92 +199,64 @@ class SceneClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Model):
             f"{d.size} pixels, {d.views} views, grid {d.grid})"
         )
 
-    def _adopt(self, classes: Array, describer: Describer, bank: Bank, head: LinearHead) -> Self:
+    def _adopt(
+        self,
+        classes: Array,
+        describer: Describer,
+        bank: Bank,
+        head: LinearHead,
+        calibration: Calibration | None,
+    ) -> Self:
         self.classes_, self.describer_, self.bank_, self.head_ = classes, describer, bank, head
+        self.calibration_ = calibration
+        self._n_features_out = len(head.mean)
+        self._native = _load_native(self._prediction_arrays(), bank)
         return self
 
-    def all_scores(self, X: Any) -> Array:
-        images = _pictures(X)
-        return np.array(
-            list(track(map_images(self.class_scores, images), "Classifying", len(images)))
-        )
+    def _prediction_arrays(self) -> Arrays:
+        """What the core needs beside the bank."""
+        classes, calibration = self.classes_, self.calibration_
+        return {
+            "classes": encode_text(classes) if classes.dtype.kind == "U" else classes,
+            "layout": np.array([*asdict(self.describer_).values()], np.int32),
+            **with_prefix("svm.", vars(self.head_)),
+            **with_prefix("calibration.", calibration.to_arrays() if calibration else {}),
+        }
 
-    def _parts(
-        self, describer: Describer, images: Sequence[ImageLike], labels: Array, count: int
-    ) -> Bank:
-        if self.bank is not None:
-            return self.bank
-        shape = (PART_CELLS, PART_CELLS, CHANNELS)
-        background = Background(Samples(spread(images, 500), describer.maps), shape, self.seed)
-        return mine_parts(Samples(images, describer.maps), labels, count, background, self.seed)
+    def _normalised(self, images: Sequence[ImageLike]) -> Array:
+        check_is_fitted(self)
+        return self.head_.normalise(self.describer_.describe_all(self.bank_, images))
 
-    def _choose_describer(self, images: Sequence[ImageLike], labels: Array) -> Describer:
+    def _draw_seed(self) -> int:
+        if self.seed is None:
+            return int(np.random.default_rng().integers(1 << 32))
+        if not isinstance(self.seed, Integral) or self.seed < 0:
+            raise ValueError(f"seed must be a whole number from 0, or None; got {self.seed!r}")
+        return self.seed
+
+    def _describers(self, images: Sequence[ImageLike]) -> list[Describer]:
+        """The layouts that the parameters leave open."""
         # Reading every picture now finds a bad one before the long work, not after.
         sides = list(map_images(lambda image: np.sqrt(as_image(image)[..., 0].size), images))
         size = self.image_size or int(np.clip(np.median(sides), *_SIZES))
         channels = CHANNELS if self.bank is None else self.bank.shape[3]
-        options = list(
-            dict.fromkeys(
-                Describer(
-                    size,
-                    views if self.views is None else self.views,
-                    grid if self.grid is None else self.grid,
-                    channels,
-                )
-                for views, grid in _LAYOUTS
+        options = (
+            Describer(
+                size,
+                views if self.views is None else self.views,
+                grid if self.grid is None else self.grid,
+                channels,
             )
+            for views, grid in _LAYOUTS
         )
-        if len(options) == 1:
-            return options[0]
-        return min(options, key=lambda describer: self._pilot_loss(describer, images, labels))
-
-    def _pilot_loss(
-        self, describer: Describer, images: Sequence[ImageLike], labels: Array
-    ) -> float:
-        """Hinge loss of a small classifier on pictures that it did not learn from."""
-        rng, n_classes = np.random.default_rng(self.seed), labels.max() + 1
-        members = [
-            rng.permutation(np.flatnonzero(labels == c))[:_PILOT_IMAGES] for c in range(n_classes)
-        ]
-        train, held = (np.concatenate([m[half::2] for m in members]) for half in (0, 1))
-        pictures = [images[i] for i in train]
-        bank = self._parts(describer, pictures, labels[train], max(_PILOT_PARTS * n_classes, 64))
-        head = fit_svm(describe_all(describer, bank, pictures), labels[train], n_classes, self.C)
-        scores = head.scores(describe_all(describer, bank, [images[i] for i in held]))
-        own = np.arange(n_classes) == labels[held, None]
-        return float((1 - scores[own] + np.where(own, -np.inf, scores).max(axis=1)).clip(0).mean())
+        return list(dict.fromkeys(options))
 
 
-def describe_all(describer: Describer, bank: Bank, images: Sequence[ImageLike]) -> Array:
-    descriptors = np.empty((len(images), len(SCALES) * describer.regions * len(bank)), np.float32)
-    results = map_images(lambda image: describer.describe(bank, image), images)
-    for row, result in enumerate(track(results, "Describing", len(images))):
-        descriptors[row] = result.ravel()
-    return descriptors
+def _load_native(arrays: Arrays, bank: Bank) -> _core.SceneClassifier:
+    packed = {name: np.require(array, requirements=["C", "A"]) for name, array in arrays.items()}
+    return _core.SceneClassifier(packed, bank._native)
 
 
-def encode_labels(y: Any, count: int) -> tuple[Array, Array]:
-    """The classes, and each picture's index into them."""
-    labels = np.array(y.tolist() if hasattr(y, "tolist") else list(y))
-    if labels.shape != (count,):
-        raise ValueError(
-            f"{count} images need {count} labels, got an array of shape {labels.shape}"
-        )
-    if labels.dtype.kind not in "biufU" or (labels != labels).any():
-        raise ValueError("labels must be names or numbers, with none missing")
-    classes, indices, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    if len(classes) < 2:
-        raise ValueError(f"there is only one class, {classes[0].item()!r}; at least two are needed")
-    if counts.min() < MIN_IMAGES_PER_CLASS:
-        raise ValueError(
-            f"too few images: class {classes[counts.argmin()].item()!r} has {counts.min()}, "
-            f"and each needs at least {MIN_IMAGES_PER_CLASS}"
-        )
-    return classes, indices
-
-
-def _pictures(X: Any) -> list[ImageLike]:
-    # scikit-learn hands a column of paths over as a two-dimensional array.
-    if getattr(X, "ndim", 0) == 2 and np.asarray(X).dtype.kind in "UO":
-        X = np.asarray(X).ravel()
-    return list_images(X)
+def _for_each(work: Callable[[ImageLike], Array], X: Any) -> Array:
+    images = list_pictures(X)
+    return np.array(list(track(map_images(work, images), "Classifying", len(images))))

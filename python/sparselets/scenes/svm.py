@@ -1,15 +1,19 @@
 """The linear classifier on top of part descriptors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
+from .. import _core
 from .._typing import Array
 from ..learn.coding import chunks
 from ..runtime import thread_map
 
 _MAX_STEPS = 30
+_IMITATION_C = 5.0
+_PRIOR_PICTURES = 3  # that vote for an unchanged spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,17 +26,30 @@ class LinearHead:
     intercept: Array
 
     def normalise(self, descriptors: Array) -> Array:
-        return _normalise(descriptors, self.mean, self.scale)
+        """Overwrites `descriptors`."""
+        _core.normalise_descriptors(descriptors, self.mean, self.scale)
+        return descriptors
 
     def scores(self, descriptors: Array) -> Array:
-        # Row by row, so that a picture's scores do not depend on its batch.
-        rows = [np.einsum("cd,d->c", self.coef, row) for row in self.normalise(descriptors)]
-        return np.array(rows) + self.intercept
+        """For training, on many descriptors at once. Leaves them normalised."""
+        return self.normalise(descriptors) @ self.coef.T + self.intercept
 
 
-def _normalise(descriptors: Array, mean: Array, scale: Array) -> Array:
-    values = np.nan_to_num((descriptors - mean) * scale, copy=False)
-    return values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-12)
+class Statistics(NamedTuple):
+    """Of each value of some descriptors, where it is not missing."""
+
+    mean: Array
+    spread: Array
+
+
+def statistics(descriptors: Array) -> Statistics:
+    mean = np.zeros(descriptors.shape[1], np.float32)
+    spread = np.zeros_like(mean)
+    for columns in chunks(len(mean), 1024):
+        block = np.ma.masked_invalid(descriptors[:, columns])
+        mean[columns] = block.mean(axis=0).filled(0)
+        spread[columns] = block.std(axis=0).filled(0)
+    return Statistics(mean, spread)
 
 
 def fit_svm(descriptors: Array, labels: Array, n_classes: int, c: float) -> LinearHead:
@@ -41,7 +58,9 @@ def fit_svm(descriptors: Array, labels: Array, n_classes: int, c: float) -> Line
     The loss is least squares on the pictures inside the margin, so solving that and revising the
     set converges in a few steps. Unlike liblinear this needs no copy of the descriptors.
     """
-    mean, scale = _standardise(descriptors)
+    mean, spread = statistics(descriptors)
+    scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-5)
+    _core.normalise_descriptors(descriptors, mean, scale)
     ridge = _Ridge(descriptors, c)
 
     def one_against_rest(label: int) -> Array:
@@ -58,26 +77,31 @@ def fit_svm(descriptors: Array, labels: Array, n_classes: int, c: float) -> Line
     return LinearHead(mean, scale, *ridge.weights(solutions))
 
 
-def imitate(head: LinearHead, descriptors: Array, scores: Array, c: float) -> LinearHead:
-    """The head nearest to `head` that gives `scores` to new `descriptors`, which it overwrites."""
-    mean, scale = _standardise(descriptors)
-    ridge = _Ridge(descriptors, c)
-    missing = scores - descriptors @ head.coef.T - head.intercept
+def restandardise(head: LinearHead, old: Statistics, new: Statistics, count: int) -> LinearHead:
+    """`head` for another bank, from both banks' statistics on the same `count` pictures.
+
+    Only their difference is used, so the pictures need not mix the classes as in training.
+    """
+    before, after = (count * (s.spread * head.scale) ** 2 + _PRIOR_PICTURES for s in (old, new))
+    return replace(
+        head, mean=head.mean + new.mean - old.mean, scale=head.scale * np.sqrt(before / after)
+    )
+
+
+def imitate(head: LinearHead, descriptors: Array, scores: Array) -> LinearHead:
+    """The head nearest to `head` that gives `scores` to `descriptors`, which it overwrites."""
+    missing = scores - head.scores(descriptors)
+    ridge = _Ridge(descriptors, _IMITATION_C)
     coef, intercept = ridge.weights(ridge.solve(np.ones(len(scores), bool), missing)[0])
-    return LinearHead(mean, scale, head.coef + coef, head.intercept + intercept)
+    return replace(head, coef=head.coef + coef, intercept=head.intercept + intercept)
 
 
-def _standardise(descriptors: Array) -> tuple[Array, Array]:
-    mean = np.zeros(descriptors.shape[1], np.float32)
-    scale = np.zeros_like(mean)
-    for columns in chunks(len(mean), 1024):
-        block = np.ma.masked_invalid(descriptors[:, columns])
-        mean[columns] = block.mean(axis=0).filled(0)
-        spread = block.std(axis=0).filled(0)
-        scale[columns] = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-5)
-    for rows in chunks(len(descriptors), 64):
-        descriptors[rows] = _normalise(descriptors[rows], mean, scale)
-    return mean, scale
+def held_out_imitation(head: LinearHead, descriptors: Array, scores: Array) -> Array:
+    """Each picture's scores by `imitate` on all the others. Overwrites `descriptors`."""
+    missing = scores - head.scores(descriptors)
+    kernel = (descriptors @ descriptors.T).astype(float) + 1
+    inverse = np.linalg.inv(kernel + np.eye(len(kernel)) / (2 * _IMITATION_C))
+    return scores - inverse @ missing / inverse.diagonal()[:, None]
 
 
 class _Ridge:
