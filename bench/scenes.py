@@ -29,12 +29,17 @@ PUBLISHED_TABLE = {
 SIZES = (100, 200, 300, 400, 500)
 
 
-def paper_bank(exact: Any, images: Any, method: str, atoms: int) -> sl.SparseletBank:
-    """Sparselets alone: the paper then trains its SVM anew, on the labels."""
+def with_sparselets(exact: Any, images: Any, labels: Any, method: str, atoms: int) -> Any:
+    """Sparselets at the paper's sparsity, 0.9, under an SVM that is trained anew on the labels."""
     request = Request(method=method, n_atoms=atoms, sparsity=0.9, tolerance=0, seed=0)
-    samples = Samples(split(images, request.seed)[0], exact.describer_.maps)
+    layout = exact.describer_
+    samples = Samples(split(images, request.seed)[0], layout.maps)
     with serial_blas():
-        return request.learn(request.problem(exact.bank_, samples), Size(atoms, atoms // 10))
+        bank = request.learn(request.problem(exact.bank_, samples), Size(atoms, atoms // 10))
+    fresh = sl.SceneClassifier(
+        bank=bank, views=layout.views, grid=layout.grid, image_size=layout.size
+    )
+    return fresh.fit(images, labels)
 
 
 class Study:
@@ -52,12 +57,7 @@ class Study:
             if name == "default":
                 return sl.compress(self.model("exact", fold), *data)
             method, atoms = name.rsplit("-", 1)
-            exact = self.model("exact", fold)
-            bank = paper_bank(exact, data[0], method, int(atoms))
-            layout = exact.describer_
-            return sl.SceneClassifier(
-                bank=bank, views=layout.views, grid=layout.grid, image_size=layout.size
-            ).fit(*data)
+            return with_sparselets(self.model("exact", fold), *data, method, int(atoms))
 
         return self.cache.model(f"{name}-fold{fold}", train)
 
@@ -138,7 +138,7 @@ class Study:
         )
         for method in ("response", "coarse-to-fine"):
             name = f"large-{method}"
-            self.cache.model(name, partial(paper_bank, exact, data[0], method, 500))
+            self.cache.model(name, partial(with_sparselets, exact, *data, method, 500))
             print(method, self.cache.value(f"{name}-training", dict))
 
 

@@ -172,6 +172,8 @@ def test_format_1_has_no_probabilities_until_it_is_calibrated():
     model, (images, labels) = sl.load(FORMAT_1), HELD_OUT
     with pytest.raises(ValueError, match=r"calibrate\(images, labels\)"):
         model.predict_proba(images)
+    with pytest.raises(ValueError, match="needs 10 pictures"):
+        model.calibrate(images[:3], labels[:3])
     probabilities = model.calibrate(*makers.scenes(30, start=200)).predict_proba(images)
     assert probabilities.max(axis=1).mean() == pytest.approx(model.score(images, labels), abs=0.15)
 

@@ -37,7 +37,7 @@ def compress_classifier(
     if wide_gap := sample.lacks(TO_REFIT):
         raise ValueError(f"the classifier's SVM cannot be refitted: {wide_gap}")
 
-    calibration = classifier.calibration_ or sample.stand_in_calibration()
+    calibration = sample.calibration()
     problem = request.problem(
         classifier.bank_, Samples(sample.training, classifier.describer_.maps)
     )
@@ -53,7 +53,7 @@ def compress_classifier(
     bank, lost = found
     _report(bank, lost, gap, request)
     head, errors = sample.trial(bank)
-    recalibrated = errors.recalibrate(calibration) if classifier.calibration_ else None
+    recalibrated = classifier.calibration_ and errors.recalibrate(classifier.calibration_)
     return classifier.with_bank(bank, sample.refit(bank, head), recalibrated)
 
 

@@ -24,6 +24,7 @@ TO_REFIT = Need(in_all=6, per_class=2)
 TO_JUDGE = Need(in_all=30, per_class=5)
 
 _HELD_OUT = 100
+_DECISIONS = 200  # held-out pictures that show how many lie near a boundary
 _UNCOVERED = 0.1  # share of the classes that may fall short
 _ALIKE = 0.9  # cosine of two descriptors; a picture shifted by a pixel or two is past it
 
@@ -88,9 +89,12 @@ class SceneSample:
             targets = np.where(own, targets.clip(0, None), targets.clip(None, 0))
         return imitate(head, self.original.describer_.describe_all(bank, self.images), targets)
 
-    def stand_in_calibration(self) -> Calibration:
-        """For an original that has none: that of a like classifier, trained on the sample."""
+    def calibration(self) -> Calibration:
+        """To judge by. If the original's is thin or missing, a like classifier's on the sample."""
         original, n_classes = self.original, self.scores.shape[1]
+        own = original.calibration_
+        if own and len(own.labels) >= min(len(self.images), _DECISIONS):
+            return own
         describer = original.describer_
         if original.bank is not None:
             descriptors = describer.describe_all(original.bank_, self.images)

@@ -30,6 +30,7 @@ from .inputs import check_labels, encode_labels, index_labels, list_pictures
 from .svm import LinearHead
 from .training import Trainer, default_part_count
 
+_MIN_TO_CALIBRATE = 10
 _SIZES = (192, 384)
 # Views and grid for pictures with no upright, such as aerial ones, and for photographs.
 _LAYOUTS = ((8, 1), (2, 2))
@@ -90,6 +91,8 @@ class SceneClassifier(
         check_is_fitted(self)
         images = list_pictures(X)
         labels = index_labels(y, len(images), self.classes_)
+        if len(images) < _MIN_TO_CALIBRATE:
+            raise ValueError(f"calibration needs {_MIN_TO_CALIBRATE} pictures, got {len(images)}")
         calibration = Calibration.fit(self.all_scores(images), labels)
         return self._adopt(self.classes_, self.describer_, self.bank_, self.head_, calibration)
 
