@@ -34,6 +34,7 @@ void bind_bank(py::module_& module);
 void bind_cost(py::module_& module);
 void bind_scene(py::module_& module);
 void bind_detector(py::module_& module);
+void bind_suppress(py::module_& module);
 void bind_pursuit(py::module_& module);
 
 }  // namespace sparselets::python

@@ -33,6 +33,7 @@ PYBIND11_MODULE(_core, module) {
   bind_cost(module);
   bind_scene(module);
   bind_detector(module);
+  bind_suppress(module);
   bind_pursuit(module);
 }
 

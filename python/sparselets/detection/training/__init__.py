@@ -1,0 +1,1 @@
+"""Trains detectors from boxes: mixtures of roots and parts, by latent SVM."""

@@ -1,0 +1,213 @@
+"""The examples that the SVM learns from, and the searches that find them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._typing import Array, ImageLike
+from ...boxes import coverage
+from ...learn.svm import Block, fit_svm
+from ...progress import track
+from ...runtime import thread_map
+from ..annotation import Annotation
+from ..detector import Detector
+from ..grammar import Suppression
+from .folds import Folds
+from .mixture import Component, Example, Mixture
+from .objects import Positive, map_numbered
+
+LEVELS_PER_OCTAVE = 8
+NEGATIVE_BYTES = 600 << 20
+
+_C = 0.003
+_POSITIVE_WEIGHT, _LEAST_POSITIVE_TOTAL = 2.0, 300.0
+_MINING_LEVELS = 4
+_MARGIN = -1.0
+_EASY = -1.1  # negatives below this are dropped
+_NEAR_OBJECT = 0.4  # overlap from which a window is not a negative
+_LOOSE = Suppression(overlap=0.5, covered=1.0)
+
+
+class Placed(NamedTuple):
+    """A component's positives, each at its best window."""
+
+    vectors: Array
+    weights: Array
+    folds: Array
+    offsets: Array
+    shifts: Array
+    """From the window to the object's box, in window sides."""
+
+
+def place_positives(
+    mixture: Mixture, positives: Sequence[Positive], folds: Folds, overlap: float
+) -> list[Placed]:
+    """The latent step. An object on which no window has that overlap takes the best at one half."""
+    models: dict[int | None, Mixture] = {
+        known: mixture if known is None else mixture.only(known)
+        for known in {positive.component for positive in positives}
+    }
+    detectors = {k: Detector([m.grammar("", LEVELS_PER_OCTAVE)]) for k, m in models.items()}
+
+    def place(positive: Positive) -> tuple[Example, Array] | None:
+        known = positive.component
+        sides = positive.cutout.sides if positive.sides is None else positive.sides
+        pixels, box = positive.picture(
+            np.sqrt(sides.prod() / np.prod(mixture.components[known or 0].box))
+        )
+        for least in sorted({overlap, 0.5}, reverse=True):
+            found = detectors[known].search(
+                pixels,
+                -np.inf,
+                regress=False,
+                within=box,
+                overlap=least,
+                limit=1,
+                with_features=True,
+            )
+            for example in models[known].examples(found):
+                shifts = (box - example.box) / np.tile(example.box[2:] - example.box[:2], 2)
+                return example._replace(component=known or example.component), example.view.shifts(
+                    shifts
+                )
+        return None
+
+    rows: list[list[tuple[Array, float, int, Array, Array]]] = [[] for _ in mixture.components]
+    results = track(thread_map(place, positives), "Placing objects", len(positives))
+    for positive, result in zip(positives, results, strict=True):
+        if result:
+            example, shifts = result
+            fold = folds.of(positive.cutout.image, positive.cutout.source_box[None])[0]
+            rows[example.component].append(
+                (example.vector, positive.weight, fold, example.offsets, shifts)
+            )
+    return [
+        Placed(*map(np.array, zip(*own, strict=True))) if own else _nothing_placed(component)
+        for own, component in zip(rows, mixture.components, strict=True)
+    ]
+
+
+def _nothing_placed(component: Component) -> Placed:
+    offsets = np.empty((0, 1 + len(component.anchors), 2))
+    vectors = np.empty((0, component.size), np.float32)
+    return Placed(vectors, np.empty(0), np.empty(0, int), offsets, np.empty((0, 4)))
+
+
+class Negatives:
+    """A component's hard negatives, of which the hardest that fit in `capacity` bytes are kept."""
+
+    def __init__(self, component: Component, capacity: int) -> None:
+        self.vectors = np.empty((0, component.size), np.float32)
+        self.folds = np.empty(0, int)
+        self.limit = capacity // (4 * component.size)
+        self._keys = np.empty(0, np.int64)
+        self._new: dict[int, tuple[Array, int]] = {}
+        self._probe = np.random.default_rng(0).integers(1 << 31, size=component.size)
+
+    def add(self, vector: Array, fold: int) -> None:
+        self._new[int(vector.view(np.int32) @ self._probe)] = vector, fold
+
+    @property
+    def waiting(self) -> int:
+        return len(self._new)
+
+    def settle(self, component: Component) -> None:
+        """Takes in those that were added, and drops those that the component finds easy."""
+        for key in self._keys.tolist():
+            self._new.pop(key, None)
+        scores = self.vectors @ component.weights.astype(np.float32) + component.bias
+        room = max(self.limit - self.waiting, 0)
+        hardest = np.argsort(-scores, kind="stable")[:room]
+        kept = np.sort(hardest[: max(np.count_nonzero(scores > _EASY), 200)])
+        new = list(self._new.items())[: self.limit]
+        self.vectors = np.vstack([self.vectors[kept], *(vector for _, (vector, _) in new)])
+        self.folds = np.append(self.folds[kept], np.array([fold for _, (_, fold) in new], int))
+        self._keys = np.append(self._keys[kept], np.array([key for key, _ in new], np.int64))
+        self._new.clear()
+
+
+@dataclass
+class TrainingSet:
+    """The images, and the examples that have been found in them for one form of the model."""
+
+    images: Sequence[ImageLike]
+    truths: Sequence[Annotation]
+    folds: Folds
+    min_size: float
+    positives: list[Placed]
+    negatives: list[Negatives]
+
+    def fit(self, mixture: Mixture, without: int | None = None) -> Mixture:
+        """The SVM of each component, on all folds or `without` one."""
+        objects = sum(placed.weights.sum() for placed in self.positives)
+        weight = max(_POSITIVE_WEIGHT, _LEAST_POSITIVE_TOTAL / objects)
+        most_views = max(len(c.views) for c in mixture.components)
+
+        def solve(i: int) -> Component:
+            component, placed, negatives = (
+                mixture.components[i],
+                self.positives[i],
+                self.negatives[i],
+            )
+            costs = _C * weight * placed.weights * (placed.folds != without)
+            # A component with fewer views meets fewer negatives.
+            against = _C * most_views / len(component.views) * (negatives.folds != without)
+            if not costs.any():
+                return replace(component, weights=component.prior(False).centre, bias=-10.0)
+            if not against.any():
+                return component
+            blocks = Block(placed.vectors, 1, costs), Block(negatives.vectors, -1, against)
+            prior = component.prior(mixture.colour)
+            weights, bias = fit_svm(blocks, prior, component.weights, component.bias)
+            return replace(component, weights=weights, bias=bias)
+
+        return replace(mixture, components=tuple(thread_map(solve, range(len(mixture.components)))))
+
+    def mine(self, mixture: Mixture, numbers: Sequence[int]) -> Mixture:
+        """Looks for hard negatives in these images, and refits whenever there are many new ones."""
+        limit = int(np.clip(4000 // len(numbers), 40, 500))
+        batch, searcher = 4, None
+        done = 0
+        while done < len(numbers):
+            searcher = searcher or self._searcher(mixture)
+            self._search(mixture, searcher, numbers[done : done + batch], limit)
+            done += batch
+            batch = min(2 * batch, 32)
+            held = sum(len(negatives.folds) for negatives in self.negatives)
+            waiting = sum(negatives.waiting for negatives in self.negatives)
+            if waiting > max(held / 2, 300) or done >= len(numbers):
+                for negatives, component in zip(self.negatives, mixture.components, strict=True):
+                    negatives.settle(component)
+                mixture, searcher = self.fit(mixture), None
+        return mixture
+
+    def _searcher(self, mixture: Mixture) -> Detector:
+        return Detector(
+            [mixture.grammar("", _MINING_LEVELS, suppression=_LOOSE, min_size=self.min_size)]
+        )
+
+    def _search(
+        self, mixture: Mixture, searcher: Detector, numbers: Sequence[int], limit: int
+    ) -> None:
+        def search(number: int, pixels: Array) -> list[tuple[Example, int]]:
+            truth = self.truths[number]
+            # With no negative at all, a fit would have nothing to push against.
+            starved = not all(len(negatives.folds) for negatives in self.negatives)
+            found = searcher.search(
+                pixels,
+                _MARGIN - 0.3 * starved,
+                regress=False,
+                avoid=truth.boxes,
+                overlap=_NEAR_OBJECT,
+                limit=limit,
+                with_features=True,
+            )
+            clear = coverage(found.boxes, truth.boxes[truth.crowd]).max(axis=1, initial=0) < 0.5
+            pairs = zip(mixture.examples(found), self.folds.of(number, found.boxes), strict=True)
+            return [pair for pair, wanted in zip(pairs, clear, strict=True) if wanted]
+
+        for pairs in map_numbered(search, self.images, numbers):
+            for example, fold in pairs:
+                self.negatives[example.component].add(example.vector, fold)

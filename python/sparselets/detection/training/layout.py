@@ -1,0 +1,116 @@
+"""What the boxes say of the model: its resolution, its components, and the pictures to train on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._typing import Array
+from ...features import HOG_CHANNELS, Features, flipped
+from ...runtime import thread_map
+from .alignment import Background, Whitener, align
+from .mixture import CELL, Component, View
+from .objects import Cutout, Positive
+
+_BOX_CELLS = (25, 64)  # the least and the most that a box covers
+_LONGEST = 14  # cells; with its context, a root then fits a Fourier tile well
+_CONTEXT = 0.75  # cells of root around the box
+_MOST_ZOOM = 4
+_MOST_COMPONENTS = 6
+_FEW = 150  # objects, below which jittered copies are added
+_JITTER = 7  # degrees
+_WARPED = 400  # objects that the first filter learns from
+
+
+class Resolution(NamedTuple):
+    box_cells: float
+    """The area of a box in a root's cells."""
+    zoom: float
+
+
+class Layout(NamedTuple):
+    components: list[Component]
+    """Untrained."""
+    warped: list[Array]
+    """For each component, aligned features of objects to start from."""
+    positives: list[Positive]
+
+
+def choose_resolution(sides: Array) -> Resolution:
+    """As fine as the smaller objects allow, with cells of at least half the usual size."""
+    cells = np.quantile(sides.prod(axis=1), 0.1) / (CELL / 2) ** 2 / 1.2
+    zoom = 1.0
+    while cells * zoom**2 < 0.8 * _BOX_CELLS[0] and zoom < _MOST_ZOOM:
+        zoom *= 2
+    return Resolution(float(np.clip(cells * zoom**2, *_BOX_CELLS)), zoom)
+
+
+def blank_component(sides: Array, views: Sequence[View]) -> Component:
+    """For a box of this width and height in cells."""
+    cols, rows = np.maximum(np.round(sides + 2 * _CONTEXT), 3).astype(int).tolist()
+    return Component((float(sides[1]), float(sides[0])), (rows, cols, HOG_CHANNELS), tuple(views))
+
+
+def box_in_cells(aspect: float, box_cells: float) -> Array:
+    """Width and height. A very long box gives up area, but keeps a cell and a half of breadth."""
+    sides = np.sqrt(box_cells * np.array([aspect, 1 / aspect]))
+    return sides * max(min(1, _LONGEST / sides.max()), min(1.5 / sides.min(), 100 / sides.max()))
+
+
+def upright_layout(
+    cutouts: Sequence[Cutout],
+    resolution: Resolution,
+    mirror: bool,
+    background: Background,
+    rng: np.random.Generator,
+) -> Layout:
+    """A component for each shape of box. With `mirror`, each faces left and right."""
+    aspects = np.log([c.sides[0] / c.sides[1] for c in cutouts])
+    groups = _group_aspects(aspects)
+    layout = Layout([], [], _with_copies(cutouts, mirror, rng))
+    for group in np.unique(groups):
+        members = rng.permutation(np.flatnonzero(groups == group))
+        sides = box_in_cells(np.exp(np.median(aspects[members])), resolution.box_cells)
+        component = blank_component(sides, [View(), View(across=True)][: 1 + mirror])
+        warped = _warp([cutouts[i] for i in members[:_WARPED]], component)
+        if mirror:
+            whiten = Whitener(background.windows(component.root, 1000, rng))
+            both = np.stack([warped, flipped(warped, Features.HOG)], axis=1)
+            white = whiten(both.reshape(-1, *component.root)).reshape(len(warped), 2, -1)
+            warped = both[np.arange(len(both)), align(white, rng)]
+        layout.components.append(component)
+        layout.warped.append(warped)
+    return layout
+
+
+def _warp(cutouts: Sequence[Cutout], component: Component) -> Array:
+    def stretched(cutout: Cutout) -> Array:
+        return cutout.warped(component.root, 0, cutout.sides / component.box[::-1])
+
+    return np.array(list(thread_map(stretched, cutouts)))
+
+
+def _group_aspects(aspects: Array) -> Array:
+    """As many groups as the boxes' shapes need, or up to three where many boxes vary in shape."""
+    varied = min(int(aspects.std() / 0.12), len(aspects) // 50, 3)
+    for count in range(max(varied, 1), _MOST_COMPONENTS + 1):
+        centres = np.quantile(aspects, (np.arange(count) + 0.5) / count)
+        for _ in range(1 if count == varied else 10):
+            groups = np.abs(aspects[:, None] - centres).argmin(axis=1)
+            centres = np.array([aspects[groups == group].mean() for group in np.unique(groups)])
+        # Boxes of one area whose shapes differ by this much overlap by 0.6.
+        if np.quantile(np.abs(aspects[:, None] - centres).min(axis=1), 0.95) < 0.58:
+            break
+    return groups
+
+
+def _with_copies(
+    cutouts: Sequence[Cutout], mirror: bool, rng: np.random.Generator
+) -> list[Positive]:
+    copies = max(_FEW // len(cutouts), 1)
+    positives = [Positive(cutout, 1 / copies) for cutout in cutouts]
+    for copy in range(1, copies):
+        for cutout in cutouts:
+            angle, mirrored = rng.uniform(-_JITTER, _JITTER), mirror and copy % 2 == 1
+            positives.append(Positive(cutout, 1 / copies, None, angle, mirrored, cutout.sides))
+    return positives
