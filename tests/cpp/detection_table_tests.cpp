@@ -153,6 +153,7 @@ void check_full_sums(int first, int last) {
 TEST_CASE("best_in_disc is exact when pairs of channels fill their 16 bits") {
   check_full_sums(0, kChannels / 2);
   check_full_sums(kChannels / 2, kChannels);
+  check_full_sums(0, kChannels);
 }
 
 TEST_CASE("find_above") {

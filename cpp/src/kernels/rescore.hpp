@@ -69,19 +69,27 @@ INLINE Ints pair_sums(Shorts a) {
 // Sums for a block of Rows x Cols positions, whose loads of the weights are shared.
 template <int Rows, int Cols>
 INLINE void sum_block(const Disc& disc, const std::uint8_t* features, Ints* out) {
-  const std::int8_t* weights = disc.weights;
-  const ptrdiff_t stride = disc.stride, width = disc.cells * kCellChannels;
-  Shorts sum[Rows * Cols] = {};
-  for (int y = 0; y < disc.rows; ++y, features += stride, weights += width) {
-    for (ptrdiff_t k = 0; k < width; k += 4 * L) {
-      const Shorts w = load<Shorts>(weights + k);
-      UNROLL for (int i = 0; i < Rows * Cols; ++i) {
-        const std::uint8_t* cell = features + i / Cols * stride + i % Cols * kCellChannels;
-        sum[i] = plus(sum[i], byte_products(load<Shorts>(cell + k), w));
+  // A Short has room for one pair of channels, so vectors narrower than a cell take it in parts.
+  constexpr int kStep = 4 * L < kCellChannels ? kCellChannels : 4 * L;
+  const ptrdiff_t stride = disc.stride;
+  const ptrdiff_t width = disc.cells * kCellChannels;
+  UNROLL for (int first = 0; first < kStep; first += 4 * L) {
+    const std::int8_t* weights = disc.weights;
+    const std::uint8_t* row = features;
+    Shorts sum[Rows * Cols] = {};
+    for (int y = 0; y < disc.rows; ++y, row += stride, weights += width) {
+      for (ptrdiff_t k = first; k < width; k += kStep) {
+        const Shorts w = load<Shorts>(weights + k);
+        UNROLL for (int i = 0; i < Rows * Cols; ++i) {
+          const std::uint8_t* cell = row + i / Cols * stride + i % Cols * kCellChannels;
+          sum[i] = plus(sum[i], byte_products(load<Shorts>(cell + k), w));
+        }
       }
     }
+    UNROLL for (int i = 0; i < Rows * Cols; ++i) {
+      out[i] = (first ? out[i] : Ints{}) + pair_sums(sum[i]);
+    }
   }
-  UNROLL for (int i = 0; i < Rows * Cols; ++i) out[i] = pair_sums(sum[i]);
 }
 
 // Lane i gets the total of in[i], for the first `Count` of them, and the others 0.
