@@ -47,14 +47,11 @@ def graph():
         for path in SOURCE.rglob("*.py")
     }
     modules = {*files, "sparselets._core"}
-    graph = {
+    return {
         name: modules
         & set(imported(path, ".".join(path.parent.relative_to(SOURCE).parts), modules))
         for name, path in files.items()
     }
-    # `config` reads the package's `__version__` when it is called.
-    graph["sparselets.runtime"].discard("sparselets")
-    return graph
 
 
 def depth(module):

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ._version import __version__ as __version__
 from .banks import Bank, FilterBank, SparseletBank
 from .detection.annotation import Annotation
 from .detection.detector import Detections, Detector
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
     from .compression.compress import compress
     from .compression.sizing import CompressionWarning
     from .scenes.classifier import SceneClassifier
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Annotation",

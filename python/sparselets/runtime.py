@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from . import _core
+from ._version import __version__
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,8 +27,6 @@ def get_num_threads() -> int:
 
 
 def config() -> dict[str, str]:
-    from . import __version__
-
     return {
         "version": __version__,
         "platform": f"{platform.system()} {platform.machine()}",
