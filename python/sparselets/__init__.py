@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .compression.comparison import compare
     from .compression.compress import compress
     from .compression.sizing import CompressionWarning
+    from .detection.training.trainer import train
     from .scenes.classifier import SceneClassifier
 
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "read_image",
     "set_num_threads",
     "show_config",
+    "train",
 ]
 
 # These bring in SciPy's solvers, scikit-learn or matplotlib, which detection does not need.
@@ -52,6 +54,7 @@ _LAZY = {
     "compress": "compression.compress",
     "CompressionWarning": "compression.sizing",
     "SceneClassifier": "scenes.classifier",
+    "train": "detection.training.trainer",
 }
 
 

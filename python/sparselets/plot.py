@@ -15,6 +15,8 @@ from .banks import Bank, SparseletBank
 from .detection.detector import Detections
 from .features import hog
 from .images import as_image
+from .plot_evaluation import mistakes as mistakes
+from .plot_evaluation import precision_recall as precision_recall
 from .text import printable
 
 if TYPE_CHECKING:

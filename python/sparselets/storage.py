@@ -32,16 +32,20 @@ class Model:
 
     def save(self, path: PathLike) -> None:
         """Write the model to `path`. A previous file stays intact unless this succeeds."""
-        check_suffix(path)
-        arrays: dict[str, Any] = {
-            "format_version": np.array(_core.FORMAT_VERSION, np.int32),
-            "kind": encode_text([self.kind]),
-            **self.to_arrays(),
-        }
-        if sum(array.nbytes + 512 for array in arrays.values()) > _core.MAX_MODEL_BYTES:
-            raise ValueError(f"a saved model is limited to {_core.MAX_MODEL_BYTES >> 30} GiB")
-        with replacing(path) as file:
-            np.savez(file, **arrays)
+        save_arrays(path, self.kind, self.to_arrays())
+
+
+def save_arrays(path: PathLike, kind: str, own: Arrays) -> None:
+    check_suffix(path)
+    arrays: dict[str, Any] = {
+        "format_version": np.array(_core.FORMAT_VERSION, np.int32),
+        "kind": encode_text([kind]),
+        **own,
+    }
+    if sum(array.nbytes + 512 for array in arrays.values()) > _core.MAX_MODEL_BYTES:
+        raise ValueError(f"a saved model is limited to {_core.MAX_MODEL_BYTES >> 30} GiB")
+    with replacing(path) as file:
+        np.savez(file, **arrays)
 
 
 def check_suffix(path: PathLike) -> None:

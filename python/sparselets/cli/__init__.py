@@ -12,6 +12,7 @@ from .common import check_outputs, complain
 from .evaluate import evaluate
 from .models import compare, compress, demonstrate, info, train_scenes
 from .streams import classify, detect
+from .train import train
 
 
 class _Commands(click.Group):
@@ -57,5 +58,15 @@ def main(threads: int | None) -> None:
         set_num_threads(threads)
 
 
-for _command in (demonstrate, detect, compress, compare, evaluate, train_scenes, classify, info):
+for _command in (
+    demonstrate,
+    train,
+    detect,
+    compress,
+    compare,
+    evaluate,
+    train_scenes,
+    classify,
+    info,
+):
     main.add_command(_command)

@@ -77,6 +77,16 @@ def _results(
         yield result
 
 
+def save_pictures(result: detection.Evaluation, curves: Path | None, mistakes: Path | None) -> None:
+    if curves or mistakes:
+        from .. import plot
+
+        if curves:
+            plot.precision_recall(result).savefig(curves)
+        if mistakes:
+            plot.mistakes(result).savefig(mistakes)
+
+
 def _detector(
     detector: Detector,
     dataset: Path,
@@ -90,13 +100,7 @@ def _detector(
     paths, truths = opened.read(split)
     found = _results(partial(detector.detect, threshold=detector.low_thresholds), paths, scheduler)
     result = detection.score(found, truths, detection.default_thresholds(detector), paths)
-    if curves or mistakes:
-        from .. import plot_evaluation
-
-        if curves:
-            plot_evaluation.precision_recall(result).savefig(curves)
-        if mistakes:
-            plot_evaluation.mistakes(result).savefig(mistakes)
+    save_pictures(result, curves, mistakes)
     heading = f"Split: {printable(split)}\n" if split else ""
     return result.to_dict() | {"split": split or None}, f"{heading}{result}"
 

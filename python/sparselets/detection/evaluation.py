@@ -116,7 +116,7 @@ def evaluate(
         raise TypeError("annotations are an Annotation for each image")
     sources = None if images is None else list_images(images)
     if sources is not None:
-        _check_images(sources, truths)
+        check_images(sources, truths)
     if not isinstance(detector, Detector):
         return _evaluate_ready(detector, sources, truths)
     if sources is None:
@@ -174,7 +174,7 @@ def reproduced(original: Detections, other: Detections, overlap: float) -> Array
     return matches
 
 
-def _check_images(images: Sequence[ImageLike], truths: Sequence[Annotation]) -> None:
+def check_images(images: Sequence[ImageLike], truths: Sequence[Annotation]) -> None:
     if len(images) != len(truths):
         raise ValueError(f"{len(images)} images need {len(images)} annotations, got {len(truths)}")
     for number, (image, truth) in enumerate(zip(images, truths, strict=True)):

@@ -36,7 +36,7 @@ def fit_svm(
     mean = np.mean(
         [_weighted_sum(b.costs, b.features) / (b.costs.sum() or 1) for b in blocks], axis=0
     )
-    # A bound is kept by folding the variable over it, which L-BFGS handles faster than a constraint.
+    # A bounded weight is its bound plus a square, which L-BFGS handles faster than a constraint.
     bounded = np.flatnonzero(np.isfinite(prior.lowest))
 
     def unfolded(point: Array) -> Array:

@@ -27,7 +27,7 @@ class Background:
         self.maps = list(map_numbered(describe, images, spread(range(len(images)), _IMAGES)))
 
     def windows(self, shape: Sequence[int], count: int, rng: np.random.Generator) -> Array:
-        """(n, rows, cols, 32), with their mirror images. Small images are padded with blank cells."""
+        """(n, rows, cols, 32), with their mirror images. Small images get blank cells."""
         short = [np.subtract(shape[:2], cells.shape[:2]).clip(-4) + 4 for cells in self.maps]
         maps = [
             np.pad(m, [(0, r), (0, c), (0, 0)]) for m, (r, c) in zip(self.maps, short, strict=True)

@@ -1,6 +1,6 @@
 """The examples that the SVM learns from, and the searches that find them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ import numpy as np
 from ..._typing import Array, ImageLike
 from ...boxes import coverage
 from ...learn.svm import Block, fit_svm
-from ...progress import track
 from ...runtime import thread_map
 from ..annotation import Annotation
 from ..detector import Detector
@@ -42,7 +41,11 @@ class Placed(NamedTuple):
 
 
 def place_positives(
-    mixture: Mixture, positives: Sequence[Positive], folds: Folds, overlap: float
+    mixture: Mixture,
+    positives: Sequence[Positive],
+    folds: Folds,
+    overlap: float,
+    advance: Callable[[], None],
 ) -> list[Placed]:
     """The latent step. An object on which no window has that overlap takes the best at one half."""
     models: dict[int | None, Mixture] = {
@@ -53,15 +56,17 @@ def place_positives(
 
     def place(positive: Positive) -> tuple[Example, Array] | None:
         known = positive.component
-        sides = positive.cutout.sides if positive.sides is None else positive.sides
-        pixels, box = positive.picture(
-            np.sqrt(sides.prod() / np.prod(mixture.components[known or 0].box))
-        )
+        box = positive.box
+        size = np.sqrt((box[2:] - box[:2]).prod())
+        # The window of an object that the image cuts off may be larger than its box.
+        cut_off = min(*box[:2], *(positive.pixels.shape[1::-1] - box[2:])) < 0.1 * size
         for least in sorted({overlap, 0.5}, reverse=True):
             found = detectors[known].search(
-                pixels,
+                positive.pixels,
                 -np.inf,
                 regress=False,
+                min_size=size * np.sqrt(least),
+                max_size=size / np.sqrt(least) * (1.5 if cut_off else 1),
                 within=box,
                 overlap=least,
                 limit=1,
@@ -75,8 +80,8 @@ def place_positives(
         return None
 
     rows: list[list[tuple[Array, float, int, Array, Array]]] = [[] for _ in mixture.components]
-    results = track(thread_map(place, positives), "Placing objects", len(positives))
-    for positive, result in zip(positives, results, strict=True):
+    for positive, result in zip(positives, thread_map(place, positives), strict=True):
+        advance()
         if result:
             example, shifts = result
             fold = folds.of(positive.cutout.image, positive.cutout.source_box[None])[0]
@@ -165,14 +170,19 @@ class TrainingSet:
 
         return replace(mixture, components=tuple(thread_map(solve, range(len(mixture.components)))))
 
-    def mine(self, mixture: Mixture, numbers: Sequence[int]) -> Mixture:
+    def mine(
+        self, mixture: Mixture, numbers: Sequence[int], advance: Callable[[], None]
+    ) -> Mixture:
         """Looks for hard negatives in these images, and refits whenever there are many new ones."""
         limit = int(np.clip(4000 // len(numbers), 40, 500))
         batch, searcher = 4, None
         done = 0
         while done < len(numbers):
             searcher = searcher or self._searcher(mixture)
-            self._search(mixture, searcher, numbers[done : done + batch], limit)
+            for pairs in self._search(mixture, searcher, numbers[done : done + batch], limit):
+                advance()
+                for example, fold in pairs:
+                    self.negatives[example.component].add(example.vector, fold)
             done += batch
             batch = min(2 * batch, 32)
             held = sum(len(negatives.folds) for negatives in self.negatives)
@@ -190,7 +200,9 @@ class TrainingSet:
 
     def _search(
         self, mixture: Mixture, searcher: Detector, numbers: Sequence[int], limit: int
-    ) -> None:
+    ) -> Iterator[list[tuple[Example, int]]]:
+        """Each image's negatives, with their folds."""
+
         def search(number: int, pixels: Array) -> list[tuple[Example, int]]:
             truth = self.truths[number]
             # With no negative at all, a fit would have nothing to push against.
@@ -208,6 +220,4 @@ class TrainingSet:
             pairs = zip(mixture.examples(found), self.folds.of(number, found.boxes), strict=True)
             return [pair for pair, wanted in zip(pairs, clear, strict=True) if wanted]
 
-        for pairs in map_numbered(search, self.images, numbers):
-            for example, fold in pairs:
-                self.negatives[example.component].add(example.vector, fold)
+        return map_numbered(search, self.images, numbers)

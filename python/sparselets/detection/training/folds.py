@@ -11,6 +11,10 @@ _FOLDS = 4
 _ENOUGH_OBJECTS, _MOST_IMAGES = 150, 1000
 
 
+class UntrainableError(ValueError):
+    """Says what is wrong with a class's boxes."""
+
+
 class Folds:
     """Images are dealt out evenly. A class with under three images is cut into upright strips."""
 
@@ -33,11 +37,14 @@ class Folds:
         before = np.cumsum(objects) - objects
         self.tried = np.flatnonzero((before < _ENOUGH_OBJECTS) & (objects < objects.sum())).tolist()
         if not objects[self.tried].any():
-            raise ValueError("its boxes all lie in one place, so none can be held out")
+            raise UntrainableError("its boxes all lie in one place, so none can be held out")
 
     def of(self, image: int, boxes: Array) -> Array:
         edges = self.strips.get(image, np.empty(0))
         return (self.of_image[image] + np.searchsorted(edges, _centres(boxes))) % self.count
+
+    def is_tried(self, image: int, boxes: Array) -> Array:
+        return np.isin(self.of(image, boxes), self.tried)
 
     def images(self, fold: int) -> list[int]:
         return sorted({*np.flatnonzero(self.of_image == fold).tolist(), *self.strips})

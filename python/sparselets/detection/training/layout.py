@@ -10,7 +10,7 @@ from ...features import HOG_CHANNELS, Features, flipped
 from ...runtime import thread_map
 from .alignment import Background, Whitener, align
 from .mixture import CELL, Component, View
-from .objects import Cutout, Positive
+from .objects import Cutout, Pose, Positive, as_it_is
 
 _BOX_CELLS = (25, 64)  # the least and the most that a box covers
 _LONGEST = 14  # cells; with its context, a root then fits a Fourier tile well
@@ -67,7 +67,7 @@ def upright_layout(
     """A component for each shape of box. With `mirror`, each faces left and right."""
     aspects = np.log([c.sides[0] / c.sides[1] for c in cutouts])
     groups = _group_aspects(aspects)
-    layout = Layout([], [], _with_copies(cutouts, mirror, rng))
+    layout = Layout([], [], _with_copies(cutouts, resolution.box_cells, mirror, rng))
     for group in np.unique(groups):
         members = rng.permutation(np.flatnonzero(groups == group))
         sides = box_in_cells(np.exp(np.median(aspects[members])), resolution.box_cells)
@@ -105,12 +105,13 @@ def _group_aspects(aspects: Array) -> Array:
 
 
 def _with_copies(
-    cutouts: Sequence[Cutout], mirror: bool, rng: np.random.Generator
+    cutouts: Sequence[Cutout], box_cells: float, mirror: bool, rng: np.random.Generator
 ) -> list[Positive]:
     copies = max(_FEW // len(cutouts), 1)
-    positives = [Positive(cutout, 1 / copies) for cutout in cutouts]
-    for copy in range(1, copies):
-        for cutout in cutouts:
-            angle, mirrored = rng.uniform(-_JITTER, _JITTER), mirror and copy % 2 == 1
-            positives.append(Positive(cutout, 1 / copies, None, angle, mirrored, cutout.sides))
-    return positives
+    poses = [
+        Pose(cutout, rng.uniform(-_JITTER, _JITTER), mirror and copy % 2 == 1, cutout.sides)
+        for copy in range(1, copies)
+        for cutout in cutouts
+    ]
+    jittered = thread_map(lambda pose: pose.positive(box_cells, 1 / copies), poses)
+    return [*(as_it_is(cutout, 1 / copies) for cutout in cutouts), *jittered]

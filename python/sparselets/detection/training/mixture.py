@@ -1,4 +1,4 @@
-"""The model in training: components with one weight vector each, which their flipped views share."""
+"""The model in training: components with a weight vector each, which their views share."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -60,7 +60,7 @@ class Regression(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Component:
-    """Its vector holds the root, the parts, each part's four costs, and a bias for small objects."""
+    """Its vector holds the root, the parts, their four costs each, and a bias for small objects."""
 
     box: tuple[float, float]
     """Rows and columns of cells, centred in the root."""

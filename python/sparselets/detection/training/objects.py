@@ -17,7 +17,7 @@ from .mixture import CELL, COLOUR
 
 R = TypeVar("R")
 
-_CELL_PIXELS = 10  # at most, in a cut-out: enough that its parts have full-size cells
+_CELL_PIXELS = 9.5  # at most, in a cut-out: enough that its parts have full-size cells
 _CONTEXT = 4  # cells around a box
 
 
@@ -41,8 +41,8 @@ class Cutout:
     ) -> Array:
         """A picture of (width, height) pixels, centred on the object.
 
-        The object is turned `angle` degrees anticlockwise, after the picture has been mirrored if
-        that is asked for. `steps` is the cut-out's pixels for each of the picture's, across and down.
+        The object is turned `angle` degrees anticlockwise, after it has been mirrored if that is
+        asked for. `steps` is the cut-out's pixels for each of the picture's, across and down.
         """
         cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
         matrix = np.array([[cos, -sin], [sin, cos]]) * steps
@@ -74,22 +74,33 @@ class Positive(NamedTuple):
     """A picture of an object, in which training looks for the best window on the box."""
 
     cutout: Cutout
+    pixels: Array
+    box: Array
     weight: float
     """The copies of an object share a weight of 1."""
     component: int | None = None
     """If it is known, and then unflipped."""
-    angle: float = 0.0
-    mirror: bool = False
-    sides: Array | None = None
-    """Of the box in a new picture at that angle; None for the cut-out as it is."""
 
-    def picture(self, cell: float) -> tuple[Array, Array]:
-        """Its pixels and its box. `cell` is about the size of a window's cells on it."""
-        if self.sides is None:
-            return self.cutout.pixels, self.cutout.box
-        size = np.ceil(self.sides + 2 * (_CONTEXT - 0.5) * cell)
+
+class Pose(NamedTuple):
+    """How to draw an object anew."""
+
+    cutout: Cutout
+    angle: float
+    mirror: bool
+    sides: Array
+    """Of its box then."""
+
+    def positive(self, box_cells: float, weight: float, component: int | None = None) -> Positive:
+        cell = np.sqrt(self.sides.prod() / box_cells)
+        size = np.ceil(self.sides + 2 * (_CONTEXT - 1) * cell)
+        pixels = self.cutout.render(size.astype(int).tolist(), self.angle, 1.0, self.mirror)
         box = np.append(size - self.sides, size + self.sides) / 2
-        return self.cutout.render(size.astype(int).tolist(), self.angle, 1.0, self.mirror), box
+        return Positive(self.cutout, pixels, box, weight, component)
+
+
+def as_it_is(cutout: Cutout, weight: float) -> Positive:
+    return Positive(cutout, cutout.pixels, cutout.box, weight)
 
 
 def plain_hog(image: ImageLike) -> Array:

@@ -17,14 +17,16 @@ from ...runtime import thread_map
 from .alignment import Background, Whitener, align
 from .layout import Layout, Resolution, blank_component, box_in_cells
 from .mixture import CELL, Component, View
-from .objects import Cutout, Positive, plain_hog
+from .objects import Cutout, Pose, as_it_is, plain_hog
 
 _WINDOW = (10, 10, HOG_CHANNELS)
 _DIAGONAL = 10.5  # cells of that window for a box's diagonal, which turning changes little
 _ANGLES = 32
 _SCALES = (0.85, 1.0, 1.18)
 _TURNED = 300  # objects at most
-_PICTURES = 300  # for each component, at least
+_PICTURES = 300  # for each component, at most
+_WARPED = 120  # objects that a first filter learns from
+_LONG = 1.3
 _ASPECT_SPREAD, _BOX_NOISE = 0.25, 0.07  # of logarithms
 
 
@@ -54,30 +56,36 @@ def rotated_layout(
     angles, scales = find_angles(turned, background, rng)
     sides = np.array([cutout.sides for cutout in turned])
     typical = _fit_outline(sides / scales[:, None], angles)
+    # An object points along its length if it is clearly long, otherwise along its axis of symmetry,
+    # and towards the end that most objects have up or to the right.
+    heading = 0 if typical.sides[0] > _LONG * typical.sides[1] else 90
+    angles += 180 * (np.cos(np.radians(angles + heading - 60)).sum() < 0)
     outlines = [_own_outline(typical, *pair) for pair in zip(sides, angles, strict=True)]
     # Upright boxes of turned objects hold background too.
     filled = typical.sides.prod() / typical.box(angles).prod(axis=1).mean()
     area = resolution.box_cells * np.sqrt(filled)
     in_cells = typical._replace(sides=box_in_cells(typical.sides[0] / typical.sides[1], area))
 
-    copies = -(-_PICTURES // len(turned))
-    layout = Layout([], [], [Positive(cutout, 0.5) for cutout in cutouts])
+    copies = max(_PICTURES // len(turned), 1)
+    layout = Layout([], [], [as_it_is(cutout, 0.5) for cutout in cutouts])
     for number, views in enumerate(orbits(rotations)):
-        component = blank_component(in_cells.box(views[0].angle), views)
-        positives = []
-        for copy in range(copies):
-            for i, (cutout, own, outline) in enumerate(zip(turned, angles, outlines, strict=True)):
-                mirror = (copy + i + number) % 2 == 1
-                angle = views[0].angle + rng.uniform(-1, 1) * min(120 / rotations, 10)
-                turn = angle + (own if mirror else -own)
-                positives.append(
-                    Positive(cutout, 1 / copies, number, turn, mirror, outline.box(angle))
-                )
+        reported = [view._replace(angle=(view.angle + heading) % 360) for view in views]
+        component = blank_component(in_cells.box(views[0].angle), reported)
+        poses = []
+        for copy, i in np.ndindex(copies, len(turned)):
+            mirror = (copy + i + number) % 2 == 1
+            angle = views[0].angle + rng.uniform(-1, 1) * min(120 / rotations, 10)
+            turn = angle + float(angles[i] if mirror else -angles[i])
+            poses.append(Pose(turned[i], turn, mirror, outlines[i].box(angle)))
+        area = float(np.prod(component.box))
+        draw = partial(Pose.positive, box_cells=area, weight=1 / copies, component=number)
         layout.components.append(component)
+        layout.positives.extend(thread_map(draw, poses))
         layout.warped.append(
-            np.array(list(thread_map(partial(_warp, component), positives[: len(turned)])))
+            np.array(
+                list(thread_map(partial(_warp, component), poses[: min(len(turned), _WARPED)]))
+            )
         )
-        layout.positives.extend(positives)
     return layout
 
 
@@ -105,24 +113,28 @@ def find_angles(
     whiten = Whitener(background.windows(_WINDOW, 1000, rng))
     diagonals = np.array([np.hypot(*cutout.sides) for cutout in cutouts])
     size = [CELL * (_WINDOW[0] + 2)] * 2
+    y, x = np.indices(_WINDOW[:2]) - (_WINDOW[0] - 1) / 2
+    disc = (np.hypot(y, x) < _WINDOW[0] / 2 + 0.2)[..., None]
 
-    def symmetric_views(i: int) -> Array:
+    def describe(i: int) -> Array:
         windows = np.empty((len(_SCALES), 4, _ANGLES // 4, *_WINDOW), np.float32)
         for s, step in np.ndindex(len(_SCALES), _ANGLES // 4):
             steps = diagonals[i] * _SCALES[s] / _DIAGONAL / CELL
             pixels = cutouts[i].render(size, -360 * step / _ANGLES, steps, mirror=False)
             windows[s, :2, step] = plain_hog(pixels), plain_hog(np.rot90(pixels, -1))
         windows[:, 2:] = flipped(windows[:, :2], Features.HOG, across=True, down=True)
-        white = whiten(windows.reshape(-1, *_WINDOW))
-        return (white + flipped(white, Features.HOG))[:, :, : _WINDOW[1] // 2].reshape(
-            len(white), -1
-        )
+        return whiten(windows.reshape(-1, *_WINDOW)) * disc
 
-    chosen = align(np.array(list(thread_map(symmetric_views, range(len(cutouts))))), rng)
-    scale, step = np.divmod(chosen, _ANGLES)
-    angles = 360 * step / _ANGLES
-    # Of the two ends of the axis, the one that most objects have up is up.
-    angles += 180 * (np.cos(np.radians(angles)).sum() < 0)
+    views = np.empty((len(cutouts), len(_SCALES) * _ANGLES, *_WINDOW), np.float32)
+    for i, own in enumerate(thread_map(describe, range(len(cutouts)))):
+        views[i] = own
+    scale, step = np.divmod(align(views.reshape(*views.shape[:2], -1), rng), _ANGLES)
+
+    def symmetry(turn: int) -> float:
+        mean = views[np.arange(len(views)), scale * _ANGLES + (step + turn) % _ANGLES].mean(axis=0)
+        return float((mean * flipped(mean, Features.HOG)).sum() / (np.square(mean).sum() + 1e-12))
+
+    angles = 360 * (step + max(range(_ANGLES // 2), key=symmetry)) / _ANGLES
     return angles, diagonals * np.take(_SCALES, scale)
 
 
@@ -141,7 +153,7 @@ def _fit_outline(sides: Array, angles: Array) -> Outline:
 
 
 def _own_outline(typical: Outline, sides: Array, angle: float) -> Outline:
-    """One object's. Near a diagonal its box says little of its shape, which is then the typical one."""
+    """One object's. Near a diagonal its box says little of its shape, so the typical one holds."""
     stretch = np.linspace(-1, 1, 21)
     options = typical._replace(sides=typical.sides * np.exp(np.outer(stretch, [0.5, -0.5])))
     ratios = np.log(sides / options.box(angle))
@@ -151,7 +163,6 @@ def _own_outline(typical: Outline, sides: Array, angle: float) -> Outline:
     return typical._replace(sides=options.sides[best] * np.exp(ratios[best].mean()))
 
 
-def _warp(component: Component, positive: Positive) -> Array:
-    assert positive.sides is not None
-    cell = np.sqrt(positive.sides.prod() / np.prod(component.box))
-    return positive.cutout.warped(component.root, positive.angle, cell, positive.mirror)
+def _warp(component: Component, pose: Pose) -> Array:
+    cell = np.sqrt(pose.sides.prod() / np.prod(component.box))
+    return pose.cutout.warped(component.root, pose.angle, cell, pose.mirror)

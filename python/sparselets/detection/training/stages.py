@@ -1,20 +1,22 @@
-"""Trains one class: roots, then colour, mirror images and parts where held-out images favour them."""
+"""Trains one class: roots, then colour, mirror images and parts where they prove useful."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._typing import Array, ImageLike
 from ...boxes import overlaps
 from ...learn.svm import Block, fit_svm
-from ...progress import track
+from ...progress import bar
+from ...text import printable
 from ..annotation import Annotation
-from ..grammar import Grammar
 from ..matching import objects_of
 from .alignment import Background
+from .checkpoints import Trained
 from .examples import LEVELS_PER_OCTAVE, NEGATIVE_BYTES, Negatives, TrainingSet, place_positives
-from .folds import Folds
+from .folds import Folds, UntrainableError
 from .layout import Layout, choose_resolution, upright_layout
 from .mixture import Component, Mixture
 from .objects import Positive, cut_out
@@ -22,20 +24,22 @@ from .regression import Regressor, with_regression
 from .rotation import rotated_layout
 from .validation import LOW_THRESHOLD, HeldOut, calibrate, cross_validate, false_alarms
 
+
+class _Round(NamedTuple):
+    share: float
+    most: int
+
+
 _MOST_OBJECTS = 2000
 _OVERLAP = 0.7  # of a positive's window with its box
-_ROOT_ROUNDS = (40, 120, 400)  # images to mine in each
-_PART_ROUNDS = (60, 120, 300, 600, 4000)
+# Each round mines a share of the images, within limits on their number.
+_ROOT_ROUNDS = (_Round(0.15, 50), _Round(0.3, 150), _Round(1.0, 400))
+_PART_ROUNDS = (_Round(0.1, 80), _Round(0.15, 150), _Round(0.25, 400), _Round(1.0, 4000))
+_LEAST_IMAGES = 20
 _SIZE_ROOM = 1.25  # beyond the sizes that were labelled
 _COLOUR_GAIN, _PART_GAIN = 0.5, 1.0  # points of held-out precision
 _PART_OBJECTS = 40  # fewer cannot train parts
 _GOOD_ENOUGH = 95.0  # precision that parts could hardly raise
-
-
-@dataclass(frozen=True)
-class Trained:
-    grammar: Grammar
-    held_out: HeldOut
 
 
 @dataclass(frozen=True)
@@ -122,22 +126,27 @@ class ClassTrainer:
         return replace(component, weights=weights, bias=bias)
 
     def _latent(
-        self, mixture: Mixture, positives: Sequence[Positive], rounds: Sequence[int]
+        self, mixture: Mixture, positives: Sequence[Positive], rounds: Sequence[_Round]
     ) -> tuple[Mixture, TrainingSet]:
         """Alternates placing the objects with mining negatives and refitting."""
         capacity = NEGATIVE_BYTES // len(mixture.components)
         negatives = [Negatives(component, capacity) for component in mixture.components]
         data = TrainingSet(self.images, self.truths, self.folds, self.min_size, [], negatives)
-        for count in track(rounds, f"Training the {'parts' if mixture.has_parts else 'roots'}"):
-            data.positives = place_positives(mixture, positives, self.folds, _OVERLAP)
-            if not any(len(placed.folds) for placed in data.positives):
-                raise ValueError("its boxes are too small or too thin to hold a window")
-            mixture = data.mine(mixture, self._next_images(count))
+        stage = "parts" if mixture.has_parts else "roots"
+        for number, plan in enumerate(rounds, 1):
+            numbers = self._next_images(plan)
+            title = f"{printable(self.name)}: {stage}, round {number} of {len(rounds)}"
+            with bar(title, len(positives) + len(numbers)) as advance:
+                data.positives = place_positives(mixture, positives, self.folds, _OVERLAP, advance)
+                if not any(len(placed.folds) for placed in data.positives):
+                    raise UntrainableError("its boxes are too small or too thin to hold a window")
+                mixture = data.mine(mixture, numbers, advance)
         return mixture, data
 
-    def _next_images(self, count: int) -> list[int]:
+    def _next_images(self, plan: _Round) -> list[int]:
         """Each round goes on through the images where the last one stopped."""
-        count = min(count, len(self.images))
+        wanted = np.clip(round(plan.share * len(self.images)), _LEAST_IMAGES, plan.most)
+        count = min(int(wanted), len(self.images))
         self._mined += count
         return self._order.take(range(self._mined - count, self._mined), mode="wrap").tolist()
 
@@ -145,7 +154,8 @@ class ClassTrainer:
         self, data: TrainingSet, mixtures: Sequence[Mixture], positives: Sequence[Positive]
     ) -> list[_Candidate]:
         # Regression must learn from windows as loose as the detections that it will meet.
-        loose = place_positives(mixtures[0], positives, self.folds, 0.5)
+        with bar(f"{printable(self.name)}: boxes", len(positives)) as advance:
+            loose = place_positives(mixtures[0], positives, self.folds, 0.5, advance)
         pairs = zip(mixtures[0].components, loose, strict=True)
         regressors = [Regressor(c, placed, all(m.colour for m in mixtures)) for c, placed in pairs]
         tuned = [h.tuned(self.max_size) for h in cross_validate(data, mixtures, regressors)]
@@ -156,14 +166,16 @@ class ClassTrainer:
 
     def _confuses_classes(self, held_out: HeldOut) -> bool:
         matches = held_out.matches()
-        confused = 0
-        for image, box in false_alarms(matches):
-            others = self.annotations[image].boxes[~self.annotations[image].is_class(self.name)]
-            confused += (overlaps(box[None], others) >= 0.5).any()
-        return confused > 0.2 * matches.objects
+        confused = [
+            (overlaps(box[None], truth.boxes[~truth.is_class(self.name)]) >= 0.5).any()
+            for image, box in false_alarms(matches)
+            for truth in [self.annotations[image]]
+        ]
+        return int(np.count_nonzero(confused)) > 0.2 * matches.objects
 
     def _finish(self, best: _Candidate) -> Trained:
-        thresholds = calibrate(best.held_out.matches())
+        matches = best.held_out.matches()
+        thresholds = calibrate(matches)
         grammar = best.mixture.grammar(
             self.name,
             LEVELS_PER_OCTAVE,
@@ -175,4 +187,7 @@ class ClassTrainer:
             min_size=self.min_size,
             max_size=best.held_out.max_size,
         )
-        return Trained(grammar, best.held_out)
+        judged = [self.folds.is_tried(i, truth.boxes) for i, truth in enumerate(self.truths)]
+        return Trained(
+            grammar, matches.images, matches.boxes, matches.scores, np.concatenate(judged)
+        )

@@ -45,7 +45,7 @@ class Found(NamedTuple):
 
 @dataclass(frozen=True)
 class HeldOut:
-    """For each image: detections by a model that did not learn from it, and the objects that count."""
+    """For each image: detections by a model that did not learn from it, and the objects."""
 
     found: list[Found]
     truths: list[Annotation]
@@ -95,8 +95,7 @@ def cross_validate(
                 order = np.argsort(-scores, kind="stable")
                 own[number] = Found(boxes[order], scores[order])
     truths = [
-        t[np.isin(data.folds.of(i, t.boxes), data.folds.tried)] if len(t) else t
-        for i, t in enumerate(data.truths)
+        t[data.folds.is_tried(i, t.boxes)] if len(t) else t for i, t in enumerate(data.truths)
     ]
     return [HeldOut(own, truths) for own in found]
 

@@ -1,0 +1,55 @@
+"""train: a detector from a data set of boxes."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..detection.evaluation import Evaluation
+from ..io.datasets import read_training_set
+from ..text import printable
+from .common import OUTPUT, json_option, report
+from .evaluate import save_pictures
+from .models import output_option, seed_option
+
+
+@click.command()
+@click.argument("dataset", type=click.Path(exists=True, path_type=Path))
+@output_option
+@click.option("--split", help="The split to learn from; by default the training split.")
+@click.option("--classes", metavar="NAME,...", help="Train only these; by default all.")
+@click.option("--rotations", default=1, help="Angles to look at: 16 finds objects at any angle.")
+@click.option("--curves", type=OUTPUT, help="Save a plot of held-out precision against recall.")
+@click.option("--mistakes", type=OUTPUT, help="Save a picture of the worst held-out mistakes.")
+@seed_option
+@json_option
+def train(
+    dataset: Path,
+    output: Path,
+    split: str | None,
+    classes: str | None,
+    curves: Path | None,
+    mistakes: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Train a detector on boxes in the format of VOC, COCO, YOLO or imglab.
+
+    A killed run keeps its finished classes in OUTPUT.progress, and resumes when repeated.
+    """
+    from ..detection.training.checkpoints import remove_checkpoints
+    from ..detection.training.trainer import train
+
+    images, annotations = read_training_set(dataset, split)
+    names = None if classes is None else [name for name in classes.split(",") if name.strip()]
+    progress = output.with_name(f"{output.name}.progress")
+    reports: list[Evaluation] = []
+    detector = train(
+        images, annotations, classes=names, checkpoints=progress, report=reports.append, **options
+    )
+    detector.save(output)
+    remove_checkpoints(progress)
+    (held_out,) = reports
+    text = f"{printable(repr(detector))}\nOn objects held out from training:\n{held_out}"
+    report(as_json, held_out.to_dict() | {"classes": detector.classes}, text)
+    save_pictures(held_out, curves, mistakes)
