@@ -39,7 +39,7 @@ _LEAST_IMAGES = 20
 _SIZE_ROOM = 1.25  # beyond the sizes that were labelled
 _COLOUR_GAIN, _PART_GAIN = 0.5, 1.0  # points of held-out precision
 _PART_OBJECTS = 40  # fewer cannot train parts
-_GOOD_ENOUGH = 95.0  # precision that parts could hardly raise
+_GOOD_ENOUGH = 92.0  # precision that parts could hardly raise
 
 
 @dataclass(frozen=True)
