@@ -124,7 +124,7 @@ def test_errors_are_one_line_and_lose_nothing(tmp_path, run, model):
 
 def test_compress_compare_and_info(tmp_path, run, model):
     folder, fast = photographs(tmp_path / "in", 4), tmp_path / "fast.npz"
-    assert "faster" in run("compress", model, "--images", folder, "-o", fast).stderr
+    assert "too few" in run("compress", model, "--images", folder, "-o", fast).stderr
     run("compress", model, "--images", folder, "-o", fast, "--atoms", 6, "--sparsity", 0.5)
     facts = json.loads(run("info", fast, "--json").stdout)
     assert (facts["classes"], facts["rescores"], facts["banks"][0]["atoms"]) == (["blob"], True, 6)

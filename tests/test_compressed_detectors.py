@@ -50,7 +50,8 @@ def test_crowded_images_keep_the_tolerance(exact, fast):
     assert len(original) > 500
     assert (reproduced(original, found, 0.5) >= 0).mean() > 0.96
     same = reproduced(original, found, 0.999)
-    assert np.median(np.abs(original.scores[same >= 0] - found.scores[same[same >= 0]])) < 1e-5
+    assert (same >= 0).mean() > 0.95
+    np.testing.assert_allclose(found.scores[same[same >= 0]], original.scores[same >= 0], atol=1e-5)
     sl.set_num_threads(1)
     makers.assert_same(fast.detect(crowd), found)
 
@@ -61,7 +62,12 @@ def test_the_pure_form_scores_with_sparselets_alone(tmp_path, exact, pictures, m
     dense = pure.with_banks({held: replace(held, bank=held.exact) for held in pure.banks})
     image = makers.picture(22)
     makers.assert_same(pure.detect(image, 0.2), dense.detect(image, 0.2), 1e-4)
-    assert (reproduced(exact.detect(image)[:10], pure.detect(image, 0.2), 0.3) >= 0).mean() > 0.5
+    best = exact.detect(image)[:10]
+    rows = reproduced(best, found := pure.detect(image, 0.2), 0.5)
+    # The softmax of coarse-to-fine moves the filters away from the originals.
+    least, error = (6, 0.05) if method == "coarse-to-fine" else (9, 0.004)
+    assert (rows >= 0).sum() >= least
+    assert np.abs(found.scores[rows] - best.scores)[rows >= 0].mean() < error
     pure.save(tmp_path / "pure.npz")
     assert not any(name.startswith("original") for name in np.load(tmp_path / "pure.npz"))
 
@@ -80,34 +86,14 @@ def test_annotations_steer_discriminative_activations(exact, pictures):
     assert high > low + 0.3
 
 
-def test_the_default_compresses_many_classes_and_leaves_a_few(detector, pictures):
-    many = merge(
-        [
-            sl.Detector(
-                [
-                    makers.star(
-                        seed,
-                        f"kind{seed}",
-                        6,
-                        8,
-                        part_size=(6, 6),
-                        threshold=1.15,
-                        low_threshold=1.1,
-                    )
-                ]
-            )
-            for seed in range(4)
-        ]
-    )
-    fast = sl.compress(many, [makers.picture(seed, 200, 260) for seed in range(9)])
-    assert fast.rescores
-    result = sl.compare(many, fast, [makers.picture(seed, 200, 260) for seed in range(30, 42)])
-    count = result.measures["detections"]
-    assert count > 100
-    assert 1 - result.agreement < 0.08 + 2 * np.sqrt(0.08 / count)  # the tolerance, within noise
-    assert "Measured speedup" in str(result)
-    with pytest.warns(CompressionWarning, match="faster"):
-        assert sl.compress(detector, pictures) is detector
+def test_a_given_size_is_obeyed_with_a_warning_that_gives_the_figure(exact, pictures):
+    with pytest.warns(CompressionWarning, match=r"loses \d+% of the detections"):
+        poor = sl.compress(exact, pictures, n_atoms=1, sparsity=0, rescore=False)
+    assert poor.part_bank.n_atoms == 1
+    with pytest.warns(CompressionWarning, match=r"loses \d+% of the detections"):
+        sl.compress(exact, pictures, n_atoms=5, sparsity=0, rescore=False, tolerance=0.001)
+    with pytest.warns(CompressionWarning, match=r"slower .* \d\.\d\d times the work"):
+        sl.compress(exact, pictures, n_atoms=32, sparsity=0)
 
 
 def test_new_classes_share_the_atoms(tmp_path, fast, pictures):

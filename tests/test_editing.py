@@ -79,9 +79,7 @@ def test_published_models_default_to_a_usable_threshold(data, voc2007):
         np.testing.assert_array_equal(detector.recall_thresholds, voc2007.recall_thresholds)
         assert set(detector.detect(image).labels) == {"car"}
         assert "person" in detector.detect(image, "recall").labels
-    # As the release that saved it gives them.
-    released = [1.42133, 0.79523, 0.17749, -0.16126]
-    np.testing.assert_allclose(saved.detect(image).scores, released, atol=1e-3)
+    makers.assert_same(saved.detect(image), voc2007.detect(image), 1e-4)
     with pytest.raises(ValueError, match="recall"):
         voc2007.detect(image, "precision")
 

@@ -1,6 +1,8 @@
 #include "convert.hpp"
+#include "detection/cost.hpp"
 #include "detection/detect.hpp"
 #include "detection/read.hpp"
+#include "detection/survey.hpp"
 #include "support/migrate.hpp"
 
 namespace sparselets::python {
@@ -72,6 +74,25 @@ py::dict search(const Plan& plan, const py::array& image, const DetectOptions& o
                                          "rescored"_a = p.rescored, "responses"_a = p.responses));
 }
 
+py::dict survey_image(const Plan& plan, const py::array& image,
+                      const DetectOptions& options, int spacing) {
+  require(spacing >= 0, "a spacing cannot be negative, got ", spacing);
+  const ImageView view = image_view(image);
+  const Survey s = without_gil([&] {
+    DetectProfile unused;
+    return survey(plan, view, options, detect(plan, view, options, unused), spacing);
+  });
+  const auto by_point = [&](const std::vector<float>& values) {
+    return py::array_t<float>({py::ssize_t(s.positions.size()), py::ssize_t{s.points}}, values.data());
+  };
+  return py::dict("classes"_a = column(s.positions, &SurveyedPosition::model),
+                  "components"_a = column(s.positions, &SurveyedPosition::component),
+                  "scores"_a = column(s.positions, &SurveyedPosition::score),
+                  "biases"_a = column(s.positions, &SurveyedPosition::bias),
+                  "estimates"_a = by_point(s.estimates), "screened"_a = by_point(s.screened),
+                  "cells"_a = column(s.cells, [](double cells) { return cells; }));
+}
+
 void bind_options(py::module_& module) {
   const DetectOptions defaults;
   module.attr("PYRAMID_BYTES") = defaults.pyramid_bytes;
@@ -104,18 +125,19 @@ void bind_detector(py::module_& module) {
              [](const py::dict& arrays) { return copy_arrays(migrate(borrow_arrays(arrays))); });
 
   const auto make_bank = [](int role, int features, const Bank& bank, const Bank* original,
-                            std::vector<float> errors) {
+                            const std::optional<py::dict>& atoms, std::vector<float> errors) {
     require(role >= 0 && role <= int(Role::kRegressor) && features >= 0 &&
                 features <= int(FeatureKind::kDlibHog),
             "a bank's role or kind of features is unknown");
-    std::optional<DetectorBank::Original> exact;
-    if (original) exact = {*original, std::move(errors)};
+    DetectorBank::Approximation approximation{{}, {}, std::move(errors)};
+    if (original) approximation.original = *original;
+    if (atoms) approximation.atoms = std::make_shared<NestedAtoms>(borrow_arrays(*atoms), "");
     return without_gil([&] {
-      return std::make_shared<DetectorBank>(Role(role), FeatureKind(features), bank, exact);
+      return std::make_shared<DetectorBank>(Role(role), FeatureKind(features), bank, approximation);
     });
   };
   py::class_<DetectorBank, std::shared_ptr<DetectorBank>>(module, "DetectorBank")
-      .def(py::init(make_bank), "role"_a, "features"_a, "bank"_a, "original"_a, "errors"_a);
+      .def(py::init(make_bank), "role"_a, "features"_a, "bank"_a, "original"_a, "atoms"_a, "errors"_a);
 
   const auto make_plan = [](const py::dict& tables,
                             const std::vector<std::shared_ptr<DetectorBank>>& shared) {
@@ -125,7 +147,11 @@ void bind_detector(py::module_& module) {
   };
   py::class_<Plan>(module, "Plan")
       .def(py::init(make_plan), "tables"_a, "banks"_a)
-      .def("search", search, "image"_a, "options"_a);
+      .def("search", search, "image"_a, "options"_a)
+      .def("survey", survey_image, "image"_a, "options"_a, "spacing"_a)
+      .def("cost", search_cost, "thresholds"_a);
+  module.def("response_cost", response_cost, "numbers"_a);
+  module.attr("DENSITIES") = py::tuple(py::cast(kDensities));
 }
 
 }  // namespace sparselets::python

@@ -58,7 +58,7 @@ std::optional<Detection> describe(const Candidate& c, Parser& parser, TileRespon
     if (!(width(d.box) > 0 && height(d.box) > 0)) return {};
   }
   d.score = c.score;
-  d.proposal = s.plan.classes[c.model].mode == Mode::kProposed ? c.proposal : c.score;
+  d.proposal = s.plan.classes[c.model].mode == Mode::kRounded ? c.score : c.proposal;
   d.model = c.model;
   d.component = c.rule - g.symbols[model.start].first_rule;
   d.angle = g.rules[c.rule].angle;

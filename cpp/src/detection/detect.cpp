@@ -106,9 +106,7 @@ std::vector<bool> lay_tiles(Search& s) {
 std::vector<Candidate> propose_all(Search& s, DetectProfile& profile) {
   if (s.tiles.empty()) return {};
   std::vector<double> costs;
-  for (const Tile& tile : s.tiles) {
-    costs.push_back(double((tile.rect & s.pyramid->extent(tile.level).grown(3, 3)).area()) + 1);
-  }
+  for (const Tile& tile : s.tiles) costs.push_back(s.cells(tile));
   const auto jobs = share_out(costs, kJobCells);
   const double largest = std::max(kJobCells, *std::max_element(costs.begin(), costs.end()));
   std::mutex mutex;
@@ -121,6 +119,9 @@ std::vector<Candidate> propose_all(Search& s, DetectProfile& profile) {
     profile.roots += own.roots;
     profile.parts += own.parts;
     profile.deformation += own.deformation;
+    profile.selection += own.selection;
+    profile.responses += own.responses;
+    profile.candidates += own.candidates;
     for (const std::size_t tile : jobs[job]) total += s.tiles[tile].candidates.size();
     require(total <= kMaxCandidates, "more than ", kMaxCandidates,
             " positions pass the threshold; raise it or set min_size");
@@ -138,13 +139,9 @@ std::vector<Candidate> propose_all(Search& s, DetectProfile& profile) {
 
 }  // namespace
 
-std::vector<Detection> detect(const Plan& plan, const ImageView& image,
-                              const DetectOptions& options, DetectProfile& profile) {
+void for_each_search(const Plan& plan, const ImageView& image, const DetectOptions& options,
+                     DetectProfile& profile, const std::function<void(Search&)>& work) {
   check_options(plan, options);
-  for (const auto& bank : plan.banks) {
-    if (bank->role != Role::kRegressor) bank->scanner().prepare(plan.arithmetic);
-  }
-  std::vector<Detection> found;
   for (const Group& group : group_classes(plan, options)) {
     Stopwatch watch;
     Search search{plan, options, image, group.models,
@@ -157,14 +154,26 @@ std::vector<Detection> detect(const Plan& plan, const ImageView& image,
     Buffer<>& features = zoom * zoom * image.rows * image.cols <= kKeptPixels ? kept : own;
     search.pyramid->compute(lay_tiles(search), options.pyramid_bytes, features);
     profile.pyramid += watch.lap();
+    work(search);
+  }
+}
+
+std::vector<Detection> detect(const Plan& plan, const ImageView& image,
+                              const DetectOptions& options, DetectProfile& profile) {
+  // A bank with nested atoms may never be scanned, so it is left to prepare itself.
+  for (const auto& bank : plan.banks) {
+    if (bank->role != Role::kRegressor && !bank->atoms) bank->scanner().prepare(plan.arithmetic);
+  }
+  std::vector<Detection> found;
+  for_each_search(plan, image, options, profile, [&](Search& search) {
     std::vector<Candidate> candidates = propose_all(search, profile);
-    watch.lap();
+    Stopwatch watch;
     for (Detection& d : select(search, std::move(candidates), profile)) {
       d.box = search.pyramid->reported(d.box);
       found.push_back(std::move(d));
     }
     profile.selection += watch.lap();
-  }
+  });
   std::stable_sort(found.begin(), found.end(), [](auto& a, auto& b) {
     return a.score != b.score ? a.score > b.score : a.model < b.model;
   });

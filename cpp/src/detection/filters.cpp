@@ -36,8 +36,10 @@ void summarise(const BankShape& shape, const FeatureSpec& spec, float* sums, Pre
 }  // namespace
 
 DetectorBank::DetectorBank(Role role, FeatureKind features, Bank bank,
-                           const std::optional<Original>& original)
-    : role(role), features(features), proposes(original), bank_(std::move(bank)) {
+                           const Approximation& approximation)
+    : role(role), features(features), proposes(approximation.original), atoms(approximation.atoms), bank_(std::move(bank)) {
+  const std::optional<Bank>& original = approximation.original;
+  const std::vector<float>& errors = approximation.errors;
   const FeatureSpec& spec = feature_spec(features);
   const BankShape s = bank_.shape();
   const std::ptrdiff_t size = scanner().filter_size();
@@ -46,12 +48,15 @@ DetectorBank::DetectorBank(Role role, FeatureKind features, Bank bank,
   require(4.0 * s.count * double(size) <= double(kMaxModelBytes), "the model's filters pass ",
           kMaxModelBytes >> 30, " GiB");
   if (original) {
-    const BankShape o = original->bank.shape();
+    const BankShape o = original->shape();
     require(o.count == s.count && o.rows == s.rows && o.cols == s.cols &&
-                o.channels == s.channels && original->errors.size() == std::size_t(s.count),
+                o.channels == s.channels,
             "the original filters differ in shape from the compressed ones");
-    require_finite(original->errors.data(), s.count, "the filters' errors");
   }
+  require(!(original && atoms), "a bank has both original filters and nested atoms");
+  require(errors.size() == std::size_t(original || atoms ? s.count : 0),
+          "the filters and their errors differ in shape");
+  require_finite(errors.data(), errors.size(), "the filters' errors");
 
   const std::ptrdiff_t sums_size = (s.rows + 1) * (s.cols + 1);
   float* weights = weights_.reserve(s.count * size);
@@ -65,12 +70,12 @@ DetectorBank::DetectorBank(Role role, FeatureKind features, Bank bank,
     for (std::ptrdiff_t at = 0; at < size; at += s.channels) {
       f.on_padding += response_to_padding(weights + at, spec);
     }
-    if (original) {
-      f.bias = original->bank.scanner().filter(i, weights);
-      f.error = std::abs(original->errors[i]);
-    }
+    if (original) f.bias = original->scanner().filter(i, weights);
     summarise(s, spec, sums, f);
-    if (original && role == Role::kPart) f.bytes = ByteFilter(weights, s.rows, s.cols, spec);
+    if (errors.empty()) continue;
+    f.error = std::abs(errors[i]);
+    if (role == Role::kPart) f.bytes = ByteFilter(weights, s.rows, s.cols, spec);
+    if (atoms) f.blocks = atoms->encode(weights, f.row_stride, f.support_rows, f.support_cols, spec);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "banks/scanner.hpp"
+#include "detection/atoms.hpp"
 #include "detection/bytes.hpp"
 #include "features/spec.hpp"
 #include "support/buffer.hpp"
@@ -33,19 +34,21 @@ struct PreparedFilter {
 
   float on_padding = 0;  // the scanned bank's response to nothing but padding
   float span = 0;        // no two responses differ by more
-  float error = 0;       // standard deviation of the scanned bank's responses from the original's
+  float error = 0;       // standard deviation of what sparselets or all nested atoms miss
   ByteFilter bytes;      // of a part that is screened
+  std::vector<CodedBlock> blocks;  // if the bank has nested atoms
 };
 
 class DetectorBank {
  public:
-  // The filters that a bank only proposes for, and one error for each.
-  struct Original {
-    Bank bank;
+  // What compression adds to a bank, if anything: one of the first two, and each filter's error.
+  struct Approximation {
+    std::optional<Bank> original;              // the filters that the bank only proposes for
+    std::shared_ptr<const NestedAtoms> atoms;  // that estimate the bank's own responses
     std::vector<float> errors;
   };
 
-  DetectorBank(Role role, FeatureKind features, Bank bank, const std::optional<Original>& original);
+  DetectorBank(Role role, FeatureKind features, Bank bank, const Approximation& approximation);
 
   const Scanner& scanner() const { return bank_.scanner(); }
   const PreparedFilter& filter(int index) const { return filters_[index]; }
@@ -53,6 +56,7 @@ class DetectorBank {
   const Role role;
   const FeatureKind features;
   const bool proposes;
+  const std::shared_ptr<const NestedAtoms> atoms;
 
  private:
   Bank bank_;

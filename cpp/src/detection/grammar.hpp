@@ -17,6 +17,8 @@ inline constexpr int kMaxDepth = 2;    // octaves between a start symbol and its
 inline constexpr int kMaxReach = 256;  // cells that a part may move
 inline constexpr int kUnbounded = -1;  // as a reach: only the responses bound the moves
 
+inline constexpr std::array<double, 8> kDensities = {3, 1, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001};
+
 // A term that depends on which of a class's octaves a level is in: first, second or later.
 using OctaveBias = std::array<double, 3>;
 
@@ -102,6 +104,35 @@ struct Rescoring {
   double promising = 0, near_allowance = 0, suspicious = 0, least_shortfall = 0;
 };
 
+// One way to estimate a star model's scores on nested atoms, and what its estimates are worth.
+struct OperatingPoint {
+  int part_atoms = 0, root_atoms = 0;  // how many of the first are used
+  int stride_y = 1, stride_x = 1;      // between the responses of a part
+
+  // Estimates leave out moves that are longer, or cost more deviations of the part's responses.
+  int reach = 0;
+  double span = 0;
+
+  // Apart from its rule's biases, a score seldom exceeds gain * estimate + its component's offset.
+  double gain = 1;
+  std::vector<double> offsets;
+
+  // Weak detections matter less, so bounds are lowered: by all of `relief` at thresholds up to
+  // `weak`, and by none of it from `strong`.
+  double relief = 0, weak = 0, strong = 0;
+  double relief_at(double threshold) const {
+    if (threshold >= strong) return 0;
+    return threshold <= weak ? relief : relief * (strong - threshold) / (strong - weak);
+  }
+
+  // The screen tries the moves within `radius` of the estimate's, and seldom misses more.
+  int radius = 1;
+  double allowance = 0;
+
+  // The thresholds at which there are kDensities candidates for each cell of a level.
+  std::array<double, kDensities.size()> thresholds = {};
+};
+
 // A detection's probability is the logistic function of slope * score + offset.
 struct Calibration {
   double slope = 0;  // 0 where there is none
@@ -119,6 +150,7 @@ struct ClassModel {
   Suppression suppression;
   Calibration calibration;
   Rescoring rescoring;
+  std::vector<OperatingPoint> points;  // roughest first
 
   int first_level() const { return pyramid.extra_octave ? -pyramid.levels_per_octave : 0; }
   int first_start_level() const { return first_level() + first_octave * pyramid.levels_per_octave; }

@@ -8,8 +8,8 @@ namespace sparselets::detail {
 // Costs are convex, so the affordable moves form runs around the cheapest one.
 Scored ExactMoves::best_move(const MoveQuery& q) {
   const Edge& e = q.edge;
-  const int cy = q.cheapest_y;
-  const int cx = q.cheapest_x;
+  const int cy = q.first_y;
+  const int cx = q.first_x;
   Scored best{kNoScore, cy, cx};
   float values[2 * kMaxReach + 1];
   const auto visit = [&](int y, int x0, int x1) {

@@ -26,11 +26,10 @@ struct Scored {
 
 struct MoveQuery {
   const Edge& edge;
-  const ClassModel& model;
   int depth;
   int anchor_y, anchor_x;
   Rect places;                 // that the filter may take; not empty
-  int cheapest_y, cheapest_x;  // of those
+  int first_y, first_x;  // to try, of those; for the parser, the cheapest
 };
 
 // A source of responses, exact or estimated, for the parser.

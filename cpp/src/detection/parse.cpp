@@ -69,7 +69,7 @@ Scored Parser::move(int edge, int depth, int y, int x) {
   const FilterSlot& f = g_.filters[e.target];
   const Rect places = reachable & model.fitting(extent, f.rows, f.cols);
   if (places.empty()) return {kNoScore, ay, ax};
-  return source_.best_move({e, model, below, ay, ax, places,
+  return source_.best_move({e, below, ay, ax, places,
                             std::clamp(ay - moves.y.cheapest, places.y0, places.y1 - 1),
                             std::clamp(ax - moves.x.cheapest, places.x0, places.x1 - 1)});
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "detection/cost.hpp"
 #include "support/check.hpp"
 
 namespace sparselets::detail {
@@ -154,6 +155,10 @@ Plan::Plan(Grammar model, DetectorBanks filter_banks)
   double maps = 0;
   for (const ClassModel& m : grammar.models) classes.push_back(plan_class(*this, m, maps));
   plan_precision(*this);
+  for (std::size_t i = 0; i < classes.size(); ++i) {
+    classes[i].points = plan_points(grammar, banks, int(i), sources);
+    classes[i].costs = class_costs(*this, int(i));
+  }
 }
 
 }  // namespace sparselets::detail

@@ -3,6 +3,7 @@
 
 #include "detection/filters.hpp"
 #include "detection/grammar.hpp"
+#include "detection/points.hpp"
 
 namespace sparselets::detail {
 
@@ -45,12 +46,20 @@ struct Use {
   int symbol, depth;
 };
 
+// The work that a class does not share: cost.hpp.
+struct ClassCosts {
+  double scan = 0;
+  std::vector<double> estimates, candidates;  // by point; the second is of one candidate
+};
+
 struct ClassPlan {
   Mode mode = Mode::kExact;
   double margin = 0;  // by which the scan may under-score a detection, rounding included
   int min_rows = kMaxFilterSide, min_cols = kMaxFilterSide;  // of its filters
   int depth = 0;          // octaves between the start symbol and the finest filter
   std::vector<Use> uses;  // parents before children
+  std::vector<PointPlan> points;  // none unless it is a star model, all on nested atoms
+  ClassCosts costs;
 };
 
 struct Plan {
@@ -70,6 +79,7 @@ struct Plan {
   std::vector<EdgePlan> edges;
   std::vector<FilterPlan> filters;
   std::vector<BankPlan> scans;  // by bank
+  std::vector<AtomSource> sources;
 };
 
 }  // namespace sparselets::detail

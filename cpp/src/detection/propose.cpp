@@ -9,6 +9,7 @@
 
 #include "banks/scanner.hpp"
 #include "detection/deform.hpp"
+#include "detection/shortlist.hpp"
 #include "support/parallel.hpp"
 #include "support/stopwatch.hpp"
 
@@ -64,7 +65,6 @@ class Proposer {
     return proposes(node.model) ? std::min(moves.reach, likely) : moves.reach;
   }
   void link(int node, int edge, const Rect& read);
-  Rect rule_rect(const Node& node, const Rule& rule) const;
   int child_node(int parent, const Edge& e) const;
   template <class T>
   void add_filter(const Link& link, const T* responses, float unit, const Rect& stored);
@@ -81,22 +81,6 @@ class Proposer {
   std::size_t floats_ = 0;          // of all maps
   std::ptrdiff_t base_offset_ = 0;  // from a map to its copy before the parts were added
 };
-
-// The needed positions at which every child's anchor has a score.
-Rect Proposer::rule_rect(const Node& node, const Rule& rule) const {
-  const ClassModel& m = g_.models[node.model];
-  Rect rect = node.needed;
-  for (int i = rule.first_edge; i < rule.last_edge && !rect.empty(); ++i) {
-    const Edge& e = g_.edges[i];
-    const int level = child_level(node, e);
-    if (level < m.first_level()) return {};
-    const Rect extent = s_.pyramid->extent(level);
-    const FilterSlot* f = e.to_filter && e.rigid() ? &g_.filters[e.target] : nullptr;
-    rect = rect &
-           e.parents(f ? m.fitting(extent, f->rows, f->cols) : plan_.domain(node.model, extent));
-  }
-  return rect.empty() ? Rect{} : rect;
-}
 
 int Proposer::child_node(int parent, const Edge& e) const {
   int child = parent + 1;
@@ -134,7 +118,7 @@ void Proposer::plan(int tile, int model) {
     Rect covered;
     for (int r = g_.symbols[node.symbol].first_rule; r < g_.symbols[node.symbol].last_rule; ++r) {
       const Rule& rule = g_.rules[r];
-      const Rect rect = rule_rect(node, rule);
+      const Rect rect = s_.positions(node.model, rule, node.level, node.needed);
       double bias = rect.empty() ? 0 : m.bias(rule.bias, node.level);
       for (int i = rule.first_edge; i < rule.last_edge && !rect.empty(); ++i) {
         const Edge& e = g_.edges[i];
@@ -240,7 +224,7 @@ void Proposer::scan(int bank) {
 }
 
 void Proposer::keep_bases() {
-  if (base_offset_) std::copy_n(maps_[0].data, floats_, maps_[0].data + base_offset_);
+  if (base_offset_ && floats_) std::copy_n(maps_[0].data, floats_, maps_[0].data + base_offset_);
 }
 
 void Proposer::collect(const Node& node) {
@@ -255,6 +239,7 @@ void Proposer::collect(const Node& node) {
                               : mode == Mode::kRounded ? Certainty::kScreened
                                                        : Certainty::kFinal;
   const auto threshold = float(std::clamp(s_.threshold(node.model) - margin, -3e38, 3e38));
+  const double doubted = std::max(s_.threshold(node.model), g_.thresholds[node.model]);
   std::vector<int> hits(node.needed.cols() + 1);
   for (int y = node.needed.y0; y < node.needed.y1; ++y) {
     const std::size_t row = found.size();
@@ -269,7 +254,8 @@ void Proposer::collect(const Node& node) {
         if (s_.constrained() &&
             !s_.obeys(node.model, g_.rules[symbol.first_rule + r], node.level, y, x))
           continue;
-        found.push_back({*score + float(margin), *score, score[base_offset_], node.model,
+        const double most = mode == Mode::kProposed ? hopeful(*score + margin, doubted) : *score + float(margin);
+        found.push_back({float(most), *score, score[base_offset_], node.model,
                          symbol.first_rule + r, node.tile, y, x, certainty});
       }
     }
@@ -317,6 +303,16 @@ void Proposer::resolve() {
   }
 }
 
+void put_in_order(std::vector<Candidate>& candidates) {
+  const auto before = [](const Candidate& a, const Candidate& b) {
+    return std::tie(a.model, a.y, a.x, a.rule) < std::tie(b.model, b.y, b.x, b.rule);
+  };
+  if (!std::is_sorted(candidates.begin(), candidates.end(), before)) {
+    std::sort(candidates.begin(), candidates.end(), before);
+  }
+  candidates.shrink_to_fit();
+}
+
 }  // namespace
 
 void propose(Search& search, const std::vector<std::size_t>& tiles, DetectProfile& profile) {
@@ -325,9 +321,10 @@ void propose(Search& search, const std::vector<std::size_t>& tiles, DetectProfil
   for (const std::size_t index : tiles) {
     Tile& tile = search.tiles[index];
     tile.peaks.assign(search.plan.filters.size() * (kMaxDepth + 1), -kLowest);
-    for (const int model : search.models) {
-      if (search.scans(model, tile.level)) proposer.plan(int(index), model);
-    }
+    const std::vector<int> left = shortlist(search, int(index), profile);
+    watch.lap();
+    for (const int model : left) proposer.plan(int(index), model);
+    profile.deformation += watch.lap();
   }
   proposer.allocate();
   profile.deformation += watch.lap();
@@ -343,7 +340,7 @@ void propose(Search& search, const std::vector<std::size_t>& tiles, DetectProfil
   scan_banks(false);
   watch.lap();
   proposer.resolve();
-  for (const std::size_t index : tiles) search.tiles[index].candidates.shrink_to_fit();
+  for (const std::size_t index : tiles) put_in_order(search.tiles[index].candidates);
   profile.deformation += watch.lap();
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 constexpr int kMaxOffset = 256;  // cells: anchors, windows and padding
 constexpr int kMaxBoundedReach = 16;
-constexpr int kMaxNesting = 16, kMaxParts = 4096;
+constexpr int kMaxNesting = 16, kMaxParts = 4096, kMaxPoints = 16;
 
 template <class T>
 T within(T value, T low, T high, const std::string& what) {
@@ -262,6 +262,54 @@ void read_classes(const Arrays& arrays, const DetectorBanks& banks, Grammar& g) 
   require(own.last_symbol == symbols, "some of the model's rules belong to no class");
 }
 
+OperatingPoint read_point(Columns& table, int i) {
+  OperatingPoint p;
+  p.part_atoms = table.integer("part_atoms", i, 1, kMaxAtoms);
+  p.root_atoms = table.integer("root_atoms", i, 1, kMaxAtoms);
+  p.stride_y = table.integer("stride_y", i, 1, 2);
+  p.stride_x = table.integer("stride_x", i, 1, 2);
+  p.reach = table.integer("reach", i, 1, kMaxBoundedReach);
+  p.span = table.real("span", i, 0);
+  p.gain = table.real("gain", i, 1 / kMaxMagnitude);
+  p.relief = table.real("relief", i, 0);
+  p.weak = table.real("weak", i);
+  p.strong = table.real("strong", i, p.weak);
+  p.radius = table.integer("radius", i, 1, kDiscSide / 2);
+  p.allowance = table.real("allowance", i, 0);
+  p.thresholds = table.reals<kDensities.size()>("thresholds", i);
+  require(std::is_sorted(p.thresholds.begin(), p.thresholds.end()),
+          "an operating point's thresholds must rise");
+  return p;
+}
+
+// Only detectors with nested atoms have this table.
+void read_points(const Arrays& arrays, Grammar& g) {
+  if (!arrays.count("points.class")) return;
+  Columns table(arrays, "points", "class");
+  const Table<double> offsets(arrays, "points.offsets", {table.size(), -1});
+  for (int i = 0; i < table.size(); ++i) {
+    ClassModel& m = g.models[table.integer("class", i, 0, int(g.models.size()) - 1)];
+    const int components = g.symbols[m.start].last_rule - g.symbols[m.start].first_rule;
+    require(components <= offsets.size(1), "an operating point lacks an offset for a component");
+    within(int(m.points.size()) + 1, 1, kMaxPoints, "number of operating points");
+    m.points.push_back(read_point(table, i));
+    m.points.back().offsets.assign(offsets.row(i), offsets.row(i) + components);
+  }
+}
+
+DetectorBank::Approximation read_approximation(const Arrays& arrays, const std::string& number) {
+  DetectorBank::Approximation read;
+  if (!arrays.count("error" + number)) return read;
+  const Table<float> errors(arrays, "error" + number, {-1});
+  read.errors.assign(errors.data(), errors.data() + errors.size());
+  if (arrays.count("nested" + number + ".atoms")) {
+    read.atoms = std::make_shared<NestedAtoms>(arrays, "nested" + number + ".");
+  } else {
+    read.original = Bank::from_arrays(arrays, "original" + number + ".");
+  }
+  return read;
+}
+
 }  // namespace
 
 DetectorBanks read_banks(const Arrays& arrays) {
@@ -270,16 +318,10 @@ DetectorBanks read_banks(const Arrays& arrays) {
   DetectorBanks banks;
   for (int i = 0; i < table.size(); ++i) {
     const std::string number = std::to_string(i);
-    std::optional<DetectorBank::Original> original;
-    if (arrays.count("error" + number)) {
-      const Table<float> errors(arrays, "error" + number, {-1});
-      original = {Bank::from_arrays(arrays, "original" + number + "."),
-                  {errors.data(), errors.data() + errors.size()}};
-    }
     banks.push_back(
         std::make_shared<DetectorBank>(Role(table.integer("role", i, 0, int(Role::kRegressor))),
                                        feature_kind(table, "features", i),
-                                       Bank::from_arrays(arrays, "bank" + number + "."), original));
+                                       Bank::from_arrays(arrays, "bank" + number + "."), read_approximation(arrays, number)));
   }
   return banks;
 }
@@ -292,6 +334,7 @@ Grammar read_grammar(const Arrays& arrays, const DetectorBanks& banks) {
   read_edges(arrays, g);
   check_nesting(g);
   read_classes(arrays, banks, g);
+  read_points(arrays, g);
   return g;
 }
 

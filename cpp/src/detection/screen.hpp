@@ -2,6 +2,7 @@
 // are tried in 8 bits at their likely moves, and allowances are added for what that leaves out.
 #pragma once
 
+#include "detection/discs.hpp"
 #include "detection/parse.hpp"
 
 namespace sparselets::detail {
@@ -28,13 +29,13 @@ class Screen {
 
   Scored estimate(const Candidate& candidate, Parser& parser) const;
   Scored best_move(const MoveQuery& query, Extent extent);
-  ByteFeatures& bytes(int depth);
 
   TileResponses& responses_;
   const Plan& plan_;
+  Discs discs_;
   Source near_source_, disc_source_;
   Parser near_, disc_;
-  ByteFeatures* bytes_[kMaxDepth + 1] = {};
+  const Rescoring* rescoring_ = nullptr;  // of the candidate at hand
 };
 
 }  // namespace sparselets::detail

@@ -25,6 +25,21 @@ bool Search::scans(int model, int level) const {
                      [&](const Rule& rule) { return admits(model, rule, level); });
 }
 
+Rect Search::positions(int model, const Rule& rule, int level, const Rect& needed) const {
+  const Grammar& g = plan.grammar;
+  const ClassModel& m = g.models[model];
+  Rect rect = needed;
+  for (int i = rule.first_edge; i < rule.last_edge && !rect.empty(); ++i) {
+    const Edge& e = g.edges[i];
+    const int below = level - e.octaves * pyramid->spec.levels_per_octave;
+    if (below < m.first_level()) return {};
+    const Rect extent = pyramid->extent(below);
+    const FilterSlot* f = e.to_filter && e.rigid() ? &g.filters[e.target] : nullptr;
+    rect = rect & e.parents(f ? m.fitting(extent, f->rows, f->cols) : plan.domain(model, extent));
+  }
+  return rect.empty() ? Rect{} : rect;
+}
+
 bool Search::window(int model, const Rule& rule, int level, int y, int x, Box& box) const {
   const CellBox& w = rule.window;
   box = pyramid->box(level, {y + w.y, x + w.x, w.rows, w.cols});

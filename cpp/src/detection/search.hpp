@@ -1,6 +1,7 @@
 // What the stages of one detection share.
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <vector>
 
@@ -18,6 +19,12 @@ struct Candidate {
   int model, rule, tile, y, x;
   Certainty certainty;
 };
+
+// Bounds are fitted near the threshold, and strong candidates exceed them more often. Those are few,
+// so they get the benefit of the doubt and are not suppressed unseen.
+inline double hopeful(double bound, double threshold) {
+  return bound > threshold && std::isfinite(threshold) ? bound + 0.25 * (bound - threshold) : bound;
+}
 
 // Some start positions on one level: the unit of scanning and of rescoring.
 struct Tile {
@@ -48,9 +55,17 @@ struct Search {
     return tile.level - depth * pyramid->spec.levels_per_octave;
   }
 
+  // The measure of a tile's work.
+  double cells(const Tile& tile) const {
+    return double((tile.rect & pyramid->extent(tile.level).grown(3, 3)).area()) + 1;
+  }
+
   // Whether a start rule's window on this level has a size that is wanted.
   bool admits(int model, const Rule& rule, int level) const;
   bool scans(int model, int level) const;
+
+  // The positions of a rule, among those `needed`, at which every child's anchor has a score.
+  Rect positions(int model, const Rule& rule, int level, const Rect& needed) const;
 
   // The box of a start rule at a position, and whether any of it is left after clipping.
   bool window(int model, const Rule& rule, int level, int y, int x, Box& box) const;

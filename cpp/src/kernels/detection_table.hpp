@@ -1,4 +1,4 @@
-// The kernels of detection: planes.hpp and rescore.hpp.
+// The kernels of detection: estimate.hpp, planes.hpp and rescore.hpp.
 #pragma once
 
 #include "types.hpp"
@@ -39,6 +39,55 @@ struct PlaneKernels {
                    ptrdiff_t out_stride);
 };
 
+// Planes of bytes hold a multiple of kByteLine positions. Products take them a chunk at a time, and
+// their rows in groups.
+inline constexpr int kByteLine = 64, kByteChunk = 128, kByteRows = 4;
+
+// A row's sum begins at `start` and wraps round in 16 bits. Its byte is 128 + (sum >> shift), clipped.
+struct ByteScale {
+  Short start, shift;
+};
+
+// Rows of signed weights times unsigned inputs. Inputs come in pairs, whose two bytes are neighbours.
+struct ByteProduct {
+  // By group of rows, pair and row: the two weights, twice. Their sizes add up to 128 at most.
+  const std::int32_t* weights;
+  const ByteScale* scales;
+  int rows, pairs;
+  ptrdiff_t positions;
+
+  const std::uint8_t* in;
+  const ptrdiff_t* offsets;  // of each pair
+  ptrdiff_t in_chunk_stride;
+
+  bool paired;  // whether the results are written as the inputs of another product
+  std::uint8_t* out;
+  ptrdiff_t out_stride, out_chunk_stride;  // the first from row to row, or from pair to pair
+};
+
+// A move along one axis reads the plane of some phase, some cells away.
+struct ByteMove {
+  Short phase, shift;
+  std::uint8_t cost[4];  // four times
+};
+
+struct EstimateKernels {
+  // Pairs of bytes from n cells. A byte's weights are followed by its bias; it is rounded down.
+  void (*project_cells)(const float* const* cells, ptrdiff_t n, const float* weights, int pairs,
+                        std::uint8_t* out, ptrdiff_t pair_stride);
+  void (*multiply_bytes)(const ByteProduct& product);
+
+  // out[i] = the best input less its move's cost, or 0. Returns the largest of them.
+  int (*best_byte_moves)(const std::uint8_t* in, const ByteMove* moves, int count,
+                         ptrdiff_t phase_stride, ptrdiff_t cell_stride, ptrdiff_t n,
+                         std::uint8_t* out);
+
+  // out[x] += (in[x - begin] - zero) * weight / 256, rounded, for x in [begin, end) of each row.
+  void (*add_bytes)(const std::uint8_t* in, ptrdiff_t in_stride, int rows, int begin, int end,
+                    Short zero, Short weight, Short* out, ptrdiff_t out_stride);
+  int (*find_shorts_above)(const Short* in, int n, Short threshold, int* indices);
+};
+
 struct DetectionKernels {
   void (*dots)(const float* weights, ptrdiff_t weight_stride, const float* features,
                ptrdiff_t feature_stride, int rows, int cells, int count, float* out);
@@ -47,6 +96,7 @@ struct DetectionKernels {
   int (*find_above)(const float* in, int n, float threshold, int* indices);
   PlaneKernels<float> floats;
   PlaneKernels<Short> shorts;
+  EstimateKernels bytes;
 };
 
 }  // namespace sparselets::detail

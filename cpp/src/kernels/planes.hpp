@@ -1,6 +1,7 @@
 // Passes over planes of scores, one position per lane.
 #pragma once
 
+#include "estimate.hpp"
 #include "rescore.hpp"
 #include "simd.hpp"
 
@@ -127,7 +128,7 @@ template <class T>
 constexpr PlaneKernels<T> kPlaneKernels = {range<T>, split_phases<T>, best_tap<T>, add_rows<T>};
 
 constexpr DetectionKernels kDetectionKernels = {
-    dots, quantise, best_in_disc, find_above, kPlaneKernels<float>, kPlaneKernels<Short>};
+    dots, quantise, best_in_disc, find_above, kPlaneKernels<float>, kPlaneKernels<Short>, kEstimateKernels};
 
 }  // namespace
 }  // namespace sparselets::detail

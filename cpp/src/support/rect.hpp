@@ -12,6 +12,11 @@ constexpr T ceil_div(T a, T b) {
 }
 
 template <class T>
+constexpr T floor_div(T a, T b) {
+  return -ceil_div(-a, b);
+}
+
+template <class T>
 constexpr T round_up(T a, T b) {
   return ceil_div(a, b) * b;
 }

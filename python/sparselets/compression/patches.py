@@ -1,6 +1,7 @@
 """The features that a detector's filters see."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,10 @@ from ..detection.filters import DetectorBank, Filter, Role
 from ..detection.grammar import Grammar
 from ..detection.results import Derivations
 from ..features import padded
+from ..learn.samples import Samples
 
 _OVERHANG = 3
+_IMPORTANCE = -0.7
 
 
 class PlacedPatches(NamedTuple):
@@ -28,6 +31,24 @@ def rows_in(grammar: Grammar, bank: DetectorBank) -> list[int]:
     return [item.slot.row for item in grammar.filters if item.slot and item.slot.bank is bank]
 
 
+def bank_samples(
+    grammars: Sequence[Grammar], bank: DetectorBank, images: Sequence[ImageLike]
+) -> Samples:
+    return Samples(
+        images, partial(scanned_levels, next(g for g in grammars if rows_in(g, bank)), bank)
+    )
+
+
+def class_importance(grammars: Sequence[Grammar], bank: DetectorBank, variances: Array) -> Array:
+    """By filter. Classes with small weights have crowded scores, so an error costs them more."""
+    importance = np.ones(len(variances))
+    for grammar in grammars:
+        own = rows_in(grammar, bank)
+        if variances[own].any():
+            importance[own] = (variances[own].mean() / variances.mean()) ** (_IMPORTANCE / 2)
+    return importance
+
+
 def scanned_levels(grammar: Grammar, bank: DetectorBank, image: ImageLike) -> list[Array]:
     """The levels of a class's pyramid that the bank's filters meet.
 
@@ -36,7 +57,7 @@ def scanned_levels(grammar: Grammar, bank: DetectorBank, image: ImageLike) -> li
     spec = grammar.pyramid
     levels, octave = spec.levels(image), spec.levels_per_octave
     own = levels[:-octave] if bank.role == Role.PART else levels[grammar.first_octave * octave :]
-    return [padded(level, spec.features, _OVERHANG) for level in own]
+    return [padded(level, spec.features, _OVERHANG) for level in own or levels]
 
 
 def placed_patches(

@@ -12,6 +12,7 @@ from ..banks import Bank
 from ..images import as_image, list_images, map_images
 from ..storage import Model, decode_text
 from . import tables
+from .atoms import Survey
 from .filters import DetectorBank, Role
 from .grammar import Grammar
 from .results import Derivations, Detections, Placements
@@ -93,7 +94,7 @@ class Detector(Model):
     @property
     def part_banks(self) -> list[Bank]:
         """The part filters, mirror images included, in one bank per size."""
-        return [held.bank for held in self.banks if held.role == Role.PART]
+        return [held.scanned for held in self.banks if held.role == Role.PART]
 
     @property
     def part_bank(self) -> Bank:
@@ -109,7 +110,7 @@ class Detector(Model):
     @property
     def rescores(self) -> bool:
         """Whether sparselets only propose, and the original filters give the scores."""
-        return any(held.original is not None for held in self.banks)
+        return any(held.errors is not None for held in self.banks)
 
     @property
     def calibrated(self) -> bool:
@@ -188,13 +189,24 @@ class Detector(Model):
 
     def search(self, image: ImageLike, threshold: Threshold = None, **options: Any) -> Derivations:
         """`detect` for training, with the options of the C++ `DetectOptions`."""
-        settings = _core.DetectOptions(
-            thresholds=self._thresholds(threshold), pyramid_bytes=_core.PYRAMID_BYTES, **options
-        )
-        fields = self._plan.search(as_image(image), settings)
+        fields = self._plan.search(as_image(image), self._options(threshold, **options))
         for name in ("roots", "parts"):
             fields[name] = Placements(**fields[name])
         return Derivations(**fields)
+
+    def survey(self, image: ImageLike, threshold: Threshold, limit: int, spacing: int) -> Survey:
+        """For compression: estimates at the best detections and at every `spacing`-th position."""
+        options = self._options(threshold, limit=limit, regress=False)
+        return Survey(**self._plan.survey(as_image(image), options, spacing))
+
+    def cost(self, threshold: Threshold = None) -> float:
+        """The work of `detect` for each cell, without the pyramid, by the fixed cost model."""
+        return self._plan.cost(self._thresholds(threshold))
+
+    def _options(self, threshold: Threshold, **options: Any) -> _core.DetectOptions:
+        return _core.DetectOptions(
+            thresholds=self._thresholds(threshold), pyramid_bytes=_core.PYRAMID_BYTES, **options
+        )
 
     def _number(self, name: str) -> int:
         classes = self.classes

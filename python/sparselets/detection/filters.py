@@ -1,7 +1,7 @@
 """A detector's filters, and the banks that hold them."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from .. import _core
 from .._typing import Array
 from ..banks import Bank, FilterBank, SparseletBank
 from ..features import HOG_CHANNELS, Features
+from .atoms import NestedAtoms
 
 MAX_SIDE = 256
 
@@ -33,7 +34,9 @@ class DetectorBank:
     original: Bank | None = None
     """If `bank` only proposes, the filters to rescore with."""
     errors: Array | None = None
-    """Standard deviation of each filter's error against the original."""
+    """Standard deviation of each filter's error against the original, or with all `atoms`."""
+    atoms: NestedAtoms | None = None
+    """If `bank` is exact, these may estimate its responses."""
 
     @cached_property
     def native(self) -> _core.DetectorBank:
@@ -44,6 +47,7 @@ class DetectorBank:
             self.features,
             self.bank._native,
             None if self.original is None else self.original._native,
+            None if self.atoms is None else self.atoms.to_arrays(),
             [] if self.errors is None else self.errors.tolist(),
         )
 
@@ -51,6 +55,13 @@ class DetectorBank:
     def exact(self) -> FilterBank:
         """The filters that give the scores."""
         return (self.bank if self.original is None else self.original).to_dense()
+
+    @cached_property
+    def scanned(self) -> Bank:
+        """The filters that are run over a whole image, if they can be written as one bank."""
+        if self.atoms and self.atoms.atoms.shape[1:3] == self.bank.shape[1:3]:
+            return self.atoms.sparselets(self.bank)
+        return self.bank
 
 
 class Slot(NamedTuple):
@@ -115,6 +126,8 @@ def stack_padded(filters: Sequence[Array]) -> Array:
 
 def _approximation(source: DetectorBank) -> Hashable:
     """Equal for banks that can become one; None for exact ones."""
+    if source.atoms:
+        return source.atoms.key
     if not isinstance(source.bank, SparseletBank):
         return None if source.original is None else source
     return source.bank.shape[1:], source.bank.dictionary.tobytes(), source.original is None
@@ -134,6 +147,9 @@ def _hold(filters: Sequence[Filter], features: Features) -> list[Slot]:
     else:
         exact = FilterBank(stack_padded([f.weights for f in filters]), [f.bias for f in filters])
         bank = DetectorBank(filters[0].role, features, exact)
+        if first and first.atoms and first.features == features:
+            errors = [s.bank.errors[s.row] for s in slots if s.bank.errors is not None]
+            bank = replace(bank, atoms=first.atoms, errors=np.array(errors, np.float32))
     return [Slot(bank, row) for row in range(len(filters))]
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core import DENSITIES
 from .._typing import Array
 from ..features import PyramidSpec
 from .filters import Filter
@@ -72,6 +73,34 @@ class Calibration(NamedTuple):
     offset: float = 0.0
 
 
+class OperatingPoint(NamedTuple):
+    """One way to estimate a star model's scores on nested atoms, and what its estimates are worth."""
+
+    part_atoms: int
+    """How many of the first are used."""
+    root_atoms: int
+    stride_y: int = 1
+    """Between the responses of a part: 1 or 2."""
+    stride_x: int = 1
+    reach: int = 4
+    """The longest move in an estimate."""
+    span: float = 3.0
+    """The dearest one, in standard deviations of the part's responses."""
+    radius: int = 1
+    """The screen tries the moves this near to the estimate's."""
+    allowance: float = 0.0
+    """By which the screen may fall short of the score."""
+    gain: float = 1.0
+    """Apart from its biases, a score seldom exceeds gain * estimate + its component's offset."""
+    offsets: tuple[float, ...] = ()
+    relief: float = 0.0
+    """Lowers those bounds: all of it at thresholds up to `weak`, and none from `strong`."""
+    weak: float = 0.0
+    strong: float = 0.0
+    thresholds: tuple[float, ...] = (1e9,) * len(DENSITIES)
+    """At which each cell has `DENSITIES` candidates. Below the first, the point is not used."""
+
+
 class Rescoring(NamedTuple):
     """How a class is searched where its banks only propose. The margin is fitted under the rest."""
 
@@ -91,6 +120,8 @@ class Rescoring(NamedTuple):
     near_allowance: float = 0.1
     suspicious: float = 0.25
     least_shortfall: float = 0.1
+    points: tuple[OperatingPoint, ...] = ()
+    """If its banks have nested atoms, roughest first. Of the rest, only `error_deviations` applies."""
 
 
 @dataclass

@@ -16,11 +16,12 @@ from .._typing import Arrays
 from ..banks import Bank
 from ..features import Features
 from ..storage import decode_text, encode_text, under_prefix, with_prefix
+from .atoms import NestedAtoms
 from .filters import DetectorBank, Filter, Role, Slot, gather
-from .grammar import Edge, Grammar, Rule
+from .grammar import Edge, Grammar, OperatingPoint, Rule
 
-_TABLES = ("classes.", "rules.", "edges.", "filters.")
-_NESTED = ("filters", "symbols", "edges")  # fields that are tables of their own
+_TABLES = ("classes.", "rules.", "edges.", "filters.", "points.")
+_NESTED = ("filters", "symbols", "edges", "points")  # fields that are tables of their own
 
 
 def to_tables(grammars: Sequence[Grammar]) -> tuple[Arrays, list[DetectorBank]]:
@@ -53,7 +54,7 @@ def to_tables(grammars: Sequence[Grammar]) -> tuple[Arrays, list[DetectorBank]]:
         "filters.cols": [len(item.weights[0]) for item, _ in every],
     }
     tables = {name: np.array(values, np.int32) for name, values in integers.items()}
-    tables |= _columns("classes", Grammar, grammars)
+    tables |= _columns("classes", Grammar, grammars) | _point_columns(grammars)
     return tables | _columns("rules", Rule, rules) | _columns("edges", Edge, edges), banks
 
 
@@ -82,6 +83,8 @@ def to_grammars(tables: Arrays, banks: Sequence[DetectorBank]) -> list[Grammar]:
         ]
         grammars.append(Grammar(filters=filters[first_filter:last_filter], symbols=own, **fields))
         first_symbol, first_filter = last_symbol, last_filter
+    if "points.class" in tables:
+        _add_points(grammars, tables)
     return grammars
 
 
@@ -92,8 +95,11 @@ def to_arrays(tables: Arrays, banks: Sequence[DetectorBank]) -> Arrays:
     }
     for i, bank in enumerate(banks):
         arrays |= with_prefix(f"bank{i}.", bank.bank.to_arrays())
-        if bank.original is not None and bank.errors is not None:
+        if bank.atoms is not None:
+            arrays |= with_prefix(f"nested{i}.", bank.atoms.to_arrays())
+        if bank.original is not None:
             arrays |= with_prefix(f"original{i}.", bank.original.to_arrays())
+        if bank.errors is not None:
             arrays[f"error{i}"] = bank.errors
     return arrays
 
@@ -104,18 +110,43 @@ def from_arrays(arrays: Arrays) -> tuple[Arrays, list[DetectorBank]]:
         raise ValueError("the model's array 'banks.role' has the wrong type or shape")
     banks = []
     for i, (role, kind) in enumerate(zip(roles.tolist(), kinds.tolist(), strict=True)):
-        errors = arrays.get(f"error{i}")
-        original = (
-            None if errors is None else Bank.from_arrays(under_prefix(f"original{i}.", arrays))
-        )
         bank = Bank.from_arrays(under_prefix(f"bank{i}.", arrays))
-        banks.append(DetectorBank(Role(role), Features(kind), bank, original, errors))
+        held = DetectorBank(Role(role), Features(kind), bank, errors=arrays.get(f"error{i}"))
+        if f"nested{i}.atoms" in arrays:
+            held = replace(held, atoms=NestedAtoms.from_arrays(under_prefix(f"nested{i}.", arrays)))
+        elif held.errors is not None:
+            held = replace(held, original=Bank.from_arrays(under_prefix(f"original{i}.", arrays)))
+        banks.append(held)
     tables = {
         name: np.require(array, requirements=["C", "A"])
         for name, array in arrays.items()
         if name.startswith(_TABLES)
     }
     return tables, banks
+
+
+def _point_columns(grammars: Sequence[Grammar]) -> Arrays:
+    """A class whose components have changed in number loses its points, and runs exactly."""
+    width = max(len(g.components) for g in grammars)
+    owners, points = [], []
+    for number, grammar in enumerate(grammars):
+        for point in grammar.rescoring.points:
+            if len(point.offsets) == len(grammar.components):
+                owners.append(number)
+                points.append(point._replace(offsets=(*point.offsets, *[0.0] * width)[:width]))
+    if not points:
+        return {}
+    return {"points.class": np.array(owners, np.int32)} | _columns("points", OperatingPoint, points)
+
+
+def _add_points(grammars: Sequence[Grammar], tables: Arrays) -> None:
+    rows = _rows("points", OperatingPoint, tables)
+    for number, fields in zip(tables["points.class"], rows, strict=True):
+        grammar = grammars[number]
+        fields["offsets"] = tuple(fields["offsets"][: len(grammar.components)].tolist())
+        fields["thresholds"] = tuple(fields["thresholds"].tolist())
+        points = (*grammar.rescoring.points, OperatingPoint(**fields))
+        grammar.rescoring = grammar.rescoring._replace(points=points)
 
 
 def _firsts(grammars: Sequence[Grammar]) -> tuple[Iterator[int], Iterator[int]]:

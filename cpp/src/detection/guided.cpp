@@ -1,0 +1,35 @@
+#include "detection/guided.hpp"
+
+namespace sparselets::detail {
+
+double GuidedScreen::score(const OperatingPoint& point, int y, int x, double bound, double cut) {
+  double score = estimator_.at(y, x);
+  const double doubt = std::max(bound - score - point.allowance, 0.0);
+  for (const ChildPlan& child : estimator_.plan().children) {
+    const ChildEstimate estimate = estimator_.child(child, y, x);
+    score += child_score(child.edge, y, x, estimate, point.radius) - estimate.score;
+    if (!(score + point.allowance + doubt * child.unknown > cut)) return kNoScore;
+  }
+  return score;
+}
+
+double GuidedScreen::child_score(int edge, int y, int x, const ChildEstimate& estimate,
+                                 int radius) {
+  const Plan& plan = responses_.search.plan;
+  const Edge& e = plan.grammar.edges[edge];
+  const int anchor_y = e.anchor_y(y);
+  const int anchor_x = e.anchor_x(x);
+  if (e.rigid()) {
+    float response = 0;
+    responses_.respond(e.target, e.octaves, anchor_y, anchor_x, anchor_x + 1, &response);
+    return response;
+  }
+  const Rect places = Rect{anchor_y, anchor_x, anchor_y + 1, anchor_x + 1}.grown(
+      plan.edges[edge].y.reach, plan.edges[edge].x.reach);
+  const MoveQuery query{e, e.octaves, anchor_y, anchor_x, places,
+                        std::clamp(estimate.y, places.y0, places.y1 - 1),
+                        std::clamp(estimate.x, places.x0, places.x1 - 1)};
+  return discs_.best(query, radius).value_or(estimate.score);
+}
+
+}  // namespace sparselets::detail

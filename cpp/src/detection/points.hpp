@@ -1,0 +1,79 @@
+// How the scores of a star model are estimated at each of its operating points.
+//
+// A level `octaves` below the root's is dealt out into step x step planes by the phase of each
+// cell's row and column. Each has the root's resolution, so anchors and moves are constant offsets.
+#pragma once
+
+#include "detection/filters.hpp"
+#include "detection/grammar.hpp"
+
+namespace sparselets::detail {
+
+// The responses of one bank's atoms, some octaves below the root. Classes share them.
+struct AtomSource {
+  int bank, octaves;
+
+  int step() const { return 1 << octaves; }
+};
+
+// The moves of a term along one axis.
+struct TermAxis {
+  int shift = 0;  // from the rule's position to the anchor's, in a plane
+  int phase = 0;  // of the anchor
+  std::vector<ByteMove> moves;
+};
+
+// One block of one child's filter.
+struct Term {
+  int mix, row;  // that give its responses
+  TermAxis y, x;
+  double unit;       // the response that one step of a byte stands for
+  Short on_padding;  // as a byte
+  Short weight;      // in the rule's sum
+
+  bool moves() const { return y.moves.size() > 1 || x.moves.size() > 1; }
+};
+
+struct ChildPlan {
+  int edge;
+  int first_term, last_term;
+  double on_padding;  // its score
+  double error;       // standard deviation of its estimated responses from the true ones
+  double unknown;     // the share of the rule's error that is left when this child is known
+};
+
+struct RulePlan {
+  std::vector<Term> terms;
+  std::vector<ChildPlan> children;  // the least certain first
+  double on_padding = 0;            // the children's score, where the sum of the terms is 0
+  double unit = 0;                  // of that sum
+};
+
+// The filters of a class that mix the atoms of one source.
+struct AtomMix {
+  int source;
+  int atoms;
+  int stride_y, stride_x;  // between the phases that it computes
+  ByteMatrix activations;
+  int most_rows = 0;  // that one rule has
+
+  int phases(int step) const { return step / stride_y * (step / stride_x); }
+
+  template <class Action>
+  void for_each_phase(int step, Action action) const {
+    for (int y = 0; y < step; y += stride_y) {
+      for (int x = 0; x < step; x += stride_x) action(y * step + x);
+    }
+  }
+};
+
+struct PointPlan {
+  std::vector<AtomMix> mixes;
+  std::vector<RulePlan> rules;  // by component
+};
+
+// None if the class cannot be estimated. Adds to the sources.
+std::vector<PointPlan> plan_points(const Grammar& grammar, const DetectorBanks& banks, int model,
+                                   std::vector<AtomSource>& sources);
+
+}  // namespace sparselets::detail

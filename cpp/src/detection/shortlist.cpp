@@ -1,0 +1,119 @@
+#include "detection/shortlist.hpp"
+
+#include "detection/cost.hpp"
+#include "detection/guided.hpp"
+#include "support/parallel.hpp"
+
+namespace sparselets::detail {
+namespace {
+
+class Shortlister {
+ public:
+  Shortlister(Search& search, int tile, const std::vector<Choice>& choices, DetectProfile& profile)
+      : s_(search),
+        index_(tile),
+        tile_(search.tiles[tile]),
+        profile_(profile),
+        responses_(search, tile_, tile_.rect),
+        estimator_(responses_, choices, profile),
+        screen_(responses_, estimator_) {}
+  ~Shortlister() { profile_.responses += responses_.work; }
+
+  // False, and nothing is added, if so many positions pass that a scan would cost less.
+  bool add_class(const Choice& choice);
+
+ private:
+  void keep_peaks(const ClassModel& model);
+  void screen(const Choice& choice, int component, double offset, double cut);
+
+  Search& s_;
+  int index_;
+  Tile& tile_;
+  DetectProfile& profile_;
+  TileResponses responses_;
+  Estimator estimator_;
+  GuidedScreen screen_;
+  std::vector<Estimator::Position> passed_;
+};
+
+void Shortlister::keep_peaks(const ClassModel& model) {
+  for (const ChildPlan& child : estimator_.plan().children) {
+    const Edge& e = s_.plan.grammar.edges[child.edge];
+    if (e.rigid()) continue;
+    const EdgePlan& moves = s_.plan.edges[child.edge];
+    const double least_cost = e.y.cost(moves.y.cheapest) + e.x.cost(moves.x.cheapest);
+    tile_.peak(e.target, e.octaves) = float(estimator_.peak(child) + least_cost +
+                                            model.rescoring.error_deviations * child.error);
+  }
+}
+
+// `cut` leaves out the biases.
+void Shortlister::screen(const Choice& choice, int component, double offset, double cut) {
+  const Grammar& g = s_.plan.grammar;
+  const ClassModel& m = g.models[choice.model];
+  const OperatingPoint& point = m.points[choice.point];
+  const int rule = g.symbols[m.start].first_rule + component;
+  const double threshold = s_.threshold(choice.model);
+  for (const auto [y, x] : passed_) {
+    if (s_.constrained() && !s_.obeys(choice.model, g.rules[rule], tile_.level, y, x)) continue;
+    const double estimate = estimator_.at(y, x);
+    const double bound = point.gain * estimate + offset;
+    const double score = screen_.score(point, y, x, bound, cut) + estimator_.bias();
+    const double most = hopeful(score + point.allowance, cut + estimator_.bias());
+    if (!(most > threshold)) {
+      ++profile_.candidates;
+      continue;
+    }
+    tile_.candidates.push_back({float(most), float(estimate + estimator_.bias()), 0, choice.model,
+                                rule, index_, y, x, Certainty::kScreened});
+  }
+}
+
+bool Shortlister::add_class(const Choice& choice) {
+  const ClassModel& m = s_.plan.grammar.models[choice.model];
+  const OperatingPoint& point = m.points[choice.point];
+  // Bytes saturate, so very high scores are looked for among merely rare estimates.
+  const double threshold = std::min(s_.threshold(choice.model), point.thresholds.back());
+  const std::size_t before = tile_.candidates.size();
+  double affordable = most_candidates(s_.plan, choice, s_.cells(tile_));
+  for (int component = 0; component < int(point.offsets.size()); ++component) {
+    checkpoint();
+    estimator_.estimate(choice, component);
+    if (estimator_.positions().empty()) continue;
+    Stopwatch watch;
+    const double cut = threshold - estimator_.bias();
+    const double offset = point.offsets[component] - point.relief_at(threshold);
+    estimator_.find_above((cut - offset) / point.gain, passed_);
+    affordable -= double(passed_.size());
+    if (affordable < 0) {
+      tile_.candidates.resize(before);
+      return false;
+    }
+    if (!passed_.empty()) keep_peaks(m);
+    screen(choice, component, offset, cut);
+    profile_.selection += watch.lap();
+  }
+  return true;
+}
+
+}  // namespace
+
+std::vector<int> shortlist(Search& search, int tile, DetectProfile& profile) {
+  std::vector<int> left;
+  std::vector<Choice> choices;
+  for (const Choice& choice : choose_points(search, search.tiles[tile].level)) {
+    if (choice.point == kScan) {
+      left.push_back(choice.model);
+    } else {
+      choices.push_back(choice);
+    }
+  }
+  if (choices.empty()) return left;
+  Shortlister shortlister(search, tile, choices, profile);
+  for (const Choice& choice : choices) {
+    if (!shortlister.add_class(choice)) left.push_back(choice.model);
+  }
+  return left;
+}
+
+}  // namespace sparselets::detail
