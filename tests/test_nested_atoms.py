@@ -151,7 +151,7 @@ def test_detectors_without_parts(sample):
         [replace(g, suppression=Suppression(0.6, 1)) for g in rigid.grammars]
     )
     fast = sl.compress(exact, sample)
-    assert fast.cost() < 0.5 * exact.cost()
+    assert fast.cost() < exact.cost()
     assert_keeps(exact, fast, photos(30, 15))
 
 

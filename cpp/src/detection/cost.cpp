@@ -18,7 +18,7 @@ constexpr double kByteMove = 1, kByteTerm = 25;
 
 // For each candidate.
 constexpr double kRescoringProduct = 6;
-constexpr double kScreenedChild = 3000;
+constexpr double kScreenedChild = 7000;
 constexpr double kScreenedShare = 0.45;  // of the children, before a typical candidate fails
 constexpr double kDiscProducts[] = {0, 9 * 0.45, 21 * 0.45, 37 * 0.45};  // by radius
 
@@ -27,7 +27,8 @@ void for_each_filter(const Plan& plan, int model, Action action) {
   const Grammar& g = plan.grammar;
   for (const Use& use : plan.classes[model].uses) {
     const Symbol& symbol = g.symbols[use.symbol];
-    for (int i = g.rules[symbol.first_rule].first_edge; i < g.rules[symbol.last_rule - 1].last_edge; ++i) {
+    for (int i = g.rules[symbol.first_rule].first_edge; i < g.rules[symbol.last_rule - 1].last_edge;
+         ++i) {
       const Edge& e = g.edges[i];
       if (e.to_filter) action(e, plan.filters[e.target], use.depth + e.octaves);
     }
@@ -52,7 +53,8 @@ double estimate_cost(const Plan& plan, const PointPlan& point) {
     for (const Term& term : rule.terms) {
       const AtomMix& mix = point.mixes[term.mix];
       const int step = plan.sources[mix.source].step();
-      const double moves = double(term.y.moves.size() * (step / mix.stride_x) + term.x.moves.size());
+      const double moves =
+          double(term.y.moves.size() * (step / mix.stride_x) + term.x.moves.size());
       cost += kByteProduct * mix.atoms * mix.phases(step) + kByteTerm;
       if (term.moves()) cost += kByteMove * moves;
     }
@@ -64,7 +66,8 @@ double own_scan_cost(const Plan& plan, int model) {
   double cost = 0;
   for_each_filter(plan, model, [&](const Edge&, const FilterPlan& f, int depth) {
     const Scanner& scanner = plan.banks[f.bank]->scanner();
-    const double deformation = plan.scans[f.bank].gives_shorts ? kShortDeformation : kFloatDeformation;
+    const double deformation =
+        plan.scans[f.bank].gives_shorts ? kShortDeformation : kFloatDeformation;
     const int count = round_up(scanner.shape.count, scanner.divisible() ? int(kScannedAtLeast) : 1);
     cost += (1 << 2 * depth) * (scanner.cost(plan.arithmetic.precision()) / count + deformation);
   });
@@ -135,7 +138,8 @@ Schedule cheapest_schedule(const Plan& plan, const std::vector<int>& models,
   for (std::size_t i = 0; i < models.size(); ++i) {
     const ClassCosts& costs = plan.classes[models[i]].costs;
     for (std::size_t point = 0; point < costs.estimates.size(); ++point) {
-      const double candidates = density(plan.grammar.models[models[i]].points[point], thresholds[i]);
+      const double candidates =
+          density(plan.grammar.models[models[i]].points[point], thresholds[i]);
       own[i].push_back(costs.estimates[point] + costs.candidates[point] * candidates);
     }
     most_points = std::max(most_points, int(own[i].size()));

@@ -117,17 +117,19 @@ struct OperatingPoint {
   double gain = 1;
   std::vector<double> offsets;
 
-  // Weak detections matter less, so bounds are lowered: by all of `relief` at thresholds up to
-  // `weak`, and by none of it from `strong`.
-  double relief = 0, weak = 0, strong = 0;
-  double relief_at(double threshold) const {
-    if (threshold >= strong) return 0;
-    return threshold <= weak ? relief : relief * (strong - threshold) / (strong - weak);
-  }
-
   // The screen tries the moves within `radius` of the estimate's, and seldom misses more.
   int radius = 1;
   double allowance = 0;
+
+  // Weak detections matter less, so offsets and the allowance are lowered by these: in full at
+  // thresholds up to `weak`, and not at all from `strong`.
+  double offset_relief = 0, allowance_relief = 0;
+  double weak = 0, strong = 0;
+
+  double weakness(double threshold) const {
+    if (threshold >= strong) return 0;
+    return threshold <= weak ? 1 : (strong - threshold) / (strong - weak);
+  }
 
   // The thresholds at which there are kDensities candidates for each cell of a level.
   std::array<double, kDensities.size()> thresholds = {};

@@ -2,13 +2,14 @@
 
 namespace sparselets::detail {
 
-double GuidedScreen::score(const OperatingPoint& point, int y, int x, double bound, double cut) {
+double GuidedScreen::score(const Demand& demand, int y, int x) {
   double score = estimator_.at(y, x);
-  const double doubt = std::max(bound - score - point.allowance, 0.0);
+  const double bound = demand.gain * score + demand.offset;
+  const double doubt = std::max(bound - score - demand.allowance, 0.0);
   for (const ChildPlan& child : estimator_.plan().children) {
     const ChildEstimate estimate = estimator_.child(child, y, x);
-    score += child_score(child.edge, y, x, estimate, point.radius) - estimate.score;
-    if (!(score + point.allowance + doubt * child.unknown > cut)) return kNoScore;
+    score += child_score(child.edge, y, x, estimate, demand.radius) - estimate.score;
+    if (!(score + demand.allowance + doubt * child.unknown > demand.cut)) return kNoScore;
   }
   return score;
 }
@@ -26,7 +27,11 @@ double GuidedScreen::child_score(int edge, int y, int x, const ChildEstimate& es
   }
   const Rect places = Rect{anchor_y, anchor_x, anchor_y + 1, anchor_x + 1}.grown(
       plan.edges[edge].y.reach, plan.edges[edge].x.reach);
-  const MoveQuery query{e, e.octaves, anchor_y, anchor_x, places,
+  const MoveQuery query{e,
+                        e.octaves,
+                        anchor_y,
+                        anchor_x,
+                        places,
                         std::clamp(estimate.y, places.y0, places.y1 - 1),
                         std::clamp(estimate.x, places.x0, places.x1 - 1)};
   return discs_.best(query, radius).value_or(estimate.score);

@@ -7,14 +7,21 @@
 
 namespace sparselets::detail {
 
+// What is asked of the positions of one rule, apart from its biases.
+struct Demand {
+  double cut;  // that a score must pass
+  double gain, offset, allowance;
+  int radius;
+};
+
 class GuidedScreen {
  public:
   GuidedScreen(TileResponses& responses, const Estimator& estimator)
       : responses_(responses), discs_(responses), estimator_(estimator) {}
 
-  // The screened score at a position of the estimator's rule, without biases. The true one is
-  // expected under `bound`; this gives up with kNoScore when it is no longer expected over `cut`.
-  double score(const OperatingPoint& point, int y, int x, double bound, double cut);
+  // The screened score at a position of the estimator's rule, without biases. It gives up with
+  // kNoScore once the true one is no longer expected to pass the cut.
+  double score(const Demand& demand, int y, int x);
 
  private:
   double child_score(int edge, int y, int x, const ChildEstimate& estimate, int radius);

@@ -271,7 +271,8 @@ OperatingPoint read_point(Columns& table, int i) {
   p.reach = table.integer("reach", i, 1, kMaxBoundedReach);
   p.span = table.real("span", i, 0);
   p.gain = table.real("gain", i, 1 / kMaxMagnitude);
-  p.relief = table.real("relief", i, 0);
+  p.offset_relief = table.real("offset_relief", i, 0);
+  p.allowance_relief = table.real("allowance_relief", i, 0);
   p.weak = table.real("weak", i);
   p.strong = table.real("strong", i, p.weak);
   p.radius = table.integer("radius", i, 1, kDiscSide / 2);
@@ -318,10 +319,10 @@ DetectorBanks read_banks(const Arrays& arrays) {
   DetectorBanks banks;
   for (int i = 0; i < table.size(); ++i) {
     const std::string number = std::to_string(i);
-    banks.push_back(
-        std::make_shared<DetectorBank>(Role(table.integer("role", i, 0, int(Role::kRegressor))),
-                                       feature_kind(table, "features", i),
-                                       Bank::from_arrays(arrays, "bank" + number + "."), read_approximation(arrays, number)));
+    banks.push_back(std::make_shared<DetectorBank>(
+        Role(table.integer("role", i, 0, int(Role::kRegressor))),
+        feature_kind(table, "features", i), Bank::from_arrays(arrays, "bank" + number + "."),
+        read_approximation(arrays, number)));
   }
   return banks;
 }

@@ -24,7 +24,7 @@ class Shortlister {
 
  private:
   void keep_peaks(const ClassModel& model);
-  void screen(const Choice& choice, int component, double offset, double cut);
+  void screen(int model, int component, const Demand& demand);
 
   Search& s_;
   int index_;
@@ -42,30 +42,26 @@ void Shortlister::keep_peaks(const ClassModel& model) {
     if (e.rigid()) continue;
     const EdgePlan& moves = s_.plan.edges[child.edge];
     const double least_cost = e.y.cost(moves.y.cheapest) + e.x.cost(moves.x.cheapest);
-    tile_.peak(e.target, e.octaves) = float(estimator_.peak(child) + least_cost +
-                                            model.rescoring.error_deviations * child.error);
+    tile_.peak(e.target, e.octaves) =
+        float(estimator_.peak(child) + least_cost + model.rescoring.error_deviations * child.error);
   }
 }
 
-// `cut` leaves out the biases.
-void Shortlister::screen(const Choice& choice, int component, double offset, double cut) {
+void Shortlister::screen(int model, int component, const Demand& demand) {
   const Grammar& g = s_.plan.grammar;
-  const ClassModel& m = g.models[choice.model];
-  const OperatingPoint& point = m.points[choice.point];
-  const int rule = g.symbols[m.start].first_rule + component;
-  const double threshold = s_.threshold(choice.model);
+  const int rule = g.symbols[g.models[model].start].first_rule + component;
+  const double threshold = s_.threshold(model);
+  const double bias = estimator_.bias();
   for (const auto [y, x] : passed_) {
-    if (s_.constrained() && !s_.obeys(choice.model, g.rules[rule], tile_.level, y, x)) continue;
-    const double estimate = estimator_.at(y, x);
-    const double bound = point.gain * estimate + offset;
-    const double score = screen_.score(point, y, x, bound, cut) + estimator_.bias();
-    const double most = hopeful(score + point.allowance, cut + estimator_.bias());
+    if (s_.constrained() && !s_.obeys(model, g.rules[rule], tile_.level, y, x)) continue;
+    const double most = hopeful(screen_.score(demand, y, x) + demand.allowance, demand.cut) + bias;
     if (!(most > threshold)) {
       ++profile_.candidates;
       continue;
     }
-    tile_.candidates.push_back({float(most), float(estimate + estimator_.bias()), 0, choice.model,
-                                rule, index_, y, x, Certainty::kScreened});
+    const double proposal = estimator_.at(y, x) + bias;
+    tile_.candidates.push_back(
+        {float(most), float(proposal), 0, model, rule, index_, y, x, Certainty::kScreened});
   }
 }
 
@@ -74,6 +70,7 @@ bool Shortlister::add_class(const Choice& choice) {
   const OperatingPoint& point = m.points[choice.point];
   // Bytes saturate, so very high scores are looked for among merely rare estimates.
   const double threshold = std::min(s_.threshold(choice.model), point.thresholds.back());
+  const double weakness = point.weakness(threshold);
   const std::size_t before = tile_.candidates.size();
   double affordable = most_candidates(s_.plan, choice, s_.cells(tile_));
   for (int component = 0; component < int(point.offsets.size()); ++component) {
@@ -81,16 +78,17 @@ bool Shortlister::add_class(const Choice& choice) {
     estimator_.estimate(choice, component);
     if (estimator_.positions().empty()) continue;
     Stopwatch watch;
-    const double cut = threshold - estimator_.bias();
-    const double offset = point.offsets[component] - point.relief_at(threshold);
-    estimator_.find_above((cut - offset) / point.gain, passed_);
+    const Demand demand{threshold - estimator_.bias(), point.gain,
+                        point.offsets[component] - weakness * point.offset_relief,
+                        point.allowance - weakness * point.allowance_relief, point.radius};
+    estimator_.find_above((demand.cut - demand.offset) / demand.gain, passed_);
     affordable -= double(passed_.size());
     if (affordable < 0) {
       tile_.candidates.resize(before);
       return false;
     }
     if (!passed_.empty()) keep_peaks(m);
-    screen(choice, component, offset, cut);
+    screen(choice.model, component, demand);
     profile_.selection += watch.lap();
   }
   return true;

@@ -17,7 +17,8 @@ SurveyedPosition position_of(const Plan& plan, const Detection& d) {
   const Edge& e = g.edges[g.rules[g.symbols[m.start].first_rule + d.component].first_edge];
   const Placement& p = (plan.filters[e.target].role == Role::kRoot ? d.roots : d.parts)[0];
   const Rect at = e.parents(Rect{0, 0, 1, 1}.moved(p.y + p.dy, p.x + p.dx));
-  return {d.model, d.component, p.level + e.octaves * m.pyramid.levels_per_octave, at.y0, at.x0, d.score};
+  return {d.model, d.component, p.level + e.octaves * m.pyramid.levels_per_octave,
+          at.y0,   at.x0,       d.score};
 }
 
 class Surveyor {
@@ -80,7 +81,8 @@ void Surveyor::add_tile(const Search& search, const Tile& tile) {
     for (int component = 0; component < int(point.offsets.size()); ++component) {
       checkpoint();
       if (choice.point == 0) {
-        choose_positions(choice.model, component, tile.level, estimator.positions_of(choice.model, component));
+        choose_positions(choice.model, component, tile.level,
+                         estimator.positions_of(choice.model, component));
         starts.push_back(result.positions.size());
         result.estimates.resize(starts.back() * result.points, NAN);
         result.screened.resize(starts.back() * result.points, NAN);
@@ -92,7 +94,8 @@ void Surveyor::add_tile(const Search& search, const Tile& tile) {
         const std::size_t at = i * result.points + choice.point;
         p.bias = estimator.bias();
         result.estimates[at] = float(estimator.at(p.y, p.x));
-        if (!std::isnan(p.score)) result.screened[at] = float(screen.score(point, p.y, p.x, 0, kNoScore));
+        if (!std::isnan(p.score))
+          result.screened[at] = float(screen.score({kNoScore, 1, 0, 0, point.radius}, p.y, p.x));
       }
     }
   }

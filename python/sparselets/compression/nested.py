@@ -23,6 +23,7 @@ _LARGEST_PART = 16
 _MOST_ATOMS = 256
 _CHANNELS = (12, 16, 20, 32)
 _CHANNEL_LOSS = 0.04  # of the responses' variance
+_IMPORTANCE = -0.5
 _GROUP = 4  # atoms that cost as much as one
 
 
@@ -98,7 +99,9 @@ class NestedCompressor:
         blocks, owners = _blocks(held.bank.weights, shape)
         flat = blocks.reshape(len(blocks), -1)
         variances = np.bincount(owners, moments.variances(flat), len(held.bank))
-        weighted = flat * class_importance(self.grammars, held, variances)[owners, None]
+        weighted = (
+            flat * class_importance(self.grammars, held, variances, _IMPORTANCE)[owners, None]
+        )
 
         given = self._given_atoms(shape) if held.role == Role.PART else None
         atoms = given or _learn(weighted.reshape(blocks.shape), moments)

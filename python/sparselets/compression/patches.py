@@ -14,7 +14,6 @@ from ..features import padded
 from ..learn.samples import Samples
 
 _OVERHANG = 3
-_IMPORTANCE = -0.7
 
 
 class PlacedPatches(NamedTuple):
@@ -39,13 +38,15 @@ def bank_samples(
     )
 
 
-def class_importance(grammars: Sequence[Grammar], bank: DetectorBank, variances: Array) -> Array:
+def class_importance(
+    grammars: Sequence[Grammar], bank: DetectorBank, variances: Array, power: float
+) -> Array:
     """By filter. Classes with small weights have crowded scores, so an error costs them more."""
     importance = np.ones(len(variances))
     for grammar in grammars:
         own = rows_in(grammar, bank)
         if variances[own].any():
-            importance[own] = (variances[own].mean() / variances.mean()) ** (_IMPORTANCE / 2)
+            importance[own] = (variances[own].mean() / variances.mean()) ** (power / 2)
     return importance
 
 

@@ -29,7 +29,11 @@ _SPACING = 127  # between background positions
 _SURVEYED_DENSITY = 0.03  # positions for each cell above the survey's threshold
 _SLOPE_SPREAD = 0.07  # between classes
 _PRIOR_COUNT = 4  # detections, by which a component is drawn to its class
-_HEAVY_TAILS = 1.15  # objects' estimates spread by this much more than weak detections'
+_STRONGEST = 0.15  # the share of the detections that is most like objects
+
+# Most detections lie well above the threshold, so one on it may be lost this much more often than
+# the tolerance. Objects' estimates have heavier tails than those of weak detections.
+_DEFAULT_LEEWAY, _LOW_LEEWAY = 0.6, 1.8
 
 
 class Tolerances(NamedTuple):
@@ -133,9 +137,8 @@ def _pooled(lines: Sequence[_Line]) -> Array:
     return np.minimum(own * slopes + (1 - own) * common - doubt, 1)
 
 
-def _deviations(tolerance: float) -> float:
-    """Most detections lie well above the threshold, so one on it may be lost more often."""
-    return _HEAVY_TAILS * -NormalDist().inv_cdf(min(max(1.3 * tolerance, 1e-6), 0.5))
+def _deviations(share: float) -> float:
+    return -NormalDist().inv_cdf(min(max(share, 1e-6), 0.5))
 
 
 def _fit(
@@ -147,25 +150,31 @@ def _fit(
     counts = np.bincount(found.components, minlength=count) + _PRIOR_COUNT
     sums = np.bincount(found.components, shortfalls, count) + _PRIOR_COUNT * shortfalls.mean()
     means = sums / counts
-    spread = np.std(shortfalls - means[found.components]) * (1 + 1 / np.sqrt(2 * len(scores)))
-    strict, relaxed = map(_deviations, tolerances)
-    missed = scores - found.screened[:, k]
+    errors = shortfalls - means[found.components]
+    caution = 1 + 1 / np.sqrt(2 * len(scores))
+    strong = found.scores >= np.quantile(found.scores, 1 - _STRONGEST)
+    spread = caution * max(errors.std(), np.sqrt(np.square(errors[strong]).mean()))
+    margin = _deviations(_DEFAULT_LEEWAY * tolerances.default) * spread
+    low_margin = _deviations(_LOW_LEEWAY * tolerances.low) * caution * errors.std()
+    missed = (scores - found.screened[:, k]).clip(0)
+    allowance = max(np.quantile(some, 1 - tolerances.default) for some in (missed, missed[strong]))
+    low_allowance = np.quantile(missed, max(1 - _LOW_LEEWAY * tolerances.low, 0.5))
     point = grammar.rescoring.points[k]._replace(
         gain=1 / slope,
-        offsets=tuple(means + strict * spread * np.sqrt(1 + 2 / counts)),
-        relief=(strict - relaxed) * spread,
+        offsets=tuple(means + margin * np.sqrt(1 + 2 / counts)),
+        allowance=allowance,
+        offset_relief=max(margin - low_margin, 0),
+        allowance_relief=max(allowance - low_allowance, 0),
         weak=min(grammar.low_threshold, grammar.threshold),
         strong=grammar.threshold,
-        allowance=max(float(np.quantile(missed, 1 - tolerances.default)), 0),
     )
     others = survey.background
     bounds = point.gain * others.estimates[:, k] + np.take(point.offsets, others.components)
     strictly = _thresholds(bounds + others.biases, survey, DENSITIES)
-    # The thresholds that the relief raises to those.
-    shifts = np.interp(
-        strictly, [min(point.weak + point.relief, point.strong), point.strong], [point.relief, 0]
-    )
-    return point._replace(thresholds=tuple(np.maximum.accumulate(strictly - shifts)))
+    # A relieved bound passes a threshold when the strict one passes that plus its relief.
+    ends = [min(point.weak + point.offset_relief, point.strong), point.strong]
+    reliefs = np.interp(strictly, ends, [point.offset_relief, 0])
+    return point._replace(thresholds=tuple(np.maximum.accumulate(strictly - reliefs)))
 
 
 def _thresholds(values: Array, survey: ClassSurvey, densities: Sequence[float]) -> Array:

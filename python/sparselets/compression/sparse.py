@@ -27,6 +27,7 @@ _MARGINS = (1, 1.5, 2, 2.5, 2.75, 3, 3.25, 3.5, 3.75, 4, 4.5, 5, 6, 8)
 _SAFE_MARGIN = 4  # where too few detections were seen to trust a smaller one
 _SCARCE_MARGIN = 6  # where the images may not stand for others
 _ERROR_FLOOR = 0.05  # of a response's spread: proposals are also rounded and move parts less
+_IMPORTANCE = -0.7
 _COSTED_IMAGES = 12
 _RECALIBRATED = ("response", "coarse-to-fine")  # the other methods' papers settle the biases
 
@@ -247,7 +248,9 @@ class SparseCompressor:
         return banks
 
     def _weigh_classes(self) -> None:
-        self.main.importance = class_importance(self.grammars, self.main_bank, self.main.variances)
+        self.main.importance = class_importance(
+            self.grammars, self.main_bank, self.main.variances, _IMPORTANCE
+        )
 
 
 def _middling(bank: Bank, sizes: Sequence[Size]) -> int:

@@ -74,7 +74,7 @@ class Calibration(NamedTuple):
 
 
 class OperatingPoint(NamedTuple):
-    """One way to estimate a star model's scores on nested atoms, and what its estimates are worth."""
+    """One way to estimate a star model's scores on nested atoms, and what that is worth."""
 
     part_atoms: int
     """How many of the first are used."""
@@ -93,8 +93,9 @@ class OperatingPoint(NamedTuple):
     gain: float = 1.0
     """Apart from its biases, a score seldom exceeds gain * estimate + its component's offset."""
     offsets: tuple[float, ...] = ()
-    relief: float = 0.0
-    """Lowers those bounds: all of it at thresholds up to `weak`, and none from `strong`."""
+    offset_relief: float = 0.0
+    """Taken off the offsets: all of it at thresholds up to `weak`, and none from `strong`."""
+    allowance_relief: float = 0.0
     weak: float = 0.0
     strong: float = 0.0
     thresholds: tuple[float, ...] = (1e9,) * len(DENSITIES)
@@ -121,7 +122,7 @@ class Rescoring(NamedTuple):
     suspicious: float = 0.25
     least_shortfall: float = 0.1
     points: tuple[OperatingPoint, ...] = ()
-    """If its banks have nested atoms, roughest first. Of the rest, only `error_deviations` applies."""
+    """If its banks have nested atoms, roughest first. They use only `error_deviations` above."""
 
 
 @dataclass
