@@ -34,7 +34,7 @@ def hog(image, cell, dlib=False):
         y, x = y[: height - 2, : width - 2], x[: height - 2, : width - 2]
     py, px = np.minimum(y, height - 2), np.minimum(x, width - 2)
     gx, gy = image[py, px + 1] - image[py, px - 1], image[py + 1, px] - image[py - 1, px]
-    preference = dlib * (x <= x.shape[1] // 8 * 8)[..., None] * [0, 0.1, 0.2]
+    preference = dlib * (x <= x.shape[1] // 8 * 8)[..., None] * np.arange(image.shape[2]) / 10
     colour = (gx**2 + gy**2 + preference).argmax(axis=2)[..., None]
     gx, gy = np.take_along_axis(gx, colour, 2), np.take_along_axis(gy, colour, 2)
     dots = U * gx + V * gy

@@ -20,6 +20,9 @@ struct ImageView {
   const std::uint8_t* data = nullptr;
   int rows = 0, cols = 0;
   std::ptrdiff_t row_stride = 0;  // in bytes; may be negative
+
+  // Whether the colours are copies of one channel. dlib's detectors resize such images differently.
+  bool grey = false;
 };
 
 // A (rows, cols, channels) map whose rows are contiguous.

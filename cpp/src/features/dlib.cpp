@@ -16,12 +16,20 @@ constexpr double kLevelShift = 0.3;
 constexpr double kHalvingShiftX = 1.25;
 constexpr double kHalvingShiftY = 0.75;
 
-constexpr int kPixelRows = 32;        // that one task resizes
-constexpr int kLeastCellRows = 12;    // of one task, which computes three more than it keeps
-constexpr int kPartCellRows = 32;     // that part() computes at once
-constexpr int kKeptPixels = 1 << 23;  // up to here a thread reuses the memory of its images
+constexpr int kPixelRows = 32;  // that one task resizes
+
+// In rows of cells. A task computes three more than it keeps.
+constexpr int kLeastCellRows = 12;
+constexpr int kMostCellRows = 256;
+constexpr int kBandCellRows = 32;  // where it also makes its own pixels
+constexpr int kMostBands = 8;      // of those at once
+
+constexpr std::size_t kKeptBytes = 64 << 20;  // of features, and of images, that a thread reuses
 
 std::size_t feature_floats(const Rect& cells) { return std::size_t(cells.area()) * kHogChannels; }
+
+// Of a level's image and the next.
+std::size_t image_bytes(const Rect& pixels) { return 5 * std::size_t(pixels.area()); }
 
 // dlib puts a box's side at the centre of a cell, but at that of the cell before if it lies before
 // the image.
@@ -51,7 +59,7 @@ Rect DlibPyramid::size(int stage) const { return stage ? steps_[stage - 1].all()
 
 void DlibPyramid::add_step(int rows, int cols) {
   const Rect from = size(int(steps_.size()));
-  steps_.emplace_back(from.rows(), from.cols(), rows, cols);
+  steps_.emplace_back(from.rows(), from.cols(), rows, cols, image_.grey);
 }
 
 // Powers of two are dlib's upsamplings. What is left takes one step up, or steps down that are too
@@ -140,43 +148,30 @@ BytePatch DlibPyramid::whole_image(int stage, Buffer<std::uint8_t>& memory) cons
   return out;
 }
 
-int DlibPyramid::first_held(const std::vector<bool>& wanted, std::size_t budget) const {
-  std::size_t features = 0;
-  for (int level = end() - 1; level >= 0; --level) {
-    if (wanted[level]) features += feature_floats(extent(level)) * sizeof(float);
-    const std::size_t images = 5 * std::size_t(size(stage(level)).area());
-    if (features + images > budget) return level + 1;
-  }
-  return 0;
+// Computes some of a level straight from the image, a band at a time.
+void DlibPyramid::describe(int level, const HogMap& map) const {
+  if (map.rect.empty()) return;
+  const Rect all = size(stage(level));
+  const std::vector<Rect> bands = map.rect.split(kBandCellRows, map.rect.cols());
+  const auto work = [&](std::size_t i) {
+    const Rect source = hog_source(all.rows(), all.cols(), spec.cell, bands[i]);
+    compute_hog(pixels(stage(level), source), map.band(bands[i]));
+  };
+  parallel_for(bands.size(), work, kMostBands);
 }
 
-void DlibPyramid::compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory) {
-  const int first = first_held(wanted, budget);
-  int last = -1;
-  std::size_t total = 0;
-  for (int level = first; level < end(); ++level) {
-    if (!wanted[level]) continue;
-    total += feature_floats(extent(level));
-    last = level;
-  }
-  float* next = memory.reserve(total);
-  memory_ = memory;
-  if (last < first) return;
-
+// Computes the held levels among [first, last], each from the whole image of the one before.
+void DlibPyramid::descend(int first, int last) const {
   thread_local Buffer<std::uint8_t> kept[2];
   Buffer<std::uint8_t> own[2];
-  Buffer<std::uint8_t>* images = size(stage(first)).area() <= kKeptPixels ? kept : own;
+  Buffer<std::uint8_t>* images = image_bytes(size(stage(first))) <= kKeptBytes ? kept : own;
   BytePatch image = whole_image(stage(first), images[first % 2]);
   for (int level = first; level <= last; ++level) {
     // The tasks of a level compute its features and the next one's image.
-    HogMap& map = levels_[level];
-    std::vector<Rect> bands;
-    if (wanted[level] && !map.rect.empty()) {
-      map.data = next;
-      next += feature_floats(map.rect);
-      const int rows = std::max(ceil_div(map.rect.rows(), num_threads()), kLeastCellRows);
-      bands = map.rect.split(std::min(rows, 8 * kPartCellRows), map.rect.cols());
-    }
+    const HogMap& map = levels_[level];
+    const int rows = std::max(ceil_div(map.rect.rows(), num_threads()), kLeastCellRows);
+    const auto bands = map.data ? map.rect.split(std::min(rows, kMostCellRows), map.rect.cols())
+                                : std::vector<Rect>();
     const Bilinear* step = level < last ? &steps_[stage(level)] : nullptr;
     const BytePatch smaller =
         step ? step->patch(step->all(), images[(level + 1) % 2]) : BytePatch{};
@@ -189,20 +184,46 @@ void DlibPyramid::compute(const std::vector<bool>& wanted, std::size_t budget, B
   }
 }
 
+// These features are so light that even a video frame's are worth keeping memory for: fresh pages
+// would take a sixth of the time.
+float* DlibPyramid::reserve(std::size_t floats, Buffer<>& memory) {
+  thread_local Buffer<> kept;
+  if (kept.memory().use_count() > 1) kept = {};
+  Buffer<>& chosen = floats * sizeof(float) <= kKeptBytes ? kept : memory;
+  chosen.reserve(floats);
+  memory_ = chosen;
+  return memory_.data();
+}
+
+void DlibPyramid::compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory) {
+  std::vector<int> held;
+  std::size_t floats = 0;
+  for (int level = end() - 1; level >= 0; --level) {
+    if (!wanted[level] || extent(level).empty()) continue;
+    if ((floats + feature_floats(extent(level))) * sizeof(float) > budget) break;
+    floats += feature_floats(extent(level));
+    held.insert(held.begin(), level);
+  }
+  float* next = reserve(floats, memory);
+  for (const int level : held) {
+    levels_[level].data = next;
+    next += feature_floats(extent(level));
+  }
+  for (const int level : held) {
+    const bool fits = image_bytes(size(stage(level))) <= budget - floats * sizeof(float);
+    if (fits) return descend(level, held.back());
+    describe(level, levels_[level]);
+  }
+}
+
 LevelPart DlibPyramid::part(int level, const Rect& rect, Buffer<>& memory) const {
   const HogMap& whole = levels_[level];
+  if (whole.rect.empty()) return {HogMap{spec.cell, whole.rect, memory_.data()}.view(), whole.rect};
   if (whole.data) return {whole.view(), whole.rect};
-  Rect wanted = whole.rect;
-  if (!wanted.empty()) wanted = (rect & wanted).empty() ? Rect{} : rect & wanted;
-  const HogMap map{spec.cell, wanted, memory.reserve(feature_floats(wanted))};
-  if (wanted.empty()) return {map.view(), wanted};
-  const Rect all = size(stage(level));
-  for (const Rect& band : wanted.split(kPartCellRows, wanted.cols())) {
-    checkpoint();
-    const Rect source = hog_source(all.rows(), all.cols(), spec.cell, band);
-    compute_hog(pixels(stage(level), source), map.band(band));
-  }
-  return {map.view(), wanted};
+  const Rect inside = (rect & whole.rect).empty() ? Rect{} : rect & whole.rect;
+  const HogMap map{spec.cell, inside, memory.reserve(feature_floats(inside))};
+  describe(level, map);
+  return {map.view(), inside};
 }
 
 }  // namespace sparselets::detail

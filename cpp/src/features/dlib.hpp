@@ -39,16 +39,17 @@ class DlibPyramid final : public Pyramid {
   void add_step(int rows, int cols);
   void lay_zoom(double zoom);
 
-  int first_held(const std::vector<bool>& wanted, std::size_t budget) const;
   BytePatch pixels(int stage, const Rect& rect) const;
   BytePatch whole_image(int stage, Buffer<std::uint8_t>& memory) const;
+  void describe(int level, const HogMap& map) const;
+  void descend(int first, int last) const;
+  float* reserve(std::size_t floats, Buffer<>& memory);
 
   BytePatch image_;
   std::vector<Bilinear> steps_;
   int zoom_steps_ = 0;
   Mapping x_, y_;
   std::vector<HogMap> levels_;  // without data unless they are held
-  Buffer<> memory_;
 };
 
 }  // namespace sparselets::detail

@@ -36,7 +36,6 @@ class OctavePyramid final : public Pyramid {
   int steps_, begin_;
   std::vector<Resize> resizes_;  // of the image, for each step of an octave
   std::vector<Level> levels_;
-  Buffer<> memory_;
 };
 
 }  // namespace sparselets::detail

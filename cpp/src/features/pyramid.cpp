@@ -54,7 +54,7 @@ FeatureMaps compute_levels(const ImageView& image, const PyramidSpec& spec) {
   Buffer<> unused;
   pyramid->compute(std::vector<bool>(pyramid->end() - pyramid->begin(), true),
                    std::numeric_limits<std::size_t>::max(), memory);
-  FeatureMaps maps{{}, {}, memory.memory()};
+  FeatureMaps maps{{}, {}, pyramid->memory()};
   for (int level = pyramid->begin(); level < pyramid->end(); ++level) {
     maps.levels.push_back(pyramid->part(level, pyramid->extent(level), unused).view);
     maps.scales.push_back(pyramid->scale(level));

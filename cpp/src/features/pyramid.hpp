@@ -84,7 +84,13 @@ class Pyramid {
   // At least the features of a wanted level inside `rect`.
   virtual LevelPart part(int level, const Rect& rect, Buffer<>& memory) const = 0;
 
+  // What keeps the computed levels alive.
+  const std::shared_ptr<void>& memory() const { return memory_.memory(); }
+
   const PyramidSpec spec;
+
+ protected:
+  Buffer<> memory_;
 };
 
 void check_zoom(double zoom);

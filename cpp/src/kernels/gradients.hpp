@@ -164,6 +164,7 @@ void byte_gradients(const PixelRows<std::uint8_t>& rows, int n, int later, float
     Ints pairs[kPassPixels / L + 1];
     for (int i = 0; i < vectors; ++i) {
       const int x = first + i * L;
+      __builtin_prefetch(rows.below + (rows.below - rows.middle) + 3 * x);  // for the next row
       const auto whole = [](const std::uint8_t* from) { return load_pixels(from); };
       const auto last = [&](const std::uint8_t* from) { return load_last_pixels(from, n - x); };
       pairs[i] = 3 * x + 4 * L <= 3 * smaller(n, later)
