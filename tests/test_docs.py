@@ -34,6 +34,8 @@ def desk(tmp_path, monkeypatch, data):
             shutil.copyfile(data / path, path)
         Image.open(f"VOC2007/JPEGImages/{name}.jpg").reduce(3).save(f"photos/{name}.jpg")
     shutil.copyfile(f"VOC2007/JPEGImages/{names[0]}.jpg", "photo.jpg")
+    shutil.copyfile(data / "dlib/frontal-faces.svm", "faces.svm")
+    shutil.copyfile(data / "dlib/trained.svm", "mine.svm")
     lines = []
     for label in ("beach", "forest", "harbor"):
         Path("scenes", label).mkdir(parents=True)
