@@ -38,8 +38,8 @@ def main() -> None:
     exact = sl.FilterBank(layer.coef_.reshape(windows.shape), layer.intercept_)
     fast = sl.compress(exact, features=np.array_split(known, 12), n_atoms=200, sparsity=0.85)
 
-    def read(bank: sl.FilterBank | sl.SparseletBank) -> np.ndarray:
-        return data.target[bank.correlate(unseen)[:, ::STEP, ::STEP].argmax(axis=0).ravel()]
+    def read(bank: sl.Bank) -> np.ndarray:
+        return data.target[bank.top_k(unseen).filters[::STEP, ::STEP].ravel()]
 
     before, after, truth = read(exact), read(fast), data.target[1200:1790]
     print(fast)

@@ -157,7 +157,7 @@ def test_bad_features(bank, features):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: sl.FilterBank(np.ones((2, 3, 3))), "shape"),
+        (lambda: sl.FilterBank(np.ones((2, 3))), "shape"),
         (lambda: sl.FilterBank(np.ones((0, 3, 3, 2))), "empty"),
         (lambda: sl.FilterBank(np.ones((1, 257, 1, 1))), "limited"),
         (lambda: sl.FilterBank(np.ones((2**21 + 1, 1, 1, 1))), "limited"),

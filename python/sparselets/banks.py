@@ -3,35 +3,69 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self, overload
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 import numpy as np
 
 from . import _core
 from ._typing import Array, Arrays
+from .bank_arguments import (
+    bias_array,
+    check_channels,
+    filter_array,
+    maps_and_batches,
+    padding_pair,
+    real_array,
+)
+from .bank_arguments import feature_maps as feature_maps
 from .memory import Recycler
 from .storage import Model
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+Padding = int | tuple[int, int]
+
+_ORIGINALS = ("original_weights", "original_bias", "scans_originals")
+
+
+class Peaks(NamedTuple):
+    scores: Array
+    """float32 (N,)."""
+    places: Array
+    """(N, 3): the map's number, and the row and column among its responses."""
+
+
+class TopK(NamedTuple):
+    """Both are (rows', cols', k), best first, or lists of such arrays."""
+
+    scores: Any
+    filters: Any
+
 
 class Bank(Model):
-    """N filters of one size. Banks are immutable, and safe to share between threads."""
+    """N filters of one size. Banks are immutable, and safe to share between threads.
+
+    Features are a (rows, cols, C) map, a (rows, cols) image, a (B, rows, cols, C) batch, or a list
+    of any of these. `padding` adds that many cells of zeros on each side. `normalize` gives
+    correlation coefficients, as OpenCV's TM_CCOEFF_NORMED: biases are left out, and a flat patch or
+    filter scores 0.
+    """
 
     kind = "bank"
     shape: tuple[int, int, int, int]
     """Filters, rows, columns, channels."""
 
-    def _adopt(self, arrays: Arrays) -> None:
-        self._native = _core.Bank(arrays)
+    def _adopt(self, arrays: Arrays, native: _core.Bank | None = None) -> None:
+        self._native = native or _core.Bank(arrays)
         for array in arrays.values():
             array.flags.writeable = False
         self._arrays, self._results = arrays, Recycler()
         _, rows, cols, channels = arrays[
             "dictionary" if "dictionary" in arrays else "weights"
         ].shape
-        self.shape = (len(self.bias), rows, cols, channels)
+        self.shape = (len(arrays["bias"]), rows, cols, channels)
 
     def to_arrays(self) -> Arrays:
         return dict(self._arrays)
@@ -39,7 +73,7 @@ class Bank(Model):
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         sparse = "dictionary" in arrays
-        names = ("dictionary", "data", "indices", "indptr") if sparse else ("weights",)
+        names = ("dictionary", "data", "indices", "indptr", *_ORIGINALS) if sparse else ("weights",)
         bank: Any = object.__new__(SparseletBank if sparse else FilterBank)
         wanted = [name for name in (*names, "bias") if name in arrays]
         bank._adopt({name: np.require(arrays[name], requirements=["C", "A"]) for name in wanted})
@@ -57,7 +91,7 @@ class Bank(Model):
 
     @property
     def weights(self) -> Array:
-        """float32 (N, h, w, C)."""
+        """float32 (N, h, w, C): the filters that `correlate` applies."""
         raise NotImplementedError
 
     def to_dense(self) -> FilterBank:
@@ -65,52 +99,109 @@ class Bank(Model):
         return FilterBank(self.weights, self.bias)
 
     @overload
-    def correlate(self, features: Array, out: Array | None = None) -> Array: ...
+    def correlate(
+        self,
+        features: Array,
+        out: Array | None = None,
+        *,
+        padding: Padding = 0,
+        normalize: bool = False,
+    ) -> Array: ...
     @overload
     def correlate(
-        self, features: Sequence[Array], out: Sequence[Array] | None = None
+        self,
+        features: Sequence[Array],
+        out: Sequence[Array] | None = None,
+        *,
+        padding: Padding = 0,
+        normalize: bool = False,
     ) -> list[Array]: ...
-    def correlate(self, features: Any, out: Any = None) -> Any:
-        """Responses to a (rows, cols, C) map, as float32 (N, rows-h+1, cols-w+1).
+    def correlate(
+        self, features: Any, out: Any = None, *, padding: Padding = 0, normalize: bool = False
+    ) -> Any:
+        """Responses to a map, as float32 (N, rows', cols'); unpadded, rows' is rows - h + 1.
 
-        A pyramid or list of maps gives a list. `out` takes arrays of those shapes to fill.
+        A batch gives (B, N, rows', cols'), and a list gives a list. `out` takes arrays of those
+        shapes to fill.
         """
         many = isinstance(features, Sequence)
-        maps = feature_maps(features)
-        count, rows, cols, _ = self.shape
+        items, pad = self._items(features), padding_pair(padding)
         if out is None:
-            sizes = [(max(m.shape[0] - rows + 1, 0), max(m.shape[1] - cols + 1, 0)) for m in maps]
-            # One allocation gets large pages, where a level's own would fault in small ones.
-            ends = np.cumsum([0] + [count * r * c for r, c in sizes])
-            memory = self._results.empty(int(ends[-1]))
-            targets = [
-                memory[ends[i] : ends[i + 1]].reshape(count, *s) for i, s in enumerate(sizes)
-            ]
+            shapes = [(*m.shape[:-3], len(self), *self._response_size(m, pad)) for m in items]
+            targets = self._results.arrays(shapes)
             out = targets if many else targets[0]
         else:
             targets = [np.asarray(o) for o in (out if many else [out])]
-            if any(np.may_share_memory(target, m) for target in targets for m in maps):
+            if any(np.may_share_memory(target, m) for target in targets for m in items):
                 raise ValueError("out overlaps the features")
-        self._native.correlate(maps, targets)
+        self._native.correlate(items, targets, pad, normalize)
         return out
 
-    def max_pool(self, features: Any, grid: tuple[int, int] | None = None) -> Array:
+    def max_pool(
+        self, features: Any, grid: tuple[int, int] | None = None, *, padding: Padding = 0
+    ) -> Array:
         """Each filter's best response over one or many maps, as (N,), without holding responses.
 
         `grid=(r, c)` gives (N, r, c): the best in each region of the maps. Where no map is as
         large as the filters, the result is -inf.
         """
         rows, cols = (1, 1) if grid is None else grid
-        best = self._native.max_pool(feature_maps(features), rows, cols)
+        best = self._native.max_pool(self._items(features), rows, cols, padding_pair(padding))
         return best[:, 0, 0] if grid is None else best
+
+    def peaks(self, features: Any, *, padding: Padding = 0, normalize: bool = False) -> Peaks:
+        """Each filter's best response over all the maps and its place, without holding responses.
+
+        Where no map is as large as the filters, the score is -inf and the place is -1.
+        """
+        return self._peaks(features, padding, normalize)[0]
+
+    def top_k(
+        self, features: Any, k: int = 1, *, padding: Padding = 0, normalize: bool = False
+    ) -> TopK:
+        """The k best filters at each position and their scores, without holding responses.
+
+        Both are (rows', cols', k), best first. A batch adds its axis, and a list gives two lists.
+        """
+        return self._top_k(features, k, padding, normalize)[0]
+
+    def _peaks(self, features: Any, padding: Padding, normalize: bool) -> tuple[Peaks, float]:
+        """With the work done, as a share of that without rescoring."""
+        items, pad = self._items(features), padding_pair(padding)
+        scores, places, work = self._native.peaks(items, pad, normalize)
+        return Peaks(scores, places), work
+
+    def _top_k(
+        self, features: Any, k: int, padding: Padding, normalize: bool
+    ) -> tuple[TopK, float]:
+        if not isinstance(k, Integral) or not 1 <= k <= len(self):
+            raise ValueError(f"k must be a whole number from 1 to the {len(self)} filters, got {k}")
+        items, pad = self._items(features), padding_pair(padding)
+        shapes = [(*m.shape[:-3], *self._response_size(m, pad), k) for m in items]
+        scores = [np.empty(shape, np.float32) for shape in shapes]
+        filters = [np.empty(shape, np.int32) for shape in shapes]
+        work = self._native.top_k(items, k, scores, filters, pad, normalize)
+        many = isinstance(features, Sequence)
+        return (TopK(scores, filters) if many else TopK(scores[0], filters[0])), work
+
+    def _items(self, features: Any) -> list[Array]:
+        items = maps_and_batches(features)
+        for item in items:
+            check_channels(item.shape, self.shape)
+        return items
+
+    def _response_size(self, item: Array, padding: tuple[int, int]) -> tuple[int, int]:
+        rows = item.shape[-3] + 2 * padding[0] - self.shape[1] + 1
+        cols = item.shape[-2] + 2 * padding[1] - self.shape[2] + 1
+        return max(rows, 0), max(cols, 0)
 
 
 class FilterBank(Bank):
-    """Exact correlation with (N, h, w, C) `weights`, plus an optional `bias` per filter."""
+    """Exact correlation with (N, h, w, C) or (N, h, w) `weights`, and a `bias` for each."""
 
     def __init__(self, weights: Any, bias: Any = None) -> None:
-        weights = _filters(weights, "weights")
-        self._adopt({"weights": weights, "bias": _bias(bias, len(weights))})
+        weights = filter_array(weights, "weights")
+        self._adopt({"weights": weights, "bias": bias_array(bias, len(weights))})
 
     @property
     def weights(self) -> Array:
@@ -132,9 +223,9 @@ class SparseletBank(Bank):
     def __init__(self, dictionary: Any, activations: Any, bias: Any = None) -> None:
         from scipy import sparse
 
-        dictionary = _filters(dictionary, "dictionary")
+        dictionary = filter_array(dictionary, "dictionary")
         if not sparse.issparse(activations):
-            activations = _real(activations, "activations")
+            activations = real_array(activations, "activations")
         if activations.ndim != 2 or activations.shape[1] != len(dictionary):
             raise ValueError(
                 f"activations of shape {activations.shape} do not fit a dictionary of shape "
@@ -150,10 +241,10 @@ class SparseletBank(Bank):
         self._adopt(
             {
                 "dictionary": dictionary,
-                "data": _real(matrix.data, "activations").astype(np.float32),
+                "data": real_array(matrix.data, "activations").astype(np.float32),
                 "indices": matrix.indices.astype(np.int32),
                 "indptr": matrix.indptr.astype(np.int32),
-                "bias": _bias(bias, matrix.shape[0]),
+                "bias": bias_array(bias, matrix.shape[0]),
             }
         )
 
@@ -168,8 +259,45 @@ class SparseletBank(Bank):
         parts = tuple(self._arrays[name] for name in ("data", "indices", "indptr"))
         return csr_array(parts, shape=(len(self), self.n_atoms), copy=True)
 
+    def with_originals(self, originals: Bank, scans_originals: bool = False) -> SparseletBank:
+        """These sparselets, with the exact filters that they stand for.
+
+        `peaks` and `top_k` then only propose with sparselets, and give exact scores. With
+        `scans_originals`, `correlate` and `max_pool` use the originals alone.
+        """
+        if originals.shape != self.shape:
+            raise ValueError(f"originals of shape {originals.shape} do not fit {self.shape}")
+        exact = originals.to_dense()
+        values = exact.weights, exact.bias, np.array(scans_originals, np.int32)
+        bank = object.__new__(SparseletBank)
+        bank._adopt(
+            self._arrays | dict(zip(_ORIGINALS, values, strict=True)),
+            self._native.with_originals(exact._native, scans_originals),
+        )
+        return bank
+
+    def without_originals(self) -> SparseletBank:
+        """The sparselets alone, which give every score."""
+        return self.from_arrays({k: v for k, v in self._arrays.items() if k not in _ORIGINALS})
+
+    @property
+    def rescores(self) -> bool:
+        """Whether it keeps the original filters."""
+        return "original_weights" in self._arrays
+
+    @property
+    def scans_originals(self) -> bool:
+        """Whether the sparselets only propose, and `correlate` and `max_pool` are exact."""
+        return self.rescores and bool(self._arrays["scans_originals"])
+
+    @property
+    def bias(self) -> Array:
+        return self._arrays["original_bias" if self.scans_originals else "bias"]
+
     @property
     def weights(self) -> Array:
+        if self.scans_originals:
+            return self._arrays["original_weights"]
         atoms = self.dictionary.reshape(self.n_atoms, -1)
         # BLAS is some twenty times as fast as a sparse product.
         activations = self.activations.toarray() if self.sparsity < 0.5 else self.activations
@@ -195,43 +323,3 @@ class SparseletBank(Bank):
         return "SparseletBank({} filters of {}x{}x{}, {} atoms, sparsity {:.2f})".format(
             *self.shape, self.n_atoms, self.sparsity
         )
-
-
-def feature_maps(features: Any) -> list[Array]:
-    """One map or a sequence of them as float32 with contiguous rows, copied only if need be."""
-    maps = []
-    for item in features if isinstance(features, Sequence) else [features]:
-        array = _real(item, "features")
-        if array.ndim != 3:
-            raise ValueError(f"a feature map has shape (rows, cols, channels), got {array.shape}")
-        usable = array.dtype == np.float32 and array.flags.aligned and array[:1].flags.c_contiguous
-        maps.append(array if usable else np.array(array, np.float32, order="C"))
-    return maps
-
-
-def _real(value: Any, what: str) -> Array:
-    if hasattr(value, "detach"):
-        value = value.detach()
-        # NumPy has no bfloat16 or 8-bit floats.
-        if value.is_floating_point() and value.element_size() < 4:
-            value = value.float()
-    array = np.asarray(value)
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"{what} must be real numbers, got {array.dtype}")
-    return array
-
-
-def _filters(value: Any, what: str) -> Array:
-    array = value if hasattr(value, "shape") else _real(value, what)
-    shape = tuple(array.shape)
-    if len(shape) != 4:
-        raise ValueError(f"{what} must have shape (count, rows, cols, channels), got {shape}")
-    _core.check_bank_shape(shape)
-    return np.array(_real(array, what), np.float32, order="C")
-
-
-def _bias(value: Any, count: int) -> Array:
-    bias = np.zeros(count) if value is None else _real(value, "bias")
-    if bias.shape != (count,):
-        raise ValueError(f"bias must have shape ({count},), one per filter, got {bias.shape}")
-    return bias.astype(np.float32)

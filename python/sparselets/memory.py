@@ -1,7 +1,10 @@
 """Reuse of large result buffers, whose page faults can cost more than filling them."""
 
+import math
 import weakref
 from collections import deque
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -15,6 +18,12 @@ class Recycler:
 
     def __init__(self) -> None:
         self._spare: deque[Array] = deque(maxlen=1)
+
+    def arrays(self, shapes: Sequence[tuple[int, ...]]) -> list[Array]:
+        """Uninitialised float32 in one allocation, which gets large pages."""
+        ends = list(accumulate(map(math.prod, shapes), initial=0))
+        memory = self.empty(ends[-1])
+        return [memory[a:b].reshape(s) for (a, b), s in zip(pairwise(ends), shapes, strict=True)]
 
     def empty(self, size: int) -> Array:
         """Uninitialised float32."""

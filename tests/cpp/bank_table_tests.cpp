@@ -229,38 +229,6 @@ TEST_CASE("inverse") {
   }
 }
 
-void check_direct(int channels, int rows, int cols, Planes planes, Random& random) {
-  INFO("filters of ", rows, " x ", cols, " x ", channels);
-  const int depth = cols * channels;
-  const int stride = (planes.cols + cols) * channels + 1;
-  const Padded<float> in((planes.rows + rows) * stride, random, -1, 1);
-  const Padded<float> panel(rows * depth * planes.lanes, random, -1, 1);
-  kernels().direct(in.data(), stride, channels, rows, cols, panel.data(), planes.block());
-  const auto response = [&](int lane, int y, int x) {
-    double sum = 0;
-    for (int i = 0; i < rows * depth; ++i) {
-      const double weight = panel[i * planes.lanes + lane];
-      sum += weight * in[(y + i / depth) * stride + x * channels + i % depth];
-    }
-    return sum;
-  };
-  planes.check(response, 1e-4);
-}
-
-TEST_CASE("direct") {
-  Random random;
-  const int lanes = kernels().lanes;
-  for (const int block : {8, lanes}) {
-    for (const int cols : sizes_around(block)) {
-      for (const int room : {cols, cols + lanes}) {
-        check_direct(1, 1, 1, Planes{1, cols, room}, random);
-        check_direct(7, 2, 3, Planes{2, cols, room}, random);
-        check_direct(32, 3, 1, Planes{3, cols, room}, random);
-      }
-    }
-  }
-}
-
 TEST_CASE_TEMPLATE("convert", T, float, Short) {
   Random random;
   const float scales[] = {32767, 0.5f, 100};

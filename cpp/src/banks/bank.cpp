@@ -1,16 +1,13 @@
-// Checks a bank's inputs and shares its work out among threads.
+// The public face of a bank: it checks its arguments and hands the work on.
 #include "sparselets/bank.hpp"
 
 #include <cstring>
-#include <limits>
-#include <mutex>
 
-#include "banks/exact.hpp"
+#include "banks/filters.hpp"
+#include "banks/jobs.hpp"
 #include "banks/limits.hpp"
-#include "banks/sparse.hpp"
-#include "sparselets/runtime.hpp"
+#include "banks/search.hpp"
 #include "support/check.hpp"
-#include "support/parallel.hpp"
 #include "support/table.hpp"
 
 namespace sparselets {
@@ -18,67 +15,57 @@ namespace {
 
 using namespace detail;
 
-constexpr int kWindowPositions = 4096, kWindowCols = 256;
-constexpr double kJobPositions = 6144;
-
 void check_filters(const BankShape& s, const float* weights) {
   check_bank_shape(s.count, s.rows, s.cols, s.channels);
   require_finite(weights, std::ptrdiff_t{s.count} * s.rows * s.cols * s.channels, "the filters");
 }
 
-void check_map(const BankShape& s, const FeatureView& map) {
-  require(map.channels == s.channels, "features of shape (", map.rows, ", ", map.cols, ", ",
-          map.channels, ") and filters of shape (", s.count, ", ", s.rows, ", ", s.cols, ", ",
-          s.channels, ") have different channel counts");
-  require(map.rows >= 0 && map.cols >= 0, "a feature map has a negative size");
-  // One NaN would spread over its whole Fourier tile.
-  for (int y = 0; y < map.rows; ++y) {
-    require_finite(map.at(y, 0), std::ptrdiff_t{map.cols} * map.channels, "the features");
-  }
+Bank read_exact(const Arrays& arrays, const std::string& prefix) {
+  const Table<float> weights(arrays, prefix + "weights", {-1, -1, -1, -1});
+  const BankShape shape{weights.size(0), weights.size(1), weights.size(2), weights.size(3)};
+  const Table<float> bias(arrays, prefix + "bias", {shape.count});
+  return Bank::exact(shape, weights.data(), bias.data());
 }
 
-struct Job {
-  Scan scan;
-  std::vector<std::size_t> maps;  // that each window lies in
-};
+Bank read_sparselets(const Arrays& arrays, const std::string& prefix) {
+  const Table<float> atoms(arrays, prefix + "dictionary", {-1, -1, -1, -1});
+  const Table<float> bias(arrays, prefix + "bias", {-1});
+  const Table<std::int32_t> starts(arrays, prefix + "indptr", {bias.size() + std::int64_t{1}});
+  require(starts[bias.size()] >= 0, "the activations' row starts must rise from 0");
+  const Table<std::int32_t> columns(arrays, prefix + "indices", {starts[bias.size()]});
+  const Table<float> values(arrays, prefix + "data", {columns.size()});
+  return Bank::sparselet({atoms.size(0), atoms.size(1), atoms.size(2), atoms.size(3)}, atoms.data(),
+                         {bias.size(), starts.data(), columns.data(), values.data()}, bias.data());
+}
 
-// Calls work(job) on all threads until every filter has met every position.
-template <class Work>
-void for_each_job(const Bank& bank, const std::vector<FeatureView>& maps,
-                  const Arithmetic& arithmetic, Work work) {
-  const Scanner& scanner = bank.scanner();
-  const Rect grain = scanner.grain();
-  Job all;
-  std::vector<double> costs;
-  for (std::size_t i = 0; i < maps.size(); ++i) {
-    const Rect positions{0, 0, bank.response_rows(maps[i]), bank.response_cols(maps[i])};
-    if (positions.empty()) continue;
-    const int cols = round_up(std::min(positions.cols(), kWindowCols), grain.cols());
-    for (const Rect& r : positions.split(round_up(kWindowPositions / cols, grain.rows()), cols)) {
-      all.scan.windows.push_back({maps[i], r});
-      all.maps.push_back(i);
-      costs.push_back(double(round_up(r.rows(), grain.rows())) * round_up(r.cols(), grain.cols()));
+// Copies one window of some planes to its place among a map's responses.
+void copy_window(const Planes& planes, std::ptrdiff_t offset, const Rect& r, const BankInput& input,
+                 int map, float* out) {
+  const Rect& all = input.responses()[map];
+  const bool whole_rows = r.cols() == all.cols();
+  const std::ptrdiff_t run = whole_rows ? r.area() : r.cols(), area = all.area();
+  const int rows = whole_rows ? 1 : r.rows();
+  float* corner = out + input.index({map, r.y0, r.x0});
+  if (r.area() == 1 && !input.normalized()) {
+    const float* from = planes.data + offset;
+    for (int n = 0; n < planes.count; ++n)
+      corner[(planes.first + n) * area] = from[n * planes.stride];
+    return;
+  }
+  for (int n = planes.first; n < planes.first + planes.count; ++n) {
+    for (int y = 0; y < rows; ++y) {
+      const float* from = planes.of(n) + offset + y * run;
+      float* to = corner + n * area + std::ptrdiff_t{y} * all.cols();
+      if (input.normalized()) {
+        const float* scales = input.scales({map, r.y0 + y, r.x0});
+        for (std::ptrdiff_t i = 0; i < run; ++i) {
+          to[i] = std::min(std::max(from[i] * scales[i], -1.0f), 1.0f);
+        }
+      } else {
+        std::memcpy(to, from, run * sizeof(float));
+      }
     }
   }
-  parallel_for(maps.size(), [&](std::size_t i) { check_map(scanner.shape, maps[i]); });
-  if (costs.empty()) return;
-  scanner.prepare(arithmetic);
-
-  const auto shares = share_out(costs, kJobPositions);
-  const int count = scanner.shape.count;
-  const int slices = scanner.divisible() ? ceil_div(num_threads(), int(shares.size())) : 1;
-  const int slice = round_up(ceil_div(count, slices), kFilterBlock);
-  parallel_for(shares.size() * slices, [&](std::size_t task) {
-    Job job;
-    job.scan.arithmetic = arithmetic;
-    job.scan.first = int(task % slices) * slice;
-    job.scan.last = std::min(job.scan.first + slice, count);
-    for (const std::size_t i : shares[task / slices]) {
-      job.scan.windows.push_back(all.scan.windows[i]);
-      job.maps.push_back(all.maps[i]);
-    }
-    if (job.scan.first < count) work(job);
-  });
 }
 
 }  // namespace
@@ -86,7 +73,8 @@ void for_each_job(const Bank& bank, const std::vector<FeatureView>& maps,
 Bank Bank::exact(BankShape shape, const float* weights, const float* bias) {
   check_filters(shape, weights);
   if (bias) require_finite(bias, shape.count, "the biases");
-  return Bank(std::make_shared<ExactScanner>(shape, weights, bias));
+  return Bank(std::make_shared<BankFilters>(std::make_shared<ExactScanner>(shape, weights, bias),
+                                            nullptr, true));
 }
 
 Bank Bank::sparselet(BankShape atom_shape, const float* atoms, CsrView activations,
@@ -95,112 +83,82 @@ Bank Bank::sparselet(BankShape atom_shape, const float* atoms, CsrView activatio
   require(activations.rows > 0 && activations.rows <= kMaxFilters, "a bank holds from 1 to ",
           kMaxFilters, " filters, got ", activations.rows);
   if (bias) require_finite(bias, activations.rows, "the biases");
-  return Bank(std::make_shared<SparseScanner>(atom_shape, atoms, activations, bias));
+  const auto scanner = std::make_shared<SparseScanner>(atom_shape, atoms, activations, bias);
+  return Bank(std::make_shared<BankFilters>(nullptr, scanner, false));
+}
+
+Bank Bank::with_originals(const Bank& originals, bool scans_originals) const {
+  require(filters_->sparselets && originals.filters_->exact,
+          "originals are an exact bank, and go with a sparselet bank");
+  const BankShape a = shape(), b = originals.shape();
+  require(a.count == b.count && a.rows == b.rows && a.cols == b.cols && a.channels == b.channels,
+          "the originals differ in shape from the sparselets' filters");
+  return Bank(std::make_shared<BankFilters>(originals.filters_->exact, filters_->sparselets,
+                                            scans_originals));
 }
 
 Bank Bank::from_arrays(const Arrays& arrays, const std::string& prefix) {
-  const bool sparse = arrays.count(prefix + "dictionary");
-  const Table<float> filters(arrays, prefix + (sparse ? "dictionary" : "weights"),
-                             {-1, -1, -1, -1});
-  const BankShape shape{filters.size(0), filters.size(1), filters.size(2), filters.size(3)};
-  const Table<float> bias(arrays, prefix + "bias", {sparse ? -1 : shape.count});
-  if (!sparse) return exact(shape, filters.data(), bias.data());
-  const Table<std::int32_t> starts(arrays, prefix + "indptr", {bias.size() + std::int64_t{1}});
-  require(starts[bias.size()] >= 0, "the activations' row starts must rise from 0");
-  const Table<std::int32_t> columns(arrays, prefix + "indices", {starts[bias.size()]});
-  const Table<float> values(arrays, prefix + "data", {columns.size()});
-  return sparselet(shape, filters.data(),
-                   {bias.size(), starts.data(), columns.data(), values.data()}, bias.data());
+  if (!arrays.count(prefix + "dictionary")) return read_exact(arrays, prefix);
+  const Bank sparselets = read_sparselets(arrays, prefix);
+  if (!arrays.count(prefix + "original_weights")) return sparselets;
+  const Table<std::int32_t> scans_originals(arrays, prefix + "scans_originals", {});
+  return sparselets.with_originals(read_exact(arrays, prefix + "original_"), scans_originals[0]);
 }
 
 Bank Bank::load(const std::string& path) { return from_arrays(read_model(path)); }
 
-BankShape Bank::shape() const { return scanner_->shape; }
+const Scanner& Bank::scanner() const { return filters_->scanner(); }
 
-int Bank::response_rows(const FeatureView& map) const {
-  return std::max(map.rows - shape().rows + 1, 0);
+const BankFilters& Bank::filters(const BankOptions& options) const {
+  return options.normalize ? filters_->normalized() : *filters_;
 }
 
-int Bank::response_cols(const FeatureView& map) const {
-  return std::max(map.cols - shape().cols + 1, 0);
+BankShape Bank::shape() const { return scanner().shape; }
+
+int Bank::response_rows(const FeatureView& map, Padding padding) const {
+  return response_size(shape(), map, padding).rows();
 }
 
-void Bank::correlate(const std::vector<FeatureView>& maps, const std::vector<float*>& out) const {
+int Bank::response_cols(const FeatureView& map, Padding padding) const {
+  return response_size(shape(), map, padding).cols();
+}
+
+void Bank::correlate(const std::vector<FeatureView>& maps, const std::vector<float*>& out,
+                     const BankOptions& options) const {
   require(out.size() == maps.size(), "correlate needs one output for each map");
-  for_each_job(*this, maps, {}, [&](const Job& job) {
+  const BankInput input(shape(), maps, options);
+  const Scanner& scanner = filters(options).scanner();
+  ScanJobs(scanner, input).run_balanced([&](const ScanJob& job) {
     const auto copy = [&](const Planes& planes) {
-      for (int filter = planes.first; filter < planes.first + planes.count; ++filter) {
-        const float* from = planes.of(filter);
-        for (std::size_t w = 0; w < job.maps.size(); ++w) {
-          const auto& [map, r] = job.scan.windows[w];
-          const std::ptrdiff_t rows = response_rows(map), cols = response_cols(map);
-          float* to = out[job.maps[w]] + (filter * rows + r.y0) * cols + r.x0;
-          const std::ptrdiff_t run = r.cols() == cols ? r.area() : r.cols();
-          for (const float* end = from + r.area(); from < end; from += run, to += cols) {
-            std::memcpy(to, from, run * sizeof(float));
-          }
-        }
+      for (std::size_t w = 0; w < job.maps.size(); ++w) {
+        const int map = job.maps[w];
+        copy_window(planes, job.offsets[w], job.scan.windows[w].positions, input, map, out[map]);
       }
     };
-    scanner_->scan(job.scan, {copy});
+    scanner.scan(job.scan, {copy});
   });
 }
 
 void Bank::max_pool(const std::vector<FeatureView>& maps, float* out, int grid_rows, int grid_cols,
-                    const std::vector<int>& groups) const {
-  pool_maps(*this, maps, out, grid_rows, grid_cols, groups, {});
+                    const std::vector<int>& groups, Padding padding) const {
+  pool_maps(*this, maps, out, grid_rows, grid_cols, groups, {}, padding);
 }
 
-void detail::pool_maps(const Bank& bank, const std::vector<FeatureView>& maps, float* out,
-                       int grid_rows, int grid_cols, const std::vector<int>& groups,
-                       const Arithmetic& arithmetic) {
-  require(std::min(grid_rows, grid_cols) >= 1 && std::max(grid_rows, grid_cols) <= 256,
-          "a pooling grid has from 1 to 256 cells a side, got (", grid_rows, ", ", grid_cols, ")");
-  require(groups.empty() || groups.size() == maps.size(), "max_pool needs one group for each map");
-  std::ptrdiff_t blocks = 1;
-  for (const int group : groups) {
-    require(group >= 0 && group < 1 << 14, "a group number is out of range: ", group);
-    blocks = std::max<std::ptrdiff_t>(blocks, group + 1);
-  }
-  constexpr float kLowest = -std::numeric_limits<float>::infinity();
-  const int grid = grid_rows * grid_cols;
-  const std::ptrdiff_t count = bank.shape().count;
-  std::fill_n(out, blocks * count * grid, kLowest);
+std::vector<Peak> Bank::peaks(const std::vector<FeatureView>& maps,
+                              const BankOptions& options) const {
+  std::vector<Peak> found;
+  const double work = find_peaks(filters(options), BankInput(shape(), maps, options), found);
+  if (options.work) *options.work = work;
+  return found;
+}
 
-  std::mutex mutex;
-  for_each_job(bank, maps, arithmetic, [&](const Job& job) {
-    std::vector<PoolCell> cells;
-    for (std::size_t w = 0; w < job.maps.size(); ++w) {
-      const auto& [map, r] = job.scan.windows[w];
-      const std::int64_t rows = bank.response_rows(map), cols = bank.response_cols(map);
-      for (int cell = 0; cell < grid; ++cell) {
-        // Edges round outwards, so that no cell is empty and a mirrored map gives a mirrored grid.
-        const int i = cell / grid_cols, j = cell % grid_cols;
-        const Rect part = r & Rect{int(i * rows / grid_rows), int(j * cols / grid_cols),
-                                   int(ceil_div<std::int64_t>((i + 1) * rows, grid_rows)),
-                                   int(ceil_div<std::int64_t>((j + 1) * cols, grid_cols))};
-        if (part.empty()) continue;
-        const int group = groups.empty() ? 0 : groups[job.maps[w]];
-        cells.push_back({int(w), part.moved(-r.y0, -r.x0), group * grid + cell});
-      }
-    }
-    std::sort(cells.begin(), cells.end(), [](auto& a, auto& b) { return a.slot < b.slot; });
-    std::vector<int> slots;  // the job's own, numbered from 0
-    for (PoolCell& cell : cells) {
-      if (slots.empty() || slots.back() != cell.slot) slots.push_back(cell.slot);
-      cell.slot = int(slots.size()) - 1;
-    }
-    const int filters = job.scan.last - job.scan.first;
-    std::vector<float> best(slots.size() * filters, kLowest);
-    bank.scanner().pool(job.scan, cells, best.data());
-
-    const std::lock_guard lock(mutex);
-    const float* from = best.data();
-    for (const int slot : slots) {
-      float* to = out + (slot / grid * count + job.scan.first) * grid + slot % grid;
-      for (int n = 0; n < filters; ++n, to += grid) *to = std::max(*to, *from++);
-    }
-  });
+void Bank::top_k(const std::vector<FeatureView>& maps, int k, const std::vector<TopK>& out,
+                 const BankOptions& options) const {
+  require(k >= 1 && k <= shape().count, "k must be from 1 to the ", shape().count, " filters, got ",
+          k);
+  require(out.size() == maps.size(), "top_k needs one output for each map");
+  const double work = find_top_k(filters(options), BankInput(shape(), maps, options), k, out);
+  if (options.work) *options.work = work;
 }
 
 }  // namespace sparselets

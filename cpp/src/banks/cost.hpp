@@ -2,23 +2,36 @@
 // on every machine. The unit is one multiply-add of a vectorised dense product.
 #pragma once
 
+#include <vector>
+
 #include "banks/arithmetic.hpp"
-#include "sparselets/bank.hpp"
+#include "banks/plan.hpp"
 
 namespace sparselets::detail {
 
 // The cheapest way to correlate filters exactly.
 struct Convolution {
-  int tile = 0;  // side of a Fourier tile; 0 for direct correlation
+  ConvolutionPlan plan;
   double cost = 0;
 };
 
-Convolution plan_convolution(const BankShape& shape);
+// For maps whose responses have these sizes.
+Convolution plan_convolution(const BankShape& shape, const std::vector<Rect>& responses,
+                             Precision precision = Precision::kFloat32);
+
+// For the pyramid of a photograph.
+Convolution plan_convolution(const BankShape& shape, Precision precision = Precision::kFloat32);
 
 // `nonzeros` is the mean number of activations a filter.
 double sparselet_cost(const BankShape& shape, int atoms, double nonzeros, Precision precision);
 
 // Of one activation.
 double activation_cost(Precision precision);
+
+// Of mixing every filter's proposal in bytes, besides correlating the atoms.
+double proposal_cost(int filters, int atoms);
+
+// Of one filter's response at one chosen position.
+double rescoring_cost(const BankShape& shape);
 
 }  // namespace sparselets::detail

@@ -17,7 +17,9 @@ inline void check_bank_shape(std::int64_t count, std::int64_t rows, std::int64_t
               4.0 * count * rows * cols * channels <= double(kMaxModelBytes),
           "a bank is limited to ", kMaxFilters, " filters, ", kMaxFilterSide, " cells a side and ",
           kMaxModelBytes >> 30, " GiB; got (count, rows, cols, channels) = (", count, ", ", rows,
-          ", ", cols, ", ", channels, ")");
+          ", ", cols, ", ", channels, ")",
+          rows > kMaxFilterSide ? ". For weights in torch's order, pass weights.permute(0, 2, 3, 1)"
+                                : "");
 }
 
 }  // namespace sparselets::detail

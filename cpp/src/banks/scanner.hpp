@@ -3,9 +3,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "banks/arithmetic.hpp"
+#include "banks/cost.hpp"
 #include "kernels/kernels.hpp"
 #include "sparselets/bank.hpp"
 #include "support/rect.hpp"
@@ -20,10 +22,11 @@ struct Window {
 
 struct Scan {
   std::vector<Window> windows;
-  int first = 0, last = 0;                    // filters; first is a multiple of kFilterBlock
+  int first = 0, last = 0;                    // filters, in whole kFilterBlocks or to the end
   const float* padding = nullptr;             // one cell; null for zeros
   const std::vector<bool>* wanted = nullptr;  // by filter; the others may be skipped
   Arithmetic arithmetic = {};
+  std::optional<ConvolutionPlan> plan = {};  // the usual one if there is none
 
   bool wants(int from, int to) const;
 
@@ -71,8 +74,15 @@ class Scanner {
   explicit Scanner(BankShape shape) : shape(shape) {}
   virtual ~Scanner() = default;
 
+  // The best way to convolve the filters, or the atoms, for responses of these sizes.
+  virtual Convolution plan(const std::vector<Rect>& responses) const = 0;
+
+  // The same for a photograph's pyramid.
+  virtual ConvolutionPlan usual_plan(Precision precision) const = 0;
+
   // Does the one-off work for the kernel set in use, on all threads.
-  virtual void prepare(const Arithmetic& arithmetic) const = 0;
+  virtual void prepare(const Arithmetic& arithmetic,
+                       const std::optional<ConvolutionPlan>& plan = {}) const = 0;
 
   // The work per position, in the unit of cost.hpp.
   virtual double cost(Precision precision) const = 0;
@@ -86,12 +96,15 @@ class Scanner {
   virtual Arithmetic fastest_arithmetic(const std::vector<float>& ceilings) const = 0;
 
   // Windows waste least when their sides are multiples of this rectangle's.
-  virtual Rect grain() const = 0;
+  Rect grain(Precision precision = Precision::kFloat32) const {
+    return usual_plan(precision).grain(shape);
+  }
 
   // Whether a scan of some of the filters costs only their share.
   virtual bool divisible() const = 0;
 
-  // Blocks reach the sink in order. A response does not depend on the scan's other windows.
+  // Blocks reach the sink in order. A response does not depend on the scan's other windows,
+  // nor on which filters are wanted.
   virtual void scan(const Scan& scan, const Sink& sink) const = 0;
 
   // Raises best[slot * filters + filter - scan.first]. Cells are sorted by slot.
@@ -109,6 +122,7 @@ class Scanner {
 
 // Bank::max_pool, in a given arithmetic.
 void pool_maps(const Bank& bank, const std::vector<FeatureView>& maps, float* out, int grid_rows,
-               int grid_cols, const std::vector<int>& groups, const Arithmetic& arithmetic);
+               int grid_cols, const std::vector<int>& groups, const Arithmetic& arithmetic,
+               Padding padding = {});
 
 }  // namespace sparselets::detail

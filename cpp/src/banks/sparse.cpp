@@ -11,8 +11,6 @@ namespace {
 
 thread_local Buffer<char> strip_memory, plane_memory;
 
-int atom_of(const Activation<float>& a) { return int(a.offset / kStripBytes); }
-
 // The largest size of a response to features between 0 and the ceilings.
 float response_bound(const std::vector<float>& weights, float bias,
                      const std::vector<float>& ceilings) {
@@ -47,13 +45,12 @@ SparseScanner::SparseScanner(BankShape atom_shape, const float* atoms, CsrView c
 }
 
 float SparseScanner::filter(int index, float* weights) const {
-  std::vector<float> atom(filter_size());
-  std::fill_n(weights, atom.size(), 0.0f);
-  for (std::int32_t i = row_starts_[index]; i < row_starts_[index + 1]; ++i) {
-    const Activation<float>& a = weights_.activations[i];
-    atoms_.filter(atom_of(a), atom.data());
-    for (std::size_t j = 0; j < atom.size(); ++j) weights[j] += a.value[0] * atom[j];
-  }
+  const std::ptrdiff_t size = filter_size();
+  std::fill_n(weights, size, 0.0f);
+  each_activation(index, [&](int k, float value) {
+    const float* atom = atoms_.weights(k);
+    for (std::ptrdiff_t j = 0; j < size; ++j) weights[j] += value * atom[j];
+  });
   return weights_.bias[index];
 }
 
@@ -99,8 +96,9 @@ const SparseScanner::Quantised& SparseScanner::quantised(const Arithmetic& arith
   return *entry;
 }
 
-void SparseScanner::prepare(const Arithmetic& arithmetic) const {
-  atoms_.prepare(arithmetic);
+void SparseScanner::prepare(const Arithmetic& arithmetic,
+                            const std::optional<ConvolutionPlan>& plan) const {
+  atoms_.prepare(arithmetic, plan);
   if (arithmetic.precision() == Precision::kInt16) quantised(arithmetic);
 }
 
@@ -136,7 +134,8 @@ const T* SparseScanner::strips(const Weights<T>& weights, const Scan& scan,
   const std::ptrdiff_t positions = runs.back().to + runs.back().count + runs.back().repeats;
   // The product kernel prefetches one strip ahead.
   T* out = reinterpret_cast<T*>(strip_memory.reserve((positions + 2 * strip) * count * sizeof(T)));
-  const Scan of_atoms{scan.windows, 0, int(count), scan.padding, nullptr, scan.arithmetic};
+  const Scan of_atoms{scan.windows,    0,        int(count), scan.padding, nullptr,
+                      scan.arithmetic, scan.plan};
   const auto interleave = [&](const Planes& planes) {
     for (const Run& run : runs) {
       for (std::ptrdiff_t done = 0; done < run.count;) {
@@ -153,6 +152,16 @@ const T* SparseScanner::strips(const Weights<T>& weights, const Scan& scan,
   };
   atoms_.scan(of_atoms, {interleave});
   return out;
+}
+
+template <class T>
+const T* SparseScanner::whole_strips(const Weights<T>& weights, const Scan& scan) const {
+  const std::ptrdiff_t positions = scan.offsets().back(), strip = mix_kernels<T>().strip;
+  return strips(weights, scan, {{0, 0, positions, round_up(positions, strip) - positions}});
+}
+
+const float* SparseScanner::atom_strips(const Scan& scan) const {
+  return whole_strips(weights_, scan);
 }
 
 template <class T>
@@ -174,8 +183,9 @@ void SparseScanner::scan_with(const Weights<T>& weights, const Scan& scan,
   const std::ptrdiff_t positions = scan.offsets().back(), stride = plane_stride<T>(positions);
   if (positions == 0) return;
   const std::ptrdiff_t count = ceil_div<std::ptrdiff_t>(positions, k.strip);
-  const T* atoms = strips(weights, scan, {{0, 0, positions, count * k.strip - positions}});
-  T* planes = reinterpret_cast<T*>(plane_memory.reserve(kFilterBlock * stride * sizeof(T)));
+  const T* atoms = whole_strips(weights, scan);
+  T* planes = reinterpret_cast<T*>(
+      plane_memory.reserve(std::min(kFilterBlock, shape.count) * stride * sizeof(T)));
   for (int first = scan.first; first < scan.last; first += kFilterBlock) {
     const int last = std::min(first + kFilterBlock, scan.last);
     if (!scan.wants(first, last)) continue;

@@ -12,7 +12,14 @@ class SparseScanner final : public Scanner {
  public:
   SparseScanner(BankShape atom_shape, const float* atoms, CsrView activations, const float* bias);
 
-  void prepare(const Arithmetic& arithmetic) const override;
+  Convolution plan(const std::vector<Rect>& responses) const override {
+    return atoms_.plan(responses);
+  }
+  ConvolutionPlan usual_plan(Precision precision) const override {
+    return atoms_.usual_plan(precision);
+  }
+  void prepare(const Arithmetic& arithmetic,
+               const std::optional<ConvolutionPlan>& plan) const override;
   double cost(Precision precision) const override;
   Rounding rounding(const Arithmetic& arithmetic, int index) const override {
     return quantised(arithmetic).roundings[index];
@@ -21,13 +28,28 @@ class SparseScanner final : public Scanner {
     return quantised(arithmetic).unit;
   }
   Arithmetic fastest_arithmetic(const std::vector<float>& ceilings) const override;
-  Rect grain() const override { return atoms_.grain(); }
   bool divisible() const override { return false; }
   void scan(const Scan& scan, const Sink& sink) const override;
   void pool(const Scan& scan, const std::vector<PoolCell>& cells, float* best) const override;
   float filter(int index, float* weights) const override;
 
+  const ExactScanner& atoms() const { return atoms_; }
+  float bias(int index) const { return weights_.bias[index]; }
+
+  // Calls visit(atom, value) for each of a filter's activations.
+  template <class Visit>
+  void each_activation(int index, Visit visit) const {
+    for (std::int32_t i = row_starts_[index]; i < row_starts_[index + 1]; ++i) {
+      visit(atom_of(weights_.activations[i]), weights_.activations[i].value[0]);
+    }
+  }
+
+  // The atoms' responses as [strip][atom][position], until this thread's next scan.
+  const float* atom_strips(const Scan& scan) const;
+
  private:
+  static int atom_of(const Activation<float>& a) { return int(a.offset / kStripBytes); }
+
   // The activations and biases in one number type.
   template <class T>
   struct Weights {
@@ -54,6 +76,8 @@ class SparseScanner final : public Scanner {
 
   template <class T>
   const T* strips(const Weights<T>& weights, const Scan& scan, const std::vector<Run>& runs) const;
+  template <class T>
+  const T* whole_strips(const Weights<T>& weights, const Scan& scan) const;
   template <class T>
   Mix<T> mix(const Weights<T>& weights, const T* strips, std::ptrdiff_t count, int first,
              int last) const;

@@ -1,4 +1,4 @@
-// Correlation with many filters, one filter per lane.
+// Correlation with many filters through small Fourier tiles, one filter per lane.
 //
 // In the frequency domain a complex product takes three real ones. For features a + ib and a filter
 // c + id, conjugated, k = (a + b)c; the real part is k + b(d - c) and the imaginary k - a(c + d).
@@ -16,10 +16,12 @@ void forward_sized(const float* in, ptrdiff_t row_stride, ptrdiff_t col_stride, 
                    float* out, ptrdiff_t frequency_stride, ptrdiff_t part_stride) {
   forward_tile<Side>(in, row_stride, col_stride, [&](int f, Complex z) {
     float* to = out + f * frequency_stride;
-    if constexpr (sizeof(T) == sizeof(float)) {
-      store(to, z.re), store(to + part_stride, z.im);
+    if constexpr (kIsFloat<T>) {
+      store(to, z.re);
+      store(to + part_stride, z.im);
     } else {
-      store(to, to_shorts(z.re, scale)), store(to + part_stride, to_shorts(z.im, scale));
+      store(to, to_shorts(z.re, scale));
+      store(to + part_stride, to_shorts(z.im, scale));
     }
   });
 }
@@ -27,8 +29,10 @@ void forward_sized(const float* in, ptrdiff_t row_stride, ptrdiff_t col_stride, 
 template <class T>
 void forward(int tile, const float* in, ptrdiff_t row_stride, ptrdiff_t col_stride, float scale,
              float* out, ptrdiff_t frequency_stride, ptrdiff_t part_stride) {
-  (tile == 16 ? forward_sized<T, 16> : forward_sized<T, 32>)(in, row_stride, col_stride, scale, out,
-                                                             frequency_stride, part_stride);
+  const auto sized = tile == 8    ? forward_sized<T, 8>
+                     : tile == 16 ? forward_sized<T, 16>
+                                  : forward_sized<T, 32>;
+  sized(in, row_stride, col_stride, scale, out, frequency_stride, part_stride);
 }
 
 // sum[r][v] += x[r * stride + k] * weight(k, v) over k < depth
@@ -59,7 +63,11 @@ INLINE void multiply_tiles(const float* x, int count, int padded, int depth, con
   const float* d = c + ptrdiff_t{depth} * kWidth;
   const ptrdiff_t stride = 2 * padded;
   const auto finished = [unit](Vec sum) {
-    return sizeof(T) == sizeof(float) ? sum : __builtin_convertvector(Ints(sum), Vec) * unit;
+    return kIsFloat<T> ? sum : __builtin_convertvector(Ints(sum), Vec) * unit;
+  };
+  const auto prefetch_next = [&]() __attribute__((always_inline)) {
+    __builtin_prefetch(next);
+    next += next_step;
   };
   for (; count >= Rows; count -= Rows, x += Rows * stride, out += Rows * Vectors * frequencies) {
     Vec sum[Rows][Vectors] = {};
@@ -88,16 +96,21 @@ INLINE void multiply_tiles(const float* x, int count, int padded, int depth, con
     each([](Vec& s, Complex& z) { z.im = s; });
     accumulate(sum, x + padded, stride, depth,
                [&](ptrdiff_t k, int v) __attribute__((always_inline)) {
-                 if (v == 0) __builtin_prefetch(next), next += next_step;
+                 if (v == 0) prefetch_next();
                  return load<V>(d + k * kWidth + v * L) - load<V>(c + k * kWidth + v * L);
                });
-    each([&](Vec& s, Complex& z) { z.re = finished(s), s = z.im; });
+    each([&](Vec& s, Complex& z) {
+      z.re = finished(s);
+      s = z.im;
+    });
     accumulate(sum, x, stride, depth, [&](ptrdiff_t k, int v) __attribute__((always_inline)) {
-      if (v == 0) __builtin_prefetch(next), next += next_step;
+      if (v == 0) prefetch_next();
       return -(load<V>(d + k * kWidth + v * L) + load<V>(c + k * kWidth + v * L));
     });
     each([&](Vec& s, Complex& z) {
-      z.im = finished(s), __builtin_prefetch(&z + 1, 1), __builtin_prefetch(&z.im + 2, 1);
+      z.im = finished(s);
+      __builtin_prefetch(&z + 1, 1);
+      __builtin_prefetch(&z.im + 2, 1);
     });
   }
   if constexpr (Rows > 1) {
@@ -130,17 +143,18 @@ void multiply(int frequencies, const float* tiles, int count, int padded_depth, 
                                         reinterpret_cast<Complex*>(products));
 }
 
-// Turns L positions of L filters into a piece of a row in each filter's plane.
+// Turns Count positions of L filters into a piece of a row in each filter's plane.
+template <int Count = L>
 INLINE void scatter(const Vec* values, const PlaneBlock& out, int y, int x, bool may_spill) {
   const Vec bias = load(out.bias);
   Vec v[L];
-  UNROLL for (int i = 0; i < L; ++i) v[i] = values[i] + bias;
+  UNROLL for (int i = 0; i < L; ++i) v[i] = i < Count ? values[i] + bias : Vec{};
   transpose(v);
   float* to = out.first + y * out.row_stride + x;
   if (may_spill) {
     UNROLL for (int i = 0; i < L; ++i) store(to + i * out.plane_stride, v[i]);
   } else {
-    UNROLL for (int i = 0; i < L; ++i) store_first(to + i * out.plane_stride, v[i], out.cols - x);
+    UNROLL for (int i = 0; i < L; ++i) store_lanes(to + i * out.plane_stride, v[i], out.cols - x);
   }
 }
 
@@ -148,42 +162,13 @@ template <int T>
 void inverse_sized(const float* product, const PlaneBlock& block) {
   const PlaneBlock out = block;
   inverse_tile<T>(reinterpret_cast<const Complex*>(product), out.rows, [&](int y, const Vec* row) {
-    for (int x = 0; x < out.cols; x += L) scatter(row + x, out, y, x, x + L <= out.room);
+    for (int x = 0; x < out.cols; x += L)
+      scatter<(T < L ? T : L)>(row + x, out, y, x, x + L <= out.room);
   });
 }
 
 void inverse(int tile, const float* product, const PlaneBlock& out) {
-  (tile == 16 ? inverse_sized<16> : inverse_sized<32>)(product, out);
-}
-
-// Plain correlation with panel[row][col][channel][lane].
-void direct(const float* in, ptrdiff_t row_stride, int channels, int rows, int cols,
-            const float* panel, const PlaneBlock& out) {
-  constexpr int kRun = 8, kSpan = L > kRun ? L : kRun;
-  const int depth = cols * channels;
-  for (int y = 0; y < out.rows; ++y) {
-    for (int x = 0; x < out.cols; x += kSpan) {
-      Vec values[kSpan] = {};
-      const auto run = [&](auto& sum, int at) __attribute__((always_inline)) {
-        for (ptrdiff_t i = 0; i < rows; ++i) {
-          accumulate(sum, in + (y + i) * row_stride + ptrdiff_t{x + at} * channels, channels, depth,
-                     [&](ptrdiff_t k, int) { return load(panel + (i * depth + k) * L); });
-        }
-        UNROLL for (const auto& s : sum) values[at++] = s[0];
-      };
-      const int n = smaller(kSpan, out.cols - x);
-      int at = 0;
-      for (; at + kRun <= n; at += kRun) {
-        Vec sum[kRun][1] = {};
-        run(sum, at);
-      }
-      for (; at < n; ++at) {
-        Vec sum[1][1] = {};
-        run(sum, at);
-      }
-      for (at = 0; at < n; at += L) scatter(values + at, out, y, x + at, x + at + L <= out.room);
-    }
-  }
+  (tile == 8 ? inverse_sized<8> : tile == 16 ? inverse_sized<16> : inverse_sized<32>)(product, out);
 }
 
 }  // namespace

@@ -30,10 +30,12 @@ INLINE void fft(const Input& in, Complex* out) {
       Complex &sum = out[k], &difference = out[k + N / 2];
       const int angle = 32 * k / N;
       if (angle == 0) {
-        sum = {a.re + b.re, a.im + b.im}, difference = {a.re - b.re, a.im - b.im};
+        sum = {a.re + b.re, a.im + b.im};
+        difference = {a.re - b.re, a.im - b.im};
       } else if (angle == 8) {
         const Complex up = {a.re - b.im, a.im + b.re}, down = {a.re + b.im, a.im - b.re};
-        sum = Sign > 0 ? up : down, difference = Sign > 0 ? down : up;
+        sum = Sign > 0 ? up : down;
+        difference = Sign > 0 ? down : up;
       } else {
         // With the cosine factored out, a butterfly is six fused multiply-adds.
         const float cosine = angle < 8 ? kCosine[angle] : -kCosine[16 - angle];
@@ -75,7 +77,8 @@ INLINE void forward_tile(const float* in, ptrdiff_t row_stride, ptrdiff_t col_st
           return Complex{load(row + x * col_stride), load(row + row_stride + x * col_stride)};
         },
         z);
-    columns[0][y] = {z[0].re, z[T / 2].re}, columns[0][y + 1] = {z[0].im, z[T / 2].im};
+    columns[0][y] = {z[0].re, z[T / 2].re};
+    columns[0][y + 1] = {z[0].im, z[T / 2].im};
     UNROLL for (int k = 1; k < T / 2; ++k) separate<T>(z, k, columns[k][y], columns[k][y + 1]);
   }
   for (int kx = 0; kx < T / 2; ++kx) {
@@ -123,7 +126,10 @@ INLINE void inverse_tile(const Complex* spectrum, int rows, Emit emit) {
         },
         z);
     Vec pair[2][T];
-    UNROLL for (int x = 0; x < T; ++x) pair[0][x] = z[x].re, pair[1][x] = z[x].im;
+    UNROLL for (int x = 0; x < T; ++x) {
+      pair[0][x] = z[x].re;
+      pair[1][x] = z[x].im;
+    }
     for (int i = 0; i < 2 && y + i < rows; ++i) emit(y + i, pair[i]);
   }
 }

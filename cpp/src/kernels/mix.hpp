@@ -2,8 +2,12 @@
 // takes a strip of positions at a time, whose atom responses stay in the nearest cache.
 #pragma once
 
+#include "best.hpp"
+#include "byte_mix.hpp"
 #include "convolve.hpp"
+#include "direct.hpp"
 #include "simd.hpp"
+#include "tile_fft.hpp"
 
 namespace sparselets::detail {
 namespace {
@@ -17,7 +21,7 @@ template <class T>
 void convert(const float* in, ptrdiff_t in_stride, int planes, int n, const float* scales, T* out,
              ptrdiff_t out_stride) {
   for (int p = 0; p < planes; ++p, in += in_stride, out += out_stride) {
-    if constexpr (sizeof(T) == sizeof(float)) {
+    if constexpr (kIsFloat<T>) {
       __builtin_memcpy(out, in, n * sizeof(float));
     } else {
       const float scale = scales[p];
@@ -100,6 +104,10 @@ constexpr BankKernels kBankKernels = {{forward<float>, multiply<float>},
 #endif
                                       inverse,
                                       direct,
+                                      kDirectVectors,
+                                      {forward_cells, multiply_cells, inverse_cells},
+                                      kByteMixKernels,
+                                      kBestKernels,
                                       kMixKernels<float>,
                                       kMixKernels<Short>};
 

@@ -207,6 +207,47 @@ INLINE bool any(Ints mask) {
 #endif
 }
 
+// Bit i is set if lane i of the mask is.
+INLINE unsigned lane_bits(Ints mask) {
+#if defined(__AVX512F__)
+  return _mm512_movepi32_mask(__m512i(mask));
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(__m256(mask));
+#else
+  return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8);
+#endif
+}
+
+// Writes the first n lanes. Unlike store_first, it does not wait for an overlapping store to end.
+INLINE void store_lanes(float* to, Vec value, int n) {
+#if defined(__AVX512F__)
+  _mm512_mask_storeu_ps(to, __mmask16((1u << smaller(n, L)) - 1), value);
+#else
+  store_first(to, value, n);
+#endif
+}
+
+// Stops the compiler from loading a value again for each use, or from reordering sums around it.
+template <class V>
+INLINE V in_register(V value) {
+#if defined(__AVX2__)
+  __asm__("" : "+v"(value));
+#endif
+  return value;
+}
+
+// Unsigned bytes times signed ones, with neighbouring products added. The sums must fit.
+INLINE Shorts multiply_bytes(Shorts positive, Shorts any_sign) {
+#if defined(__AVX512F__)
+  return Shorts(_mm512_maddubs_epi16(__m512i(positive), __m512i(any_sign)));
+#elif defined(__AVX2__)
+  return Shorts(_mm256_maddubs_epi16(__m256i(positive), __m256i(any_sign)));
+#else
+  const Shorts low = ((any_sign & 255) ^ 128) - 128;
+  return plus((positive & 255) * low, ((positive >> 8) & 255) * (any_sign >> 8));
+#endif
+}
+
 template <int Distance, class V, int... I>
 INLINE V swap_lanes(V a, std::integer_sequence<int, I...>) {
   return SHUFFLE(a, a, (I ^ Distance)...);

@@ -110,20 +110,22 @@ class BankCompressor:
         work = sparselet_cost(count, shape, small.n_atoms, nonzeros, self.request.precision)
         return work / exact_cost(count, shape)
 
+    def least_atoms(self, tolerance: float) -> int:
+        """Fewer lose more than this for the typical filter, even in a dense mix."""
+        return int((self._dense_losses > tolerance).sum()) + 1
+
     @cached_property
-    def least_atoms(self) -> int:
-        """Fewer miss the tolerance for the typical filter even in a dense mix."""
+    def _dense_losses(self) -> Array:
         energies = np.square(response.principal_components(self.problem)[1])
-        totals = energies.sum(axis=1, keepdims=True)
-        live = totals[:, 0] > 0
-        if not live.any():
-            return 1
-        lost = np.median(1 - energies[live].cumsum(axis=1) / totals[live], axis=0)
-        return int((lost > self.request.tolerance).sum()) + 1
+        live = energies[energies.any(axis=1)]
+        if not live.size:
+            return np.zeros(0)
+        return np.median(1 - live.cumsum(axis=1) / live.sum(axis=1, keepdims=True), axis=0)
 
     def _viable(self, size: Size) -> bool:
         """Spares learning the sizes that have no chance, which takes minutes in a large bank."""
-        return min(size.n_atoms, _MOST_SAVED * size.nonzeros) >= 0.8 * self.least_atoms
+        least = self.least_atoms(self.request.tolerance)
+        return min(size.n_atoms, _MOST_SAVED * size.nonzeros) >= 0.8 * least
 
     def _confine_to_span(self) -> None:
         """The best atoms are mixes of the filters, so a few large filters make a small problem."""

@@ -13,7 +13,7 @@ from ..banks import Bank, SparseletBank
 from ..detection.detector import Detector
 from ..detection.evaluation import reproduced
 from ..images import as_image, list_images
-from ..learn.samples import random_patches, samples_of
+from ..learn.samples import Samples, random_patches, samples_of
 from ..progress import track
 from ..runtime import config
 from ..scenes.classifier import SceneClassifier
@@ -21,19 +21,32 @@ from ..text import table
 
 M = TypeVar("M")
 
+_TIE = 2e-6  # share of a score
+_AGREEMENTS = ("kept", "variance_kept", "same_label")
+
 _CAPTIONS = {
     "detections": "Original's detections",
     "kept": "Found again (overlap 0.5)",
     "identical": "Found again, the same box",
     "extra": "Detections it did not make",
     "score_error": "Score error (RMS)",
+    "peaks_kept": "Peaks kept in place",
+    "best_filters_kept": "Best filters kept",
     "variance_kept": "Response variance kept",
     "typical_variance_kept": "The same, by the median filter",
     "response_error": "Response error (RMS)",
     "peak_error": "Error of best responses (RMS)",
     "same_label": "Same label",
 }
-_SHARES = ("kept", "identical", "variance_kept", "typical_variance_kept", "same_label")
+_SHARES = (
+    "kept",
+    "identical",
+    "peaks_kept",
+    "best_filters_kept",
+    "variance_kept",
+    "typical_variance_kept",
+    "same_label",
+)
 
 
 @dataclass(frozen=True)
@@ -79,16 +92,22 @@ class Comparison:
 
 
 def compare(
-    original: Any, compressed: Any, images: Any = None, *, features: Any = None
+    original: Any,
+    compressed: Any,
+    images: Any = None,
+    *,
+    features: Any = None,
+    normalize: bool = False,
 ) -> Comparison:
     """Speed, error and agreement of two banks, detectors or classifiers on the same images.
 
-    Detectors run at their own thresholds. Banks are timed by `max_pool`, on the images' HOG
-    pyramids or on ready `features`.
+    Detectors run at their own thresholds. Banks are timed by `peaks`, on the images' HOG
+    pyramids or on ready `features`; `normalize` is passed to that and to `top_k`.
     """
     race = _Race()
     if isinstance(original, Bank) and isinstance(compressed, Bank):
-        banks, measures = [compressed], _banks(original, compressed, images, features, race)
+        samples = samples_of(images, features)
+        banks, measures = [compressed], _banks(original, compressed, samples, normalize, race)
     elif isinstance(original, Detector) and isinstance(compressed, Detector):
         banks, measures = compressed.part_banks, _detectors(original, compressed, images, race)
     elif isinstance(original, SceneClassifier) and isinstance(compressed, SceneClassifier):
@@ -104,7 +123,9 @@ def compare(
         original_seconds=first,
         compressed_seconds=second,
         speedup=first / second,
-        agreement=next((value for name, value in measures.items() if name in _SHARES), math.nan),
+        agreement=next(
+            (value for name, value in measures.items() if name in _AGREEMENTS), math.nan
+        ),
         measures=measures,
         theoretical_speedup=float(direct.sum() / (direct / gains).sum()) if banks else 1.0,
         kernel_set=config()["kernel set"],
@@ -142,38 +163,61 @@ def _rms(pieces: Sequence[Array]) -> float:
 
 
 def _banks(
-    original: Bank, other: Bank, images: Any, features: Any, race: _Race
+    original: Bank, other: Bank, samples: Samples, normalize: bool, race: _Race
 ) -> dict[str, float]:
     if original.shape != other.shape:
         raise ValueError(f"the banks differ in shape: {original.shape} and {other.shape}")
-    samples, rng = samples_of(images, features), np.random.default_rng(0)
     weights = original.weights.reshape(len(original), -1)
     difference = other.weights.reshape(weights.shape) - weights
-    count, peaks = 0, []
+    rng, count, peak_errors, same_peaks, same_filters = np.random.default_rng(0), 0, [], [], []
     sums = np.zeros((3, len(original)))
     for maps, first, second in race.run(
-        (original, other), samples.items, samples.maps, Bank.max_pool
+        (original, other),
+        samples.items,
+        samples.maps,
+        lambda bank, maps: bank.peaks(maps, normalize=normalize),
     ):
         patches = random_patches(maps, original.shape[1:3], 500, rng)
-        if len(patches):
-            responses = (patches @ weights.T).astype(float)
-            errors = patches @ difference.T + (other.bias - original.bias)
-            sums += [values.sum(axis=0) for values in (responses, responses**2, errors**2)]
-            count += len(patches)
-            peaks.append(second - first)
+        if not len(patches):
+            continue
+        responses = (patches @ weights.T).astype(float)
+        errors = patches @ difference.T + (other.bias - original.bias)
+        sums += [values.sum(axis=0) for values in (responses, responses**2, errors**2)]
+        count += len(patches)
+        peak_errors.append(second.scores - first.scores)
+        same_peaks.append(_same(first.places, second.places, first.scores, second.scores))
+        same_filters += _same_best_filters(original, other, maps, normalize)
     mean, square, error = sums / max(count, 1)
-    if not (square - mean**2).sum() > 1e-9 * square.sum():
+    variance = square - mean**2
+    if not variance.sum() > 1e-9 * square.sum():
         raise ValueError(
             "the responses do not vary: the images are blank, or smaller than the filters"
         )
-    variance = square - mean**2
     live = variance > 1e-9 * square
     return {
+        "peaks_kept": float(np.concatenate(same_peaks).mean()),
+        "best_filters_kept": float(np.concatenate(same_filters).mean()),
         "variance_kept": float(1 - error.sum() / variance.sum()),
         "typical_variance_kept": float(1 - np.median(error[live] / variance[live])),
         "response_error": float(np.sqrt(error.mean())),
-        "peak_error": _rms(peaks),
+        "peak_error": _rms(peak_errors),
     }
+
+
+def _same(first: Array, second: Array, first_scores: Array, second_scores: Array) -> Array:
+    """Which winners, one to a row, are the same or tie with the original's but for rounding."""
+    rounding = _TIE * np.abs(first_scores) + 0.1 * _TIE * np.abs(first_scores).max(initial=0)
+    return (first == second).all(axis=-1) | (np.abs(first_scores - second_scores) <= rounding)
+
+
+def _same_best_filters(
+    original: Bank, other: Bank, maps: Sequence[Array], normalize: bool
+) -> list[Array]:
+    first, second = (bank.top_k(maps, normalize=normalize) for bank in (original, other))
+    return [
+        _same(a, b, a_scores[..., 0], b_scores[..., 0]).ravel()
+        for a_scores, a, b_scores, b in zip(*first, *second, strict=True)
+    ]
 
 
 def _detectors(original: Detector, other: Detector, images: Any, race: _Race) -> dict[str, float]:

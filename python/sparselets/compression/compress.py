@@ -4,6 +4,7 @@ from numbers import Integral
 from typing import Any
 
 from .._core import Precision
+from ..bank_arguments import check_channels
 from ..banks import Bank, SparseletBank
 from ..detection.detector import Detector
 from ..images import list_images
@@ -12,6 +13,7 @@ from ..learn.samples import samples_of
 from ..runtime import serial_blas
 from ..scenes.classifier import SceneClassifier
 from . import bank, classifier, detector
+from .rescoring_bank import compress_rescoring_bank
 from .sizing import Request
 
 
@@ -47,7 +49,7 @@ def compress(
         sparsity: the share of zeros among the activations.
         tolerance: the share that may be lost of a detector's detections, or of the variance of
             a bank's or a classifier's responses.
-        rescore: whether a detector keeps its original filters to score candidates with.
+        rescore: whether a bank or a detector keeps its original filters to score candidates with.
         dictionary: a compressed model whose atoms to reuse.
         seed: for sampling and initialisation.
         options: the method's own, listed in docs/compression.md.
@@ -82,7 +84,11 @@ def compress(
 
     with serial_blas():
         if isinstance(model, Bank):
-            return bank.compress_bank(model, samples_of(images, features), request)
+            samples = samples_of(images, features)
+            if features is not None:
+                check_channels(samples.maps(samples.items[0])[0].shape, model.shape)
+            compress_bank = compress_rescoring_bank if rescore else bank.compress_bank
+            return compress_bank(model, samples, request)
         if images is None or features is not None:
             raise ValueError(f"a {model.kind} is compressed from images, not features")
         pictures = list_images(images)

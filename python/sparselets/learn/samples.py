@@ -9,7 +9,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .._typing import Array
-from ..banks import Bank, feature_maps
+from ..bank_arguments import feature_maps
+from ..banks import Bank
 from ..features import hog_pyramid
 from ..images import is_large, list_images
 from ..progress import track
@@ -48,12 +49,12 @@ class Samples:
 
 
 def samples_of(images: Any, features: Any) -> Samples:
-    """The HOG pyramids of images, or ready features: a map, or a list of maps or of pyramids."""
+    """The HOG pyramids of images, or ready features: a map, a batch, or maps or pyramids."""
     if (images is None) == (features is None):
         raise ValueError("pass either images or features=")
     if features is None:
         return Samples(list_images(images), hog_pyramid)
-    items = [features] if getattr(features, "ndim", 0) == 3 else list(features)
+    items = [features] if getattr(features, "ndim", 0) in (2, 3) else list(features)
     maps = [feature_maps(item) for item in items]
     if not maps or not all(maps):
         raise ValueError("no feature maps were given")
