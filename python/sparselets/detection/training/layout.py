@@ -15,6 +15,7 @@ from .objects import Cutout, Pose, Positive, as_it_is
 _BOX_CELLS = (25, 64)  # the least and the most that a box covers
 _LONGEST = 14  # cells; with its context, a root then fits a Fourier tile well
 _CONTEXT = 0.75  # cells of root around the box
+_SLIGHT_CONTEXT, _CONTEXT_OBJECTS = 0.3, 40  # fewer objects would learn their own backgrounds
 _MOST_ZOOM = 4
 _MOST_COMPONENTS = 6
 _FEW = 150  # objects, below which jittered copies are added
@@ -45,9 +46,9 @@ def choose_resolution(sides: Array) -> Resolution:
     return Resolution(float(np.clip(cells * zoom**2, *_BOX_CELLS)), zoom)
 
 
-def blank_component(sides: Array, views: Sequence[View]) -> Component:
+def blank_component(sides: Array, views: Sequence[View], context: float = _CONTEXT) -> Component:
     """For a box of this width and height in cells."""
-    cols, rows = np.maximum(np.round(sides + 2 * _CONTEXT), 3).astype(int).tolist()
+    cols, rows = np.maximum(np.round(sides + 2 * context), 3).astype(int).tolist()
     return Component((float(sides[1]), float(sides[0])), (rows, cols, HOG_CHANNELS), tuple(views))
 
 
@@ -68,10 +69,11 @@ def upright_layout(
     aspects = np.log([c.sides[0] / c.sides[1] for c in cutouts])
     groups = _group_aspects(aspects)
     layout = Layout([], [], _with_copies(cutouts, resolution.box_cells, mirror, rng))
+    context = _CONTEXT if len(cutouts) >= _CONTEXT_OBJECTS else _SLIGHT_CONTEXT
     for group in np.unique(groups):
         members = rng.permutation(np.flatnonzero(groups == group))
         sides = box_in_cells(np.exp(np.median(aspects[members])), resolution.box_cells)
-        component = blank_component(sides, [View(), View(across=True)][: 1 + mirror])
+        component = blank_component(sides, [View(), View(across=True)][: 1 + mirror], context)
         warped = _warp([cutouts[i] for i in members[:_WARPED]], component)
         if mirror:
             whiten = Whitener(background.windows(component.root, 1000, rng))
