@@ -41,8 +41,8 @@ def wait_for(condition):
 
 def test_demo(tmp_path, run):
     result = json.loads(run("demo", "--json", "-o", tmp_path / "demo.png").stdout)
-    assert result["filters"] == 1000
-    assert result["agreement"] > 0.7
+    assert result["mean_ap"] > 90
+    assert result["agreement"] > 0.95
     assert Image.open(tmp_path / "demo.png").width > 500
 
 

@@ -36,6 +36,9 @@ def desk(tmp_path, monkeypatch, data):
     shutil.copyfile(f"VOC2007/JPEGImages/{names[0]}.jpg", "photo.jpg")
     shutil.copyfile(data / "dlib/frontal-faces.svm", "faces.svm")
     shutil.copyfile(data / "dlib/trained.svm", "mine.svm")
+    shutil.copytree(data / "dlib/faces", "boxes", copy_function=shutil.copyfile)
+    Path("boxes").chmod(0o755)
+    Path("boxes/testing.xml").unlink()
     lines = []
     for label in ("beach", "forest", "harbor"):
         Path("scenes", label).mkdir(parents=True)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 from PIL import Image
 
 from . import drawing
@@ -39,19 +38,6 @@ def scene_parts(classifier: "SceneClassifier", image: ImageLike, count: int = 5)
     """The parts that spoke most for the picture's class, by rank."""
     pixels = as_image(image)
     return _drawn(drawing.scene_parts(pixels, classifier, count, _SIDE), pixels)
-
-
-def matches(image: ImageLike, exact: Array, compressed: Array) -> Figure:
-    """Two sets of boxes over one image: exact ones solid, compressed ones dashed."""
-    figure, axes = _picture(as_image(image))
-    for box in exact:
-        _box(axes, box, "tab:blue", width=3)
-    for box in compressed:
-        _box(axes, box, "yellow", width=1.2, style="--")
-    note = "best matches: exact in blue, sparselets dashed"
-    backing = {"facecolor": "black", "edgecolor": "none", "pad": 1.5}
-    axes.text(0.01, 0.01, note, color="white", bbox=backing, transform=axes.transAxes, va="bottom")
-    return figure
 
 
 def filters(source: Bank | Array, count: int = 48) -> Figure:
@@ -173,10 +159,3 @@ def _drawn(picture: Image.Image, pixels: Array) -> Figure:
     axes.imshow(picture, extent=(0, pixels.shape[1], len(pixels), 0), aspect="auto")
     axes.set_axis_off()
     return figure
-
-
-def _box(axes: Axes, box: Array, colour: str, width: float, style: str = "-") -> None:
-    x1, y1, x2, y2 = box
-    axes.add_patch(
-        Rectangle((x1, y1), x2 - x1, y2 - y1, fill=False, color=colour, lw=width, ls=style)
-    )

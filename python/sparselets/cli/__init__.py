@@ -9,8 +9,9 @@ import click
 from .. import __version__
 from ..runtime import set_num_threads
 from .common import check_outputs, complain
+from .demo import demonstrate
 from .evaluate import evaluate
-from .models import compare, compress, demonstrate, info, train_scenes
+from .models import compare, compress, info, train_scenes
 from .streams import classify, detect
 from .train import train
 

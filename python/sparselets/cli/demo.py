@@ -1,64 +1,43 @@
-"""A demonstration that needs no files: part detectors from the photographs in scikit-image."""
+"""demo: trains on a few boxes, compresses, and finds the objects in new pictures."""
 
-from dataclasses import dataclass
-from importlib.resources import files
+import time
+from pathlib import Path
 
-import numpy as np
+import click
 
-from .._typing import Array
-from ..banks import Bank, FilterBank, SparseletBank
-from ..compression.comparison import Comparison, compare
-from ..compression.compress import compress
-from ..features import Pyramid, hog_pyramid
-from ..images import read_image
-from ..learn.samples import Samples, random_patches
-from ..runtime import serial_blas
-from ..scenes.mining import Background, refine
+from ..detection.evaluation import evaluate
+from ..text import printable
+from .common import OUTPUT, json_option, report
 
-_SOURCES = ("astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg", "motorcycle_left.png")
-_TARGET = "motorcycle_right.png"
-_PARTS_EACH, _SHAPE = 200, (6, 6, 32)
-_ATOMS, _SPARSITY = 128, 0.85
-_RIDGE = 0.5  # five photographs support only strongly regularised detectors
-_SHOWN = 12
+_TRAINING_PICTURES, _SAMPLE_PICTURES, _NEW_PICTURES = 3, 24, 4
+_ROTATIONS = 16
 
 
-@dataclass(frozen=True)
-class Demo:
-    bank: SparseletBank
-    comparison: Comparison
-    image: Array
-    exact_boxes: Array
-    """Where the detectors that matched best did so."""
-    compressed_boxes: Array
+@click.command("demo")
+@click.option("-o", "--output", default="sparselets-demo.png", type=OUTPUT, show_default=True)
+@json_option
+def demonstrate(output: Path, as_json: bool) -> None:
+    """Train a detector on a few boxes, find objects at any angle, and make it faster."""
+    from .. import plot
+    from ..compression.comparison import compare
+    from ..compression.compress import compress
+    from ..detection.training.trainer import train
+    from .workbench import workbench
 
+    images, annotations = zip(*map(workbench, range(_TRAINING_PICTURES)), strict=True)
+    boxes = sum(map(len, annotations))
+    click.echo(f"Training on {boxes} boxes in {len(images)} pictures...", err=True)
+    start = time.perf_counter()
+    exact = train(images, annotations, rotations=_ROTATIONS, report=None)
+    seconds = time.perf_counter() - start
 
-def run() -> Demo:
-    *sources, target = (
-        read_image(str(files("skimage") / "data" / name)) for name in (*_SOURCES, _TARGET)
+    fast = compress(exact, [workbench(100 + i)[0] for i in range(_SAMPLE_PICTURES)])
+    new, truths = zip(*(workbench(1000 + i, 4, 6) for i in range(_NEW_PICTURES)), strict=True)
+    accuracy, comparison = evaluate(fast, new, truths), compare(exact, fast, new)
+    plot.detections(new[0], fast.detect(new[0])).savefig(output)
+    text = (
+        f"Trained in {seconds:.0f} s. In new pictures:\n{accuracy}\n\n"
+        f"With sparselets:\n{comparison}\n\nPicture: {printable(output)}"
     )
-    rng = np.random.default_rng(0)
-    with serial_blas():
-        # From the second octave on, a window is large enough to show a part of something.
-        patches = [
-            random_patches(hog_pyramid(s)[10:], _SHAPE[:2], _PARTS_EACH, rng) for s in sources
-        ]
-        samples = Samples(sources, hog_pyramid)
-        background = Background(samples, _SHAPE, seed=0, ridge=_RIDGE)
-        exact = background.discriminants(refine(np.concatenate(patches), samples, background))
-    fast = compress(exact, sources, n_atoms=_ATOMS, sparsity=_SPARSITY)
-    pyramid = hog_pyramid(target)
-    best = np.argsort(-exact.max_pool(pyramid))[:_SHOWN]
-    boxes = [_best_boxes(bank, best, pyramid) for bank in (exact, fast)]
-    return Demo(fast, compare(exact, fast, [target]), target, *boxes)
-
-
-def _best_boxes(bank: Bank, chosen: Array, pyramid: Pyramid) -> Array:
-    boxes = []
-    levels = FilterBank(bank.weights[chosen]).correlate(pyramid)
-    for i in range(len(chosen)):
-        level = int(np.argmax([maps[i].max(initial=-np.inf) for maps in levels]))
-        y, x = np.unravel_index(levels[level][i].argmax(), levels[level][i].shape)
-        corners = np.array([x, y, x + _SHAPE[1], y + _SHAPE[0]]) + 1
-        boxes.append(corners * 8 / pyramid.scales[level])
-    return np.array(boxes)
+    facts = {"training_seconds": seconds, "mean_ap": accuracy.mean_ap, "picture": str(output)}
+    report(as_json, comparison.to_dict() | facts, text)

@@ -32,22 +32,6 @@ train_list_option = click.option(
 seed_option = click.option("--seed", default=0, type=click.IntRange(0), show_default=True)
 
 
-@click.command("demo")
-@click.option("-o", "--output", default="sparselets-demo.png", type=OUTPUT, show_default=True)
-@json_option
-def demonstrate(output: Path, as_json: bool) -> None:
-    """Compress a thousand part detectors and race them against the originals."""
-    from .. import plot
-    from .demo import run
-
-    result = run()
-    plot.matches(result.image, result.exact_boxes, result.compressed_boxes).savefig(output)
-    data = _bank_facts(result.bank) | result.comparison.to_dict() | {"picture": str(output)}
-    report(
-        as_json, data, f"{result.bank}\n\n{result.comparison}\n\nBest matches: {printable(output)}"
-    )
-
-
 @click.command()
 @click.argument("model")
 @images_option

@@ -25,6 +25,7 @@ _ANGLES = 32
 _SCALES = (0.85, 1.0, 1.18)
 _TURNED = 300  # objects at most
 _PICTURES = 300  # for each component, at most
+_MOST_COPIES = 8  # of one object for a component
 _WARPED = 120  # objects that a first filter learns from
 _LONG = 1.3
 _ASPECT_SPREAD, _BOX_NOISE = 0.25, 0.07  # of logarithms
@@ -66,7 +67,7 @@ def rotated_layout(
     area = resolution.box_cells * np.sqrt(filled)
     in_cells = typical._replace(sides=box_in_cells(typical.sides[0] / typical.sides[1], area))
 
-    copies = max(_PICTURES // len(turned), 1)
+    copies = min(max(_PICTURES // len(turned), 1), _MOST_COPIES)
     layout = Layout([], [], [as_it_is(cutout, 0.5) for cutout in cutouts])
     for number, views in enumerate(orbits(rotations)):
         reported = [view._replace(angle=(view.angle + heading) % 360) for view in views]
