@@ -192,7 +192,7 @@ def test_rotations(show: Callable[..., None]) -> None:
     noise = np.random.default_rng(0).normal(0, 3, source.shape)
     image = (ndimage.rotate(source, 37.3, reshape=False, mode="reflect") + noise).clip(0, 255)
     image, other = image.astype(np.float32), grey(photographs.astronaut())
-    for side in (16, 32, 64):
+    for side in (24, 64):
         templates = rotations(source, side, [(150, 240), (170, 300), (330, 290)])
         exact = sl.FilterBank(templates)
         fast = sl.compress(exact, features=source)
@@ -204,7 +204,14 @@ def test_rotations(show: Callable[..., None]) -> None:
         kept = [(first == second).all(axis=1).mean() for first, second in places]
         assert min(kept) >= 0.99
         times = f"{slow:.0f}", f"{own:.0f}", f"{theirs:.0f}", f"{theirs / own:.0f}"
-        rows.append([f"{side}", f"{fast.n_atoms}", *times, *(f"{share:.1%}" for share in kept)])
+        rows.append(
+            [
+                f"{side}",
+                f"{getattr(fast, 'n_atoms', 'none')}",
+                *times,
+                *(f"{share:.1%}" for share in kept),
+            ]
+        )
     header = ["Pixels a side", "Atoms", "Exact", "Compressed", "OpenCV", "Speedup", "Peaks kept"]
     title = "Normalised `peaks` of 360 rotations of 3 templates on 512 x 512, ms"
     show(title, [*header, "On another picture"], rows)

@@ -13,8 +13,7 @@ import numpy as np
 
 import sparselets as sl
 from cache import Cache, NotCachedError, cell
-from sparselets.detection.evaluation import Precision, evaluate
-from sparselets.io.voc import read_split
+from sparselets.detection.evaluation import Evaluation, default_thresholds, score
 from sparselets.learn import METHODS
 from sparselets.text import table
 
@@ -36,8 +35,8 @@ class Study:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.cache = Cache("voc", compute=not arguments.cached)
         self.arguments = arguments
-        self.images, self.truths = read_split(arguments.test, "test")
-        self.training = read_split(arguments.trainval, "trainval")
+        self.images, self.truths = sl.read_dataset(arguments.test, "test")
+        self.training = sl.read_dataset(arguments.trainval, "trainval")
         self.exact = sl.load(arguments.models)
         self.model = cache(self._model)
 
@@ -62,14 +61,14 @@ class Study:
         return sl.compress(
             self.exact,
             images,
-            truths,
+            truths if method == "discriminative" else None,
             method=method,
             n_atoms=int(atoms),
             sparsity=0.9,
             rescore=False,
         )
 
-    def precision(self, name: str, count: int | None = None) -> Precision:
+    def precision(self, name: str, count: int | None = None) -> Evaluation:
         """On the first `count` test images."""
         detector = self.model(name)
 
@@ -88,7 +87,7 @@ class Study:
                 f"{name}-images-{start}", partial(detect, start)
             )
         )
-        return evaluate(zip(found, self.truths, strict=False), detector.classes)
+        return score(found, self.truths[:count], default_thresholds(detector))
 
     def mean_ap(self, name: str, count: int | None = None) -> float:
         return self.cache.value(f"{name}-map-{count}", lambda: self.precision(name, count).mean_ap)

@@ -2,7 +2,6 @@
 
 import os
 from functools import cached_property
-from importlib.resources import files
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 from scipy.sparse import csr_array
+from skimage import data as photographs
 
 import sparselets as sl
 from cache import RESULTS, Cache
@@ -27,13 +27,11 @@ from sparselets.detection.grammar import (
     Rule,
     Window,
 )
-from sparselets.io.voc import read_split
 from sparselets.learn.samples import Samples, random_patches
 from sparselets.scenes.mining import Background
 
 PART = (6, 6, 32)
 THRESHOLD = -1.1
-PHOTOGRAPHS = ("coffee.png", "chelsea.png", "rocket.jpg", "motorcycle_left.png", "astronaut.png")
 
 
 class Work:
@@ -45,10 +43,11 @@ class Work:
     def images(self) -> list[Array]:
         """The first five test images of the standard size."""
         if self.data:
-            every = map(sl.read_image, read_split(self.data / "VOC2007")[0])
+            every = map(sl.read_image, sl.read_dataset(self.data / "VOC2007", "test")[0])
             return list(islice((image for image in every if image.shape[:2] == (375, 500)), 5))
-        paths = (str(files("skimage") / "data" / name) for name in PHOTOGRAPHS)
-        return [np.asarray(Image.fromarray(sl.read_image(p)).resize((500, 375))) for p in paths]
+        pictures = [photographs.coffee(), photographs.chelsea(), photographs.rocket()]
+        pictures += [photographs.stereo_motorcycle()[0], photographs.astronaut()]
+        return [np.asarray(Image.fromarray(picture).resize((500, 375))) for picture in pictures]
 
     @cached_property
     def levels(self) -> list[Array]:
@@ -67,10 +66,10 @@ class Work:
     def compressed(self) -> sl.Detector:
         """The model whose accuracy voc.py measured, if it has run; otherwise one made alike."""
         if not self.data:
-            return sl.compress(self.exact, self.images, n_atoms=160, sparsity=0.82)
+            return sl.compress(self.exact, self.images + [image[:, ::-1] for image in self.images])
         if (RESULTS / "voc/default.npz").exists():
             return sl.load(RESULTS / "voc/default.npz")
-        images = read_split(self.data / "VOC2007", "trainval")[0]
+        images = sl.read_dataset(self.data / "VOC2007", "trainval")[0]
         threads = sl.get_num_threads()
         sl.set_num_threads(None)
         model = Cache("speed").model("default", lambda: sl.compress(self.exact, images))

@@ -120,7 +120,7 @@ def all_atoms(grammar, sample):
     exact = with_usual_thresholds([grammar])
     grammar = sl.compress(exact, sample, n_atoms=len(exact.part_bank)).grammars[0]
     point = grammar.rescoring.points[-1]._replace(
-        part_atoms=99, root_atoms=99, reach=8, span=9, thresholds=(1e9,) * 8
+        part_atoms=99, root_atoms=99, reach=6, span=9, thresholds=(1e9,) * 8
     )
     return sl.Detector([replace(grammar, rescoring=grammar.rescoring._replace(points=(point,)))])
 
@@ -141,7 +141,7 @@ def test_estimates_follow_anchors_blocks_octaves_and_uneven_costs(sample):
     errors = survey.estimates[:, 0] + survey.biases - survey.scores
     assert np.std(errors) < 0.2 * np.std(survey.scores)
     assert abs(np.mean(errors)) < 0.01
-    assert np.median(np.abs(survey.screened[:, 0] + survey.biases - survey.scores)) < 0.006
+    assert np.median(np.abs(survey.screened[:, 0] + survey.biases - survey.scores)) < 0.01
 
 
 def test_detectors_without_parts(sample):

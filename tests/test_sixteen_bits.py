@@ -95,7 +95,7 @@ def test_scene_descriptors_are_close(kernel_set, shape):
 
 @pytest.mark.parametrize("uneven", ["bias", "filter", "atom"])
 def test_uneven_scales_do_not_drown_a_scene_filter(uneven):
-    bank = makers.sparselet_bank(np.random.default_rng(0), 30, 20, (6, 6, 36))
+    bank = makers.sparselet_bank(np.random.default_rng(0), 100, 64, (6, 6, 36))
     atoms, activations, bias = bank.dictionary.copy(), bank.activations.toarray(), bank.bias.copy()
     if uneven == "bias":
         bias[0] = 1e5

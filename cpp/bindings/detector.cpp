@@ -74,8 +74,8 @@ py::dict search(const Plan& plan, const py::array& image, const DetectOptions& o
                                          "rescored"_a = p.rescored, "responses"_a = p.responses));
 }
 
-py::dict survey_image(const Plan& plan, const py::array& image,
-                      const DetectOptions& options, int spacing) {
+py::dict survey_image(const Plan& plan, const py::array& image, const DetectOptions& options,
+                      int spacing) {
   require(spacing >= 0, "a spacing cannot be negative, got ", spacing);
   const ImageView view = image_view(image);
   const Survey s = without_gil([&] {
@@ -83,7 +83,8 @@ py::dict survey_image(const Plan& plan, const py::array& image,
     return survey(plan, view, options, detect(plan, view, options, unused), spacing);
   });
   const auto by_point = [&](const std::vector<float>& values) {
-    return py::array_t<float>({py::ssize_t(s.positions.size()), py::ssize_t{s.points}}, values.data());
+    return py::array_t<float>({py::ssize_t(s.positions.size()), py::ssize_t{s.points}},
+                              values.data());
   };
   return py::dict("classes"_a = column(s.positions, &SurveyedPosition::model),
                   "components"_a = column(s.positions, &SurveyedPosition::component),
@@ -137,7 +138,8 @@ void bind_detector(py::module_& module) {
     });
   };
   py::class_<DetectorBank, std::shared_ptr<DetectorBank>>(module, "DetectorBank")
-      .def(py::init(make_bank), "role"_a, "features"_a, "bank"_a, "original"_a, "atoms"_a, "errors"_a);
+      .def(py::init(make_bank), "role"_a, "features"_a, "bank"_a, "original"_a, "atoms"_a,
+           "errors"_a);
 
   const auto make_plan = [](const py::dict& tables,
                             const std::vector<std::shared_ptr<DetectorBank>>& shared) {

@@ -99,7 +99,7 @@ double plain_best_in_disc(int radius, const detail::Disc& disc) {
 
 // Barring all moves but one shows each response alone, and which moves the disc holds.
 void check_every_move(detail::Disc disc) {
-  for (int radius = 1; radius <= kDiscSide / 2; ++radius) {
+  for (int radius = 0; radius <= kDiscSide / 2; ++radius) {
     for (int y = 0; y <= 2 * radius; ++y) {
       for (int x = 0; x <= 2 * radius; ++x) {
         INFO("radius ", radius, ", move ", y, " ", x);

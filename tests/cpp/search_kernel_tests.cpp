@@ -118,7 +118,10 @@ void check_byte_mix(int atoms, bool aligned) {
       expected[i] += weight * strip[a * kBytePositions + p] * scales[p];
     }
   }
-  check_close(out.data(), expected, aligned ? 0.15 * atoms : 0.02 + 0.006 * atoms);
+  // Aligned factors are up to 1 and 2, and all may round the same way, by half of a step each.
+  const double step = std::max(std::sqrt(atoms) / 170, 1 / 64.0);
+  const double worst = 2 * atoms * (step + step * step / 4);
+  check_close(out.data(), expected, aligned ? worst : 1.5 * worst / std::sqrt(atoms));
 }
 
 TEST_CASE("mix in bytes") {

@@ -14,6 +14,8 @@ constexpr float kLowest = -std::numeric_limits<float>::infinity();
 constexpr float kMargin = 4.5f;        // in errors
 constexpr float kRounding = 0.01f;     // of bytes, as a share of a response
 constexpr int kMostCandidates = 2048;  // of a filter
+constexpr float kLeastKept = 0.8f;
+constexpr double kDearestProposals = 0.7;  // of an exact scan; rescoring would take the rest
 constexpr int kPixelChannels = 4;
 constexpr int kAllCandidates = 1 << 23;
 constexpr std::size_t kHitsAtOnce = 1 << 14;
@@ -65,6 +67,18 @@ std::vector<Peak> scan_for_peaks(const Scanner& scanner, const BankInput& input)
   std::vector<Peak> peaks;
   for (const Candidate& top : best) peaks.push_back(peak_at(top, jobs.whole(), input));
   return peaks;
+}
+
+bool holds_pixels(const BankFilters& filters, const BankInput& input) {
+  return input.normalized() || filters.exact->shape.channels <= kPixelChannels;
+}
+
+// Whether most filters' margins would let nearly everything through.
+bool too_rough(const BankFilters& filters, const BankInput& input) {
+  const std::vector<float>& kept = filters.approximation().kept;
+  const auto rough =
+      std::count_if(kept.begin(), kept.end(), [](float k) { return k < kLeastKept; });
+  return holds_pixels(filters, input) && std::size_t(rough) > kept.size() / 3;
 }
 
 // Lists each filter's positions whose proposals come within a margin of its best, then rescores
@@ -122,7 +136,7 @@ PeakRescorer::PeakRescorer(const BankFilters& filters, const BankInput& input, c
       most_(most),
       lists_(count_) {
   const std::vector<float>& kept = filters.approximation().kept;
-  const bool pixels = input.normalized() || filters.exact->shape.channels <= kPixelChannels;
+  const bool pixels = holds_pixels(filters, input);
   for (int n = 0; n < count_; ++n) {
     slopes_.push_back(std::max((pixels ? kept[n] : 1) - kRounding, 1e-3f));
     margins_.push_back(kMargin * proposals_.error(n) + 1e-6f * std::abs(proposals_.mean(n)));
@@ -241,7 +255,7 @@ double find_peaks(const BankFilters& filters, const BankInput& input, std::vecto
   const double rescoring =
       rescoring_cost(exact.shape) / std::max<double>(jobs.whole().positions(), 1);
   const double affordable = (scanning - proposing) / count / rescoring;
-  if (!(affordable >= 8)) {
+  if (!(affordable >= 8) || proposing > kDearestProposals * scanning || too_rough(filters, input)) {
     peaks = scan_for_peaks(exact, input);
     return 1;
   }

@@ -58,7 +58,8 @@ void AtomPlanes::project(TileResponses& features) {
   channel_stride_ = 2 * count + kByteLine;
   std::uint8_t* out = channels_.reserve(phases() * pairs * channel_stride_);
 
-  const Rect cells = Rect{0, 0, step_ * rows, step_ * int(stride)}.moved(step_ * live.y0, step_ * live.x0);
+  const Rect cells =
+      Rect{0, 0, step_ * rows, step_ * int(stride)}.moved(step_ * live.y0, step_ * live.x0);
   const Rect real = cells & features.extent(octaves_);
   const LevelPart& part = features.features(octaves_, real);
   const float* padding = feature_spec(features.search.pyramid->spec.features).padding.data();
@@ -125,7 +126,8 @@ bool AtomPlanes::mix_rows(const AtomMix& mix, int first) {
   if (held_ == &mix && first >= first_row_ && last <= first_row_ + held_rows_) return false;
   held_ = &mix;
   first_row_ = first - first % kByteRows;
-  ByteProduct product = mix.activations.product(first_row_, std::min(held_rows_, rows - first_row_));
+  ByteProduct product =
+      mix.activations.product(first_row_, std::min(held_rows_, rows - first_row_));
   product.positions = size;
   product.offsets = offsets_.data();
   product.out_stride = phases() * plane_stride;

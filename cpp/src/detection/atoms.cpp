@@ -43,7 +43,7 @@ void ByteMatrix::add_row(const float* weights, double gain, double offset) {
   scales_.resize(round_up(rows_, kByteRows));
   weights_.resize(scales_.size() * pairs());
   std::int32_t* to = &weights_[std::size_t(row - row % kByteRows) * pairs() + row % kByteRows];
-  std::int64_t start = std::llround((std::clamp(offset, -1e6, 1e6) + 0.5) * (1 << shift) - 0.5);
+  auto start = std::int64_t(std::floor((std::clamp(offset, -1e6, 1e6) + 0.5) * (1 << shift)));
   for (int i = 0; i < inputs_; i += 2, to += kByteRows) {
     const auto first = std::int8_t(std::nearbyint(weight(i) * scale));
     const auto second = std::int8_t(std::nearbyint(weight(i + 1) * scale));
@@ -76,7 +76,8 @@ NestedAtoms::NestedAtoms(const Arrays& arrays, const std::string& prefix) {
   cols = atoms.size(2);
   channels = atoms.size(3);
   require(std::min({count, rows, cols, channels}) > 0 && count <= kMaxAtoms &&
-              std::max(rows, cols) <= kMaxAtomSide && channels <= kCellChannels && channels % 2 == 0,
+              std::max(rows, cols) <= kMaxAtomSide && channels <= kCellChannels &&
+              channels % 2 == 0,
           "the model's array '", prefix, "atoms' has the wrong shape");
   const int cells = rows * cols;
   const int size = cells * kCellChannels;

@@ -19,16 +19,18 @@ constexpr float kPaddingGain = kByteScale / kPaddingByte;
 // The kernel sums each pair of channels over all cells in 16 bits. The scale is the largest at
 // which no such sum can overflow, which leaves about five bits a weight: an error near 1% of a
 // response's spread.
-ByteFilter::ByteFilter(const float* from, int rows, int width, const FeatureSpec& spec)
-    : weights(std::size_t(rows) * round_up(width, 2) * kCellChannels), cols(round_up(width, 2)) {
+ByteFilter::ByteFilter(const float* from, std::ptrdiff_t row_stride, int rows, int width,
+                       const FeatureSpec& spec)
+    : weights(std::size_t(rows) * round_up(width, 2) * kCellChannels),
+      rows(rows),
+      cols(round_up(width, 2)) {
   ensure(spec.channels() == kCellChannels && spec.padding[kTruncationChannel] == 1,
          "the screen takes cells laid out as HOG's");
   const auto each = [&](auto action) {
     for (int y = 0; y < rows; ++y) {
       for (int i = 0; i < width * kCellChannels; ++i) {
         const int channel = i % kCellChannels;
-        action(from[y * width * kCellChannels + i] *
-                   (channel == kTruncationChannel ? kPaddingGain : 1),
+        action(from[y * row_stride + i] * (channel == kTruncationChannel ? kPaddingGain : 1),
                channel, weights[y * cols * kCellChannels + i]);
       }
     }

@@ -10,11 +10,12 @@ namespace sparselets::detail {
 
 struct ByteFilter {
   std::vector<std::int8_t> weights;  // empty if the filter is not screened
-  int cols = 0;                      // padded to an even number
+  int rows = 0, cols = 0;            // the second padded to an even number
   float unit = 0;                    // the response that a sum of 1 stands for
 
   ByteFilter() = default;
-  ByteFilter(const float* weights, int rows, int cols, const FeatureSpec& spec);
+  ByteFilter(const float* weights, std::ptrdiff_t row_stride, int rows, int cols,
+             const FeatureSpec& spec);
 };
 
 // A rectangle of a level and its padding. Cells are converted, in blocks, when first asked for.

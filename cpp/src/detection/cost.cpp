@@ -20,7 +20,7 @@ constexpr double kByteMove = 1, kByteTerm = 25;
 constexpr double kRescoringProduct = 6;
 constexpr double kScreenedChild = 7000;
 constexpr double kScreenedShare = 0.45;  // of the children, before a typical candidate fails
-constexpr double kDiscProducts[] = {0, 9 * 0.45, 21 * 0.45, 37 * 0.45};  // by radius
+constexpr double kDiscProducts[] = {1.5, 9 * 0.45, 21 * 0.45, 37 * 0.45};  // by radius
 
 template <class Action>
 void for_each_filter(const Plan& plan, int model, Action action) {
@@ -40,7 +40,7 @@ double candidate_cost(const Plan& plan, int model, int point) {
   double cost = 0;
   for_each_filter(plan, model, [&](const Edge& e, const FilterPlan& f, int) {
     const double numbers = f.rows * f.cols * kCellChannels;
-    cost += kScreenedChild + numbers * (e.rigid() ? kRescoringProduct : kDiscProducts[radius]);
+    cost += kScreenedChild + numbers * kDiscProducts[e.rigid() ? 0 : radius];
   });
   const std::vector<RulePlan>& rules = plan.classes[model].points[point].rules;
   const double share = kScreenedShare + (1 - kScreenedShare) / double(rules[0].children.size());

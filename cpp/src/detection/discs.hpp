@@ -1,4 +1,4 @@
-// A part's best move among a few neighbouring ones, with its original filter in 8 bits.
+// A filter's best move among a few neighbouring ones, with its original filter in 8 bits.
 #pragma once
 
 #include <optional>

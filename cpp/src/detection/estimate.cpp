@@ -17,13 +17,13 @@ struct BestMove {
 };
 
 // Repeats best_byte_moves at one position.
-BestMove best_move(const std::uint8_t* in, const std::vector<ByteMove>& moves,
-                   std::ptrdiff_t phase_stride, std::ptrdiff_t cell_stride) {
+BestMove best_move(const std::uint8_t* in, const ByteMoves& moves, std::ptrdiff_t phase_stride,
+                   std::ptrdiff_t cell_stride) {
   const auto source = [&](const ByteMove& m) {
     return in + m.phase * phase_stride + m.shift * cell_stride;
   };
   int best = 0;  // the score above the move's number, which spares a branch
-  for (int i = 0; i < int(moves.size()); ++i) {
+  for (int i = 0; i < moves.size(); ++i) {
     best = std::max(best, (255 + *source(moves[i]) - moves[i].cost[0]) << 8 | i);
   }
   return {&moves[best & 255], source(moves[best & 255])};
@@ -39,6 +39,7 @@ Estimator::Estimator(TileResponses& features, const std::vector<Choice>& choices
   for (std::size_t i = 0; i < sources.size(); ++i) {
     planes_[i].reset(sources[i], *s_.plan.banks[sources[i].bank]->atoms);
   }
+  positions_by_rule_.resize(s_.plan.grammar.rules.size());
   for (const Choice& choice : choices) ask_for_atoms(choice);
   for (std::size_t i = 0; i < sources.size(); ++i) {
     planes_[i].compute(features);
@@ -62,26 +63,25 @@ void Estimator::ask_for_atoms(const Choice& choice) {
   const int reach = g.models[choice.model].points[choice.point].reach;
   for (std::size_t component = 0; component < point.rules.size(); ++component) {
     const Rect rect = positions_of(choice.model, int(component));
+    positions_by_rule_[&rule(choice.model, int(component)) - g.rules.data()] = rect;
     if (rect.empty()) continue;
-    for (const Term& term : point.rules[component].terms) {
-      const AtomMix& mix = point.mixes[term.mix];
+    for (const MixUse& use : point.rules[component].uses) {
+      const AtomMix& mix = point.mixes[use.mix];
       const int step = planes_[mix.source].step();
-      const Rect anchors = rect.moved(term.y.shift, term.x.shift);
+      const Rect anchors =
+          rect.read_by(use.shifts.rows(), use.shifts.cols()).moved(use.shifts.y0, use.shifts.x0);
       const Rect cells{step * anchors.y0, step * anchors.x0, step * anchors.y1, step * anchors.x1};
-      planes_[mix.source].need(mix, cells, term.moves() ? reach : 0);
+      planes_[mix.source].need(mix, cells, use.moves ? reach : 0);
     }
   }
 }
 
 void Estimator::mix(const PointPlan& point) {
-  for (int i = 0; i < int(point.mixes.size()); ++i) {
-    const AtomMix& mix = point.mixes[i];
-    const auto first = std::find_if(rule_->terms.begin(), rule_->terms.end(),
-                                    [&](const Term& term) { return term.mix == i; });
-    if (first == rule_->terms.end() || planes_[mix.source].live.empty()) continue;
-    if (planes_[mix.source].mix_rows(mix, first->row)) {
-      seconds_of(s_.plan, mix.source, profile_) += watch_.lap();
-    }
+  for (const MixUse& use : rule_->uses) {
+    const AtomMix& mix = point.mixes[use.mix];
+    AtomPlanes& planes = planes_[mix.source];
+    if (planes.live.empty() || !planes.mix_rows(mix, use.first_row)) continue;
+    seconds_of(s_.plan, mix.source, profile_) += watch_.lap();
   }
 }
 
@@ -93,7 +93,9 @@ Estimator::TermScores Estimator::deform(const Term& term, const AtomPlanes& plan
   if (!term.moves()) {
     const ByteMove& y = term.y.moves[0];
     const ByteMove& x = term.x.moves[0];
-    return {&planes, responses + (y.phase * step + x.phase) * plane + y.shift * planes.stride + x.shift, 255};
+    return {&planes,
+            responses + (y.phase * step + x.phase) * plane + y.shift * planes.stride + x.shift,
+            255};
   }
   const auto pass = kernels().bytes.best_byte_moves;
   std::uint8_t* columns = planes.scratch(term.row);
@@ -101,11 +103,12 @@ Estimator::TermScores Estimator::deform(const Term& term, const AtomPlanes& plan
   for (const ByteMove& move : term.x.moves) {
     if (done >> move.phase & 1) continue;
     done |= 1 << move.phase;
-    pass(responses + move.phase * plane, term.y.moves.data(), int(term.y.moves.size()),
-         step * plane, planes.stride, planes.size, columns + move.phase * plane);
+    pass(responses + move.phase * plane, term.y.moves.begin(), term.y.moves.size(), step * plane,
+         planes.stride, planes.size, columns + move.phase * plane);
   }
   std::uint8_t* best = columns + step * plane;
-  const int peak = pass(columns, term.x.moves.data(), int(term.x.moves.size()), plane, 1, planes.size, best);
+  const int peak =
+      pass(columns, term.x.moves.begin(), term.x.moves.size(), plane, 1, planes.size, best);
   return {&planes, best, std::max<int>(peak, term.on_padding)};
 }
 
@@ -125,7 +128,7 @@ void Estimator::estimate(const Choice& choice, int component) {
   const ClassModel& m = g.models[choice.model];
   const PointPlan& point = s_.plan.classes[choice.model].points[choice.point];
   rule_ = &point.rules[component];
-  positions_ = positions_of(choice.model, component);
+  positions_ = positions_by_rule_[&rule(choice.model, component) - g.rules.data()];
   if (positions_.empty()) return;
   mix(point);
 

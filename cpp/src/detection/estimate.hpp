@@ -60,6 +60,7 @@ class Estimator {
   const Tile& tile_;
   DetectProfile& profile_;
   std::vector<AtomPlanes>& planes_;  // by source
+  std::vector<Rect> positions_by_rule_;
   Stopwatch watch_;
 
   const RulePlan* rule_ = nullptr;

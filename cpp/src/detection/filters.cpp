@@ -37,7 +37,11 @@ void summarise(const BankShape& shape, const FeatureSpec& spec, float* sums, Pre
 
 DetectorBank::DetectorBank(Role role, FeatureKind features, Bank bank,
                            const Approximation& approximation)
-    : role(role), features(features), proposes(approximation.original), atoms(approximation.atoms), bank_(std::move(bank)) {
+    : role(role),
+      features(features),
+      proposes(approximation.original),
+      atoms(approximation.atoms),
+      bank_(std::move(bank)) {
   const std::optional<Bank>& original = approximation.original;
   const std::vector<float>& errors = approximation.errors;
   const FeatureSpec& spec = feature_spec(features);
@@ -49,8 +53,7 @@ DetectorBank::DetectorBank(Role role, FeatureKind features, Bank bank,
           kMaxModelBytes >> 30, " GiB");
   if (original) {
     const BankShape o = original->shape();
-    require(o.count == s.count && o.rows == s.rows && o.cols == s.cols &&
-                o.channels == s.channels,
+    require(o.count == s.count && o.rows == s.rows && o.cols == s.cols && o.channels == s.channels,
             "the original filters differ in shape from the compressed ones");
   }
   require(!(original && atoms), "a bank has both original filters and nested atoms");
@@ -74,8 +77,12 @@ DetectorBank::DetectorBank(Role role, FeatureKind features, Bank bank,
     summarise(s, spec, sums, f);
     if (errors.empty()) continue;
     f.error = std::abs(errors[i]);
-    if (role == Role::kPart) f.bytes = ByteFilter(weights, s.rows, s.cols, spec);
-    if (atoms) f.blocks = atoms->encode(weights, f.row_stride, f.support_rows, f.support_cols, spec);
+    if (role == Role::kPart || atoms) {
+      f.bytes = ByteFilter(weights, f.row_stride, std::max(f.support_rows, 1),
+                           std::max(f.support_cols, 1), spec);
+    }
+    if (atoms)
+      f.blocks = atoms->encode(weights, f.row_stride, f.support_rows, f.support_cols, spec);
   }
 }
 

@@ -32,10 +32,10 @@ struct PreparedFilter {
   const float* padding_sums = nullptr;
   int sums_stride = 0;
 
-  float on_padding = 0;  // the scanned bank's response to nothing but padding
-  float span = 0;        // no two responses differ by more
-  float error = 0;       // standard deviation of what sparselets or all nested atoms miss
-  ByteFilter bytes;      // of a part that is screened
+  float on_padding = 0;            // the scanned bank's response to nothing but padding
+  float span = 0;                  // no two responses differ by more
+  float error = 0;                 // standard deviation of what sparselets or all nested atoms miss
+  ByteFilter bytes;                // of a filter that is screened
   std::vector<CodedBlock> blocks;  // if the bank has nested atoms
 };
 

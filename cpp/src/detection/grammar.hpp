@@ -15,6 +15,7 @@ namespace sparselets::detail {
 
 inline constexpr int kMaxDepth = 2;    // octaves between a start symbol and its finest filter
 inline constexpr int kMaxReach = 256;  // cells that a part may move
+inline constexpr int kMaxEstimatedReach = 6;
 inline constexpr int kUnbounded = -1;  // as a reach: only the responses bound the moves
 
 inline constexpr std::array<double, 8> kDensities = {3, 1, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001};

@@ -2,6 +2,15 @@
 
 namespace sparselets::detail {
 
+void GuidedScreen::prefetch() const {
+  const Plan& plan = responses_.search.plan;
+  for (const ChildPlan& child : estimator_.plan().children) {
+    const std::vector<std::int8_t>& weights = child.filter->bytes.weights;
+    __builtin_prefetch(&plan.edges[child.edge]);
+    for (std::size_t i = 0; i < weights.size(); i += kByteLine) __builtin_prefetch(&weights[i]);
+  }
+}
+
 double GuidedScreen::score(const Demand& demand, int y, int x) {
   double score = estimator_.at(y, x);
   const double bound = demand.gain * score + demand.offset;
@@ -20,11 +29,6 @@ double GuidedScreen::child_score(int edge, int y, int x, const ChildEstimate& es
   const Edge& e = plan.grammar.edges[edge];
   const int anchor_y = e.anchor_y(y);
   const int anchor_x = e.anchor_x(x);
-  if (e.rigid()) {
-    float response = 0;
-    responses_.respond(e.target, e.octaves, anchor_y, anchor_x, anchor_x + 1, &response);
-    return response;
-  }
   const Rect places = Rect{anchor_y, anchor_x, anchor_y + 1, anchor_x + 1}.grown(
       plan.edges[edge].y.reach, plan.edges[edge].x.reach);
   const MoveQuery query{e,
@@ -34,7 +38,7 @@ double GuidedScreen::child_score(int edge, int y, int x, const ChildEstimate& es
                         places,
                         std::clamp(estimate.y, places.y0, places.y1 - 1),
                         std::clamp(estimate.x, places.x0, places.x1 - 1)};
-  return discs_.best(query, radius).value_or(estimate.score);
+  return discs_.best(query, e.rigid() ? 0 : radius).value_or(estimate.score);
 }
 
 }  // namespace sparselets::detail

@@ -1,5 +1,5 @@
 // The screen of estimated positions. Child by child, the original filter replaces the estimate:
-// a root exactly, and a part in 8 bits near the place that the estimate gave it.
+// in 8 bits, and only near the place that the estimate gave it.
 #pragma once
 
 #include "detection/discs.hpp"
@@ -18,6 +18,10 @@ class GuidedScreen {
  public:
   GuidedScreen(TileResponses& responses, const Estimator& estimator)
       : responses_(responses), discs_(responses), estimator_(estimator) {}
+
+  // Starts to fetch the filters of the estimator's rule, which the estimate has pushed out of
+  // cache.
+  void prefetch() const;
 
   // The screened score at a position of the estimator's rule, without biases. It gives up with
   // kNoScore once the true one is no longer expected to pass the cut.

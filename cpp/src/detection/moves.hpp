@@ -28,7 +28,7 @@ struct MoveQuery {
   const Edge& edge;
   int depth;
   int anchor_y, anchor_x;
-  Rect places;                 // that the filter may take; not empty
+  Rect places;           // that the filter may take; not empty
   int first_y, first_x;  // to try, of those; for the parser, the cheapest
 };
 

@@ -56,8 +56,8 @@ struct ClassPlan {
   Mode mode = Mode::kExact;
   double margin = 0;  // by which the scan may under-score a detection, rounding included
   int min_rows = kMaxFilterSide, min_cols = kMaxFilterSide;  // of its filters
-  int depth = 0;          // octaves between the start symbol and the finest filter
-  std::vector<Use> uses;  // parents before children
+  int depth = 0;                  // octaves between the start symbol and the finest filter
+  std::vector<Use> uses;          // parents before children
   std::vector<PointPlan> points;  // none unless it is a star model, all on nested atoms
   ClassCosts costs;
 };

@@ -18,7 +18,7 @@ bool can_estimate(const Grammar& g, const DetectorBanks& banks, const Rule& rule
     const DetectorBank& bank = *banks[slot.bank];
     const PreparedFilter& filter = bank.filter(slot.index);
     if (!bank.atoms) return false;
-    if (!e.rigid() && (filter.blocks.size() > 1 || filter.bytes.weights.empty())) return false;
+    if (!e.rigid() && filter.blocks.size() > 1) return false;
     terms += filter.blocks.size();
   }
   return terms <= kMaxTerms;
@@ -36,6 +36,7 @@ class PointPlanner {
 
  private:
   int mix_for(const Edge& e);
+  void note_use(const Term& term, std::vector<MixUse>& uses);
   ChildPlan add_child(int edge, RulePlan& rule);
   TermAxis plan_axis(const Edge& e, const Deformation& axis, int anchor, int stride, double unit,
                      double& least_cost) const;
@@ -91,7 +92,7 @@ ChildPlan PointPlanner::add_child(int edge, RulePlan& rule) {
   const PreparedFilter& filter = banks_[slot.bank]->filter(slot.index);
   const int index = mix_for(e);
   AtomMix& mix = plan.mixes[index];
-  ChildPlan child{edge, int(rule.terms.size()), 0, filter.bias, 0, 0};
+  ChildPlan child{edge, &filter, int(rule.terms.size()), 0, filter.bias, 0, 0};
   double variance = double(filter.error) * filter.error;
   for (const CodedBlock& block : filter.blocks) {
     Term& term = rule.terms.emplace_back();
@@ -112,6 +113,15 @@ ChildPlan PointPlanner::add_child(int edge, RulePlan& rule) {
   child.last_term = int(rule.terms.size());
   child.error = std::sqrt(variance);
   return child;
+}
+
+void PointPlanner::note_use(const Term& term, std::vector<MixUse>& uses) {
+  auto use = std::find_if(uses.begin(), uses.end(), [&](auto& u) { return u.mix == term.mix; });
+  if (use == uses.end()) use = uses.insert(use, {term.mix, term.row, {}, false});
+  use->shifts = use->shifts | Rect{0, 0, 1, 1}.moved(term.y.shift, term.x.shift);
+  use->moves |= term.moves();
+  int& most_rows = plan.mixes[term.mix].most_rows;
+  most_rows = std::max(most_rows, term.row - use->first_row + 1);
 }
 
 void PointPlanner::add_rule(const Rule& rule) {
@@ -135,10 +145,9 @@ void PointPlanner::add_rule(const Rule& rule) {
   double units = 1e-20;
   for (const Term& term : own.terms) units += term.unit;
   own.unit = 256 * units / kAllWeights;
-  std::vector<int> rows(plan.mixes.size());
   for (Term& term : own.terms) {
     term.weight = Short(std::lround(kAllWeights * term.unit / units));
-    plan.mixes[term.mix].most_rows = std::max(plan.mixes[term.mix].most_rows, ++rows[term.mix]);
+    note_use(term, own.uses);
   }
   plan.rules.push_back(std::move(own));
 }
@@ -150,7 +159,8 @@ std::vector<PointPlan> plan_points(const Grammar& g, const DetectorBanks& banks,
   const Symbol& start = g.symbols[g.models[model].start];
   const auto first = g.rules.begin() + start.first_rule;
   const auto last = g.rules.begin() + start.last_rule;
-  if (!std::all_of(first, last, [&](const Rule& r) { return can_estimate(g, banks, r); })) return {};
+  if (!std::all_of(first, last, [&](const Rule& r) { return can_estimate(g, banks, r); }))
+    return {};
   std::vector<PointPlan> plans;
   for (const OperatingPoint& point : g.models[model].points) {
     PointPlanner planner(g, banks, point, sources);

@@ -16,11 +16,25 @@ struct AtomSource {
   int step() const { return 1 << octaves; }
 };
 
+// Held in place, since a tile reads each term's once and would wait for every allocation.
+class ByteMoves {
+ public:
+  void push_back(const ByteMove& move) { moves_.at(size_++) = move; }
+  int size() const { return size_; }
+  const ByteMove* begin() const { return moves_.data(); }
+  const ByteMove* end() const { return begin() + size_; }
+  const ByteMove& operator[](int i) const { return moves_[i]; }
+
+ private:
+  int size_ = 0;
+  std::array<ByteMove, 2 * kMaxEstimatedReach + 1> moves_;
+};
+
 // The moves of a term along one axis.
 struct TermAxis {
   int shift = 0;  // from the rule's position to the anchor's, in a plane
   int phase = 0;  // of the anchor
-  std::vector<ByteMove> moves;
+  ByteMoves moves;
 };
 
 // One block of one child's filter.
@@ -36,13 +50,22 @@ struct Term {
 
 struct ChildPlan {
   int edge;
+  const PreparedFilter* filter;
   int first_term, last_term;
   double on_padding;  // its score
   double error;       // standard deviation of its estimated responses from the true ones
   double unknown;     // the share of the rule's error that is left when this child is known
 };
 
+// The terms of a rule that come from one mix.
+struct MixUse {
+  int mix, first_row;
+  Rect shifts;  // of their anchors
+  bool moves;
+};
+
 struct RulePlan {
+  std::vector<MixUse> uses;
   std::vector<Term> terms;
   std::vector<ChildPlan> children;  // the least certain first
   double on_padding = 0;            // the children's score, where the sum of the terms is 0

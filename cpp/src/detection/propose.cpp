@@ -254,7 +254,8 @@ void Proposer::collect(const Node& node) {
         if (s_.constrained() &&
             !s_.obeys(node.model, g_.rules[symbol.first_rule + r], node.level, y, x))
           continue;
-        const double most = mode == Mode::kProposed ? hopeful(*score + margin, doubted) : *score + float(margin);
+        const double most =
+            mode == Mode::kProposed ? hopeful(*score + margin, doubted) : *score + float(margin);
         found.push_back({float(most), *score, score[base_offset_], node.model,
                          symbol.first_rule + r, node.tile, y, x, certainty});
       }

@@ -268,7 +268,7 @@ OperatingPoint read_point(Columns& table, int i) {
   p.root_atoms = table.integer("root_atoms", i, 1, kMaxAtoms);
   p.stride_y = table.integer("stride_y", i, 1, 2);
   p.stride_x = table.integer("stride_x", i, 1, 2);
-  p.reach = table.integer("reach", i, 1, kMaxBoundedReach);
+  p.reach = table.integer("reach", i, 1, kMaxEstimatedReach);
   p.span = table.real("span", i, 0);
   p.gain = table.real("gain", i, 1 / kMaxMagnitude);
   p.offset_relief = table.real("offset_relief", i, 0);

@@ -20,8 +20,8 @@ struct Candidate {
   Certainty certainty;
 };
 
-// Bounds are fitted near the threshold, and strong candidates exceed them more often. Those are few,
-// so they get the benefit of the doubt and are not suppressed unseen.
+// Bounds are fitted near the threshold, and strong candidates exceed them more often. Those are
+// few, so they get the benefit of the doubt and are not suppressed unseen.
 inline double hopeful(double bound, double threshold) {
   return bound > threshold && std::isfinite(threshold) ? bound + 0.25 * (bound - threshold) : bound;
 }

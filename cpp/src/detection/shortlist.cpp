@@ -87,7 +87,9 @@ bool Shortlister::add_class(const Choice& choice) {
       tile_.candidates.resize(before);
       return false;
     }
-    if (!passed_.empty()) keep_peaks(m);
+    if (passed_.empty()) continue;
+    screen_.prefetch();
+    keep_peaks(m);
     screen(choice.model, component, demand);
     profile_.selection += watch.lap();
   }

@@ -9,7 +9,7 @@
 namespace sparselets::detail {
 namespace {
 
-constexpr int kByteRows = kRegisters == 32 ? 12 : 6;  // positions multiplied at once
+constexpr int kPositionsAtOnce = kRegisters == 32 ? 12 : 6;  // positions multiplied at once
 
 using Words = std::uint32_t __attribute__((vector_size(4 * L)));
 
@@ -84,9 +84,9 @@ void mix_bytes(const ByteFilters& filters, int atoms, const std::uint32_t* words
   const std::uint32_t* panel = filters.words;
   for (ptrdiff_t n = 0; n < filters.count; n += 4 * L) {
     const std::uint32_t* next = panel + panel_size;
-    for (ptrdiff_t p = 0; p < kBytePositions; p += kByteRows) {
-      Shorts sum[kByteRows][2];
-      UNROLL for (int r = 0; r < kByteRows; ++r) {
+    for (ptrdiff_t p = 0; p < kBytePositions; p += kPositionsAtOnce) {
+      Shorts sum[kPositionsAtOnce][2];
+      UNROLL for (int r = 0; r < kPositionsAtOnce; ++r) {
         UNROLL for (int v = 0; v < 2; ++v) sum[r][v] = load<Shorts>(panel + v * L);
         UNROLL for (int i = 0; i < 4 * L; i += 16) {
           __builtin_prefetch(out + (p + r) * row_stride + n + i, 1, 2);
@@ -96,15 +96,15 @@ void mix_bytes(const ByteFilters& filters, int atoms, const std::uint32_t* words
         const std::uint32_t* row = panel + (k + 1) * 2 * L;
         const Shorts w[2] = {load<Shorts>(row), load<Shorts>(row + L)};
         __builtin_prefetch(next, 0, 2);
-        next += 2 * L * kByteRows / kBytePositions;
-        UNROLL for (int r = 0; r < kByteRows; ++r) {
+        next += 2 * L * kPositionsAtOnce / kBytePositions;
+        UNROLL for (int r = 0; r < kPositionsAtOnce; ++r) {
           const Shorts x = repeat<Shorts>(words + k * kBytePositions + p + r);
           UNROLL for (int v = 0; v < 2; ++v) {
-            sum[r][v] = in_register(plus(sum[r][v], multiply_bytes(x, w[v])));
+            sum[r][v] = in_register(plus(sum[r][v], byte_products(x, w[v])));
           }
         }
       }
-      UNROLL for (int r = 0; r < kByteRows; ++r) {
+      UNROLL for (int r = 0; r < kPositionsAtOnce; ++r) {
         UNROLL for (int v = 0; v < 4; ++v) {
           const Words both = Words(sum[r][v / 2]);
           const Vec value = __builtin_convertvector(Ints(v % 2 ? both : both << 16) >> 16, Vec);

@@ -7,7 +7,7 @@ namespace sparselets::detail {
 
 inline constexpr int kCellChannels = 32;  // of the cells that rescore.hpp takes
 
-// Candidates are screened on features in bytes, over a disc of moves of radius 1, 2 or 3.
+// Candidates are screened on features in bytes, over a disc of moves of radius 0 to 3.
 inline constexpr float kByteScale = 299;
 inline constexpr int kDiscSide = 7;
 
@@ -43,12 +43,14 @@ struct PlaneKernels {
 // their rows in groups.
 inline constexpr int kByteLine = 64, kByteChunk = 128, kByteRows = 4;
 
-// A row's sum begins at `start` and wraps round in 16 bits. Its byte is 128 + (sum >> shift), clipped.
+// A row's sum begins at `start` and wraps round in 16 bits. Its byte is 128 + (sum >> shift),
+// clipped.
 struct ByteScale {
   Short start, shift;
 };
 
-// Rows of signed weights times unsigned inputs. Inputs come in pairs, whose two bytes are neighbours.
+// Rows of signed weights times unsigned inputs. Inputs come in pairs, whose two bytes are
+// neighbours.
 struct ByteProduct {
   // By group of rows, pair and row: the two weights, twice. Their sizes add up to 128 at most.
   const std::int32_t* weights;

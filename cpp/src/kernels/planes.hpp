@@ -127,8 +127,13 @@ int find_above(const float* in, int n, float threshold, int* indices) {
 template <class T>
 constexpr PlaneKernels<T> kPlaneKernels = {range<T>, split_phases<T>, best_tap<T>, add_rows<T>};
 
-constexpr DetectionKernels kDetectionKernels = {
-    dots, quantise, best_in_disc, find_above, kPlaneKernels<float>, kPlaneKernels<Short>, kEstimateKernels};
+constexpr DetectionKernels kDetectionKernels = {dots,
+                                                quantise,
+                                                best_in_disc,
+                                                find_above,
+                                                kPlaneKernels<float>,
+                                                kPlaneKernels<Short>,
+                                                kEstimateKernels};
 
 }  // namespace
 }  // namespace sparselets::detail

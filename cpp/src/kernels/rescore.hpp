@@ -43,18 +43,6 @@ void quantise(const float* cells, int count, std::uint8_t* out) {
   }
 }
 
-// Unsigned bytes times signed ones, with neighbouring products added.
-INLINE Shorts byte_products(Shorts features, Shorts weights) {
-#if defined(__AVX512F__)
-  return Shorts(_mm512_maddubs_epi16(__m512i(features), __m512i(weights)));
-#elif defined(__AVX2__)
-  return Shorts(_mm256_maddubs_epi16(__m256i(features), __m256i(weights)));
-#else
-  const Shorts low = ((weights & 255) ^ 128) - 128;
-  return plus((features & 255) * low, ((features >> 8) & 255) * (weights >> 8));
-#endif
-}
-
 // Neighbouring Shorts added.
 INLINE Ints pair_sums(Shorts a) {
 #if defined(__AVX512F__)
@@ -131,6 +119,7 @@ float best_in_block(const Disc& disc, int y, int x) {
 
 // A disc holds the moves of its square whose two lengths add up to radius + 1 at most.
 float best_in_disc(int radius, const Disc& disc) {
+  if (radius == 0) return best_in_block<1, 1>(disc, 0, 0);
   if (radius == 1) return best_in_block<3, 3>(disc, 0, 0);
   float best = -__builtin_huge_valf();
   for (int y = 0; y <= 2 * radius; ++y) {

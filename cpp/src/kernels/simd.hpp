@@ -237,7 +237,7 @@ INLINE V in_register(V value) {
 }
 
 // Unsigned bytes times signed ones, with neighbouring products added. The sums must fit.
-INLINE Shorts multiply_bytes(Shorts positive, Shorts any_sign) {
+INLINE Shorts byte_products(Shorts positive, Shorts any_sign) {
 #if defined(__AVX512F__)
   return Shorts(_mm512_maddubs_epi16(__m512i(positive), __m512i(any_sign)));
 #elif defined(__AVX2__)

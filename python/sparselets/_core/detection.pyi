@@ -30,7 +30,13 @@ class DetectOptions:
 
 class DetectorBank:
     def __init__(
-        self, role: int, features: int, bank: Bank, original: Bank | None, atoms: Arrays | None, errors: Sequence[float]
+        self,
+        role: int,
+        features: int,
+        bank: Bank,
+        original: Bank | None,
+        atoms: Arrays | None,
+        errors: Sequence[float],
     ) -> None: ...
 
 class Plan:

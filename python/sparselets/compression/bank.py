@@ -24,7 +24,7 @@ _MOST_SAVED = 8  # times fewer non-zeros than a dense mix of equal error, at bes
 
 def compress_bank(bank: Bank, samples: Samples, request: Request) -> Bank:
     """Sparselets alone, which keep all but `tolerance` of the variance of held-out responses."""
-    if not any(request.ladders(bank)):
+    if not any(request.size_families(bank)):
         warn(f"{len(bank)} filters are too few for sparselets to be faster; they stay exact")
         return bank
     compressor = BankCompressor(bank, samples, request)

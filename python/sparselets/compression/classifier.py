@@ -26,7 +26,7 @@ def compress_classifier(
 ) -> SceneClassifier:
     check_is_fitted(classifier)
     truth = None if labels is None else index_labels(labels, len(images), classifier.classes_)
-    if not any(request.ladders(classifier.bank_)):
+    if not any(request.size_families(classifier.bank_)):
         warn(f"{len(classifier.bank_)} parts are too few to gain from sparselets; they stay exact")
         return classifier
     sample = SceneSample(classifier, images, truth, request.seed)

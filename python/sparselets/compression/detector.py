@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .._typing import ImageLike
+from ..detection.annotation import Annotation, unify_labels
 from ..detection.atoms import NestedBank
 from ..detection.detector import Detector
-from ..detection.evaluation import Annotation
 from ..detection.filters import DetectorBank, Role
 from ..detection.grammar import Rescoring
+from ..detection.merge import base_class
 from ..learn.samples import Samples, TooFewPatchesError, count_distinct
 from .nested import NestedCompressor, is_star
 from .points import Tolerances
@@ -29,8 +30,10 @@ def compress_detector(
     truths: Sequence[Annotation] | None,
     request: Request,
 ) -> Detector:
-    if truths is not None and not all(isinstance(truth, Annotation) for truth in truths):
-        raise ValueError("a detector's labels are an Annotation for each image")
+    if truths is not None:
+        if not all(isinstance(truth, Annotation) for truth in truths):
+            raise ValueError("a detector's labels are an Annotation for each image")
+        truths = unify_labels(truths, [base_class(name) for name in detector.classes])
     original = _exact(detector)
     low = request.tolerance if request.tolerance_given else _LOW_TOLERANCE
     scarcity = _scarcity(original, images)
@@ -86,7 +89,9 @@ def _nested(
 ) -> Detector | None:
     parts = [held.bank for held in original.banks if held.role == Role.PART]
     if parts:
-        request.ladders(max(parts, key=lambda bank: bank.weights.size))  # refuses impossible sizes
+        request.size_families(
+            max(parts, key=lambda bank: bank.weights.size)
+        )  # refuses impossible sizes
     if scarce:
         tolerances = Tolerances(*(_SCARCE_CAUTION * share for share in tolerances))
     chosen = split(images, request.seed, held_out=0)[0][:_IMAGES]

@@ -27,7 +27,7 @@ _IMPORTANCE = -0.5
 _GROUP = 4  # atoms that cost as much as one
 
 
-class _Rung(NamedTuple):
+class _Target(NamedTuple):
     """An operating point, by the shares of the responses' variance that it leaves out."""
 
     parts: float
@@ -36,14 +36,14 @@ class _Rung(NamedTuple):
     radius: int
 
 
-_LADDER = (
-    _Rung(0.32, 0.2, stride=2, radius=2),
-    _Rung(0.18, 0.11, stride=2, radius=2),
-    _Rung(0.09, 0.07, stride=2, radius=2),
-    _Rung(0.13, 0.07, stride=1, radius=1),
-    _Rung(0.09, 0.045, stride=1, radius=1),
-    _Rung(0.055, 0.028, stride=1, radius=1),
-    _Rung(0.035, 0.015, stride=1, radius=1),
+_TARGETS = (
+    _Target(0.32, 0.2, stride=2, radius=2),
+    _Target(0.18, 0.11, stride=2, radius=2),
+    _Target(0.09, 0.07, stride=2, radius=2),
+    _Target(0.13, 0.07, stride=1, radius=1),
+    _Target(0.09, 0.045, stride=1, radius=1),
+    _Target(0.055, 0.028, stride=1, radius=1),
+    _Target(0.035, 0.015, stride=1, radius=1),
 )
 
 
@@ -66,7 +66,7 @@ class NestedCompressor:
             and held.role != Role.REGRESSOR
             and max(_atom_shape(held)[:2]) <= _LARGEST_PART
         ]
-        self.ranks = {role: np.ones(len(_LADDER), int) for role in Role}
+        self.ranks = {role: np.ones(len(_TARGETS), int) for role in Role}
 
     def compress(self, tolerances: Tolerances) -> Detector:
         sized = max(self.banks, key=lambda b: (b.role, np.prod(b.bank.shape)), default=None)
@@ -83,10 +83,10 @@ class NestedCompressor:
         has_parts = any(held.role == Role.PART for held in self.banks)
         ranks = zip(self.ranks[Role.PART].tolist(), self.ranks[Role.ROOT].tolist(), strict=True)
         points = (
-            OperatingPoint(parts, roots, rung.stride, rung.stride, radius=rung.radius)
+            OperatingPoint(parts, roots, target.stride, target.stride, radius=target.radius)
             if has_parts
             else OperatingPoint(parts, roots)
-            for rung, (parts, roots) in zip(_LADDER, ranks, strict=True)
+            for target, (parts, roots) in zip(_TARGETS, ranks, strict=True)
         )
         return list(dict.fromkeys(points))
 
@@ -105,7 +105,7 @@ class NestedCompressor:
 
         given = self._given_atoms(shape) if held.role == Role.PART else None
         atoms = given or _learn(weighted.reshape(blocks.shape), moments)
-        shares = [rung.parts if held.role == Role.PART else rung.roots for rung in _LADDER]
+        shares = [target.parts if held.role == Role.PART else target.roots for target in _TARGETS]
         ranks = _ranks(atoms, weighted, shares)
         if not given:
             asked = self.request.n_atoms if sized else None

@@ -18,14 +18,16 @@ from .bank import BankCompressor
 from .sizing import WORTHWHILE, Request, Size, warn
 
 _ROUGHEST = 0.12  # share of the variance; proposals that lose more leave too much to rescore
+_ROUGHEST_DETAIL = 0.08  # the same, of a template about its mean
+_DEAREST = 0.7  # share of the exact work that proposals may take
 _LEAST_ATOMS = 4
-_COSTED_POSITIONS, _COSTED_SIDE = 4000, 512
+_COSTED_POSITIONS, _COSTED_SIDE = 4000, 224
 _IMAGE_CHANNELS = 4  # with more, features are no pixels and are seldom normalised
 _USUAL_K = 5
 
 
 def compress_rescoring_bank(bank: Bank, samples: Samples, request: Request) -> Bank:
-    if not any(request.ladders(bank)) and not _may_pay(bank, _LEAST_ATOMS):
+    if not any(request.size_families(bank)) and not _may_pay(bank, _LEAST_ATOMS):
         warn(f"{len(bank)} filters are too few for sparselets to be faster; they stay exact")
         return bank
     compressor = BankCompressor(bank, samples, request)
@@ -42,7 +44,7 @@ def compress_rescoring_bank(bank: Bank, samples: Samples, request: Request) -> B
 
 def _may_pay(bank: Bank, n_atoms: int) -> bool:
     proposing = exact_cost(n_atoms, bank.shape[1:]) + proposal_cost(len(bank), n_atoms)
-    return n_atoms < len(bank) and proposing < WORTHWHILE * exact_cost(len(bank), bank.shape[1:])
+    return n_atoms < len(bank) and proposing < _DEAREST * exact_cost(len(bank), bank.shape[1:])
 
 
 def _least_work(compressor: BankCompressor, first: SparseletBank | None) -> SparseletBank | None:
@@ -51,6 +53,8 @@ def _least_work(compressor: BankCompressor, first: SparseletBank | None) -> Spar
     best, least = (None, WORTHWHILE) if first is None else _judged(compressor, first, maps)
     previous = math.inf
     for small in _dense_mixes(compressor):
+        if _too_rough(compressor.problem.bank, small):
+            continue
         candidate, work = _judged(compressor, small, maps)
         if work < least:
             best, least = candidate, work
@@ -71,6 +75,15 @@ def _dense_mixes(compressor: BankCompressor) -> Iterator[SparseletBank]:
         n_atoms = math.ceil(n_atoms * (1.2 if n_atoms > 100 else 1.4))
 
 
+def _too_rough(exact: Bank, small: SparseletBank) -> bool:
+    """Whether templates lose their detail, which plain responses to pixels hardly show."""
+    if exact.shape[3] > _IMAGE_CHANNELS:
+        return False
+    energies = exact.weights.var(axis=(1, 2)).sum(axis=1)
+    errors = (small.weights - exact.weights).var(axis=(1, 2)).sum(axis=1)
+    return bool(np.mean(errors > _ROUGHEST_DETAIL * energies) > 0.25)
+
+
 def _costed_maps(compressor: BankCompressor) -> list[Array]:
     """Enough held-out positions for a call's fixed work not to count."""
     (_, rows, cols, _), maps, positions = compressor.problem.bank.shape, [], 0
@@ -89,10 +102,12 @@ def _judged(
     correlating = compressor.scan_share(small)
     usable = correlating < 1 and compressor.loss(small) <= compressor.request.tolerance
     bank = small.with_originals(compressor.problem.bank, scans_originals=not usable)
-    shares = [bank._peaks(maps, 0, False)[1]]
-    if bank.shape[3] <= _IMAGE_CHANNELS:
-        shares.append(bank._peaks(maps, 0, True)[1])
+    if _too_rough(compressor.problem.bank, small):
+        shares = [1.0]
+    elif bank.shape[3] <= _IMAGE_CHANNELS:
+        shares = [bank._peaks(maps, 0, normalize)[1] for normalize in (False, True)]
     else:
-        shares.append(bank._top_k(maps, min(_USUAL_K, len(bank)), 0, False)[1])
+        k = min(_USUAL_K, len(bank))
+        shares = [bank._peaks(maps, 0, False)[1], bank._top_k(maps, k, 0, False)[1]]
     # A bank that only correlates faster is worth having too.
     return bank, float(np.mean(shares) - usable * 0.25 * (1 - correlating))

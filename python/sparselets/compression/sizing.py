@@ -96,7 +96,7 @@ class Request:
         module = import_module(f"..learn.{self.method.replace('-', '_')}", __package__)
         return module.learn(problem, *size)
 
-    def ladders(self, bank: Bank) -> list[list[Size]]:
+    def size_families(self, bank: Bank) -> list[list[Size]]:
         """Families of sizes that obey the request, each from cheap and rough to dear and close."""
         count, shape = len(bank), bank.shape[1:]
         atoms = self.atoms_for(bank)
@@ -159,10 +159,10 @@ def cheapest_within(
     count, shape = len(problem.bank), problem.bank.shape[1:]
     best: tuple[SparseletBank, float] | None = None
     fallback, best_cost = None, np.inf
-    for ladder in request.ladders(problem.bank):
+    for family in request.size_families(problem.bank):
         sizes = [
             size
-            for size in ladder
+            for size in family
             if sparselet_cost(count, shape, *size, request.precision) < best_cost
             and (viable is None or viable(size))
         ]

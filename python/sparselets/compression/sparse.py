@@ -74,7 +74,7 @@ class SparseCompressor:
     def pure(self) -> Detector | None:
         """The papers' form: scores come from the sparselets alone."""
         request = self.request
-        if not any(request.ladders(self.main.bank)):
+        if not any(request.size_families(self.main.bank)):
             return None
         self._weigh_classes()
         built: dict[SparseletBank, Detector] = {}
@@ -88,7 +88,10 @@ class SparseCompressor:
         if not found:
             return None
         bank, lost = found
-        fixed = sum(map(len, request.ladders(self.main.bank))) == 1 and not request.tolerance_given
+        fixed = (
+            sum(map(len, request.size_families(self.main.bank))) == 1
+            and not request.tolerance_given
+        )
         if lost > (_POOR if fixed else request.tolerance):
             warn(f"without rescoring, {bank} loses {lost:.0%} of the detections")
         self._warn_if_slower(built[bank].cost())
@@ -133,7 +136,7 @@ class SparseCompressor:
 
     def _sizes(self) -> list[Size]:
         """Given atoms take a usual share of non-zeros: rough sizes are very slow to check."""
-        sizes = self.request.ladders(self.main.bank)[0]
+        sizes = self.request.size_families(self.main.bank)[0]
         if self.request.sparsity is not None or self.request.automatic:
             return sizes
         usual = max(sizes[0].n_atoms / 4, 12)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -185,7 +186,7 @@ class Detector(Model):
     def detect_many(self, images: Iterable[ImageLike], **options: Any) -> Iterator[Detections]:
         """`detect` for each image or a folder, in order and lazily, an image to a thread."""
         items = images if isinstance(images, Iterator) else list_images(images)
-        return map_images(lambda image: self.detect(image, **options), items)
+        return map_images(partial(self.detect, **options), items, options.get("zoom", 1))
 
     def search(self, image: ImageLike, threshold: Threshold = None, **options: Any) -> Derivations:
         """`detect` for training, with the options of the C++ `DetectOptions`."""

@@ -71,9 +71,11 @@ def spread(items: Sequence[R], limit: int) -> list[R]:
     return [items[i * len(items) // count] for i in range(count)]
 
 
-def map_images(work: Callable[[ImageLike], R], images: Iterable[ImageLike]) -> Iterator[R]:
+def map_images(
+    work: Callable[[ImageLike], R], images: Iterable[ImageLike], zoom: float = 1
+) -> Iterator[R]:
     """Lazily map `work` on all threads. Large images take turns, which bounds the memory."""
-    return thread_map(work, images, alone=is_large)
+    return thread_map(work, images, alone=lambda image: is_large(image, zoom))
 
 
 def is_large(image: ImageLike, zoom: float = 1) -> bool:

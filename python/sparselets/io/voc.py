@@ -6,11 +6,10 @@ from pathlib import Path, PureWindowsPath
 from xml.etree.ElementTree import Element
 
 from .._typing import PathLike
-from ..detection.annotation import Annotation
 from ..images import SUFFIXES, find_images
 from .errors import naming
 from .lists import find_files, read_lines, readings
-from .records import Box, Record, Splits, annotate, flag, note, number, stated_size
+from .records import Box, Record, Splits, flag, note, number, stated_size
 from .splits import by_split_folder, role, split_folder
 from .xml import child, read_xml, root_tag
 
@@ -38,11 +37,6 @@ def find_class_lists(folder: Path) -> Splits:
     """Every list, with those for single classes, such as `car_test`."""
     lists = folder.glob("ImageSets/Main/*.txt")
     return {path.stem: partial(_Layout(folder).read_list, path) for path in lists}
-
-
-def read_split(folder: PathLike, split: str = "test") -> tuple[list[Path], list[Annotation]]:
-    """The images that ImageSets/Main/`split`.txt lists, and their annotations."""
-    return annotate(_Layout(Path(folder)).read_list(Path(folder, f"ImageSets/Main/{split}.txt")))
 
 
 def _lists(folder: Path) -> list[Path]:
