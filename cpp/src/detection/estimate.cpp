@@ -171,10 +171,12 @@ ChildEstimate Estimator::child(const ChildPlan& child, int y, int x) const {
   return found;
 }
 
-double Estimator::peak(const ChildPlan& child) const {
+double Estimator::peak(const ChildPlan& child, double stretch) const {
   if (child.first_term == child.last_term) return child.on_padding;
   const Term& term = rule_->terms[child.first_term];
-  return child.on_padding + term.unit * (terms_[child.first_term].peak - term.on_padding);
+  const double byte = terms_[child.first_term].peak;
+  const double more = (stretch - 1) * std::max(byte - kMeanByte, kResponseDeviation);
+  return child.on_padding + term.unit * (byte + more - term.on_padding);
 }
 
 void Estimator::find_above(double cut, std::vector<Position>& found) const {

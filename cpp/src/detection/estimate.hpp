@@ -34,8 +34,8 @@ class Estimator {
   }
   ChildEstimate child(const ChildPlan& child, int y, int x) const;
 
-  // The best estimate of a moving child anywhere on the tile.
-  double peak(const ChildPlan& child) const;
+  // The best estimate of a moving child anywhere on the tile, `stretch` times as far from its mean.
+  double peak(const ChildPlan& child, double stretch) const;
 
   struct Position {
     int y, x;

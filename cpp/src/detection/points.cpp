@@ -5,8 +5,6 @@
 namespace sparselets::detail {
 namespace {
 
-// A response's byte covers 16 deviations, most of them above the mean.
-constexpr double kResponseDeviation = 16, kMeanByte = 80;
 constexpr std::size_t kMaxTerms = 256;  // of a rule, for its sum to stay precise in 16 bits
 
 bool can_estimate(const Grammar& g, const DetectorBanks& banks, const Rule& rule) {

@@ -9,6 +9,9 @@
 
 namespace sparselets::detail {
 
+// A response's byte covers 16 deviations, most of them above the mean.
+inline constexpr double kResponseDeviation = 16, kMeanByte = 80;
+
 // The responses of one bank's atoms, some octaves below the root. Classes share them.
 struct AtomSource {
   int bank, octaves;

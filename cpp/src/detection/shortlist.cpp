@@ -7,6 +7,8 @@
 namespace sparselets::detail {
 namespace {
 
+constexpr double kPeakStretch = 1.5;
+
 class Shortlister {
  public:
   Shortlister(Search& search, int tile, const std::vector<Choice>& choices, DetectProfile& profile)
@@ -23,8 +25,8 @@ class Shortlister {
   bool add_class(const Choice& choice);
 
  private:
-  void keep_peaks(const ClassModel& model);
-  void screen(int model, int component, const Demand& demand);
+  void keep_peaks(const ClassModel& model, double strength);
+  double screen(int model, int component, const Demand& demand);
 
   Search& s_;
   int index_;
@@ -36,22 +38,29 @@ class Shortlister {
   std::vector<Estimator::Position> passed_;
 };
 
-void Shortlister::keep_peaks(const ClassModel& model) {
+// Rescoring tries only the moves that these peaks could pay for. Estimates fall furthest short on
+// the parts of objects, so the peaks rise with the `strength` of the best candidate, from 0 to 1.
+void Shortlister::keep_peaks(const ClassModel& model, double strength) {
   for (const ChildPlan& child : estimator_.plan().children) {
     const Edge& e = s_.plan.grammar.edges[child.edge];
     if (e.rigid()) continue;
     const EdgePlan& moves = s_.plan.edges[child.edge];
     const double least_cost = e.y.cost(moves.y.cheapest) + e.x.cost(moves.x.cheapest);
-    tile_.peak(e.target, e.octaves) =
-        float(estimator_.peak(child) + least_cost + model.rescoring.error_deviations * child.error);
+    const double doubt = model.rescoring.error_deviations * child.error;
+    const double peak = estimator_.peak(child, 1 + kPeakStretch * strength);
+    float& kept = tile_.peak(e.target, e.octaves);
+    const auto own = float(peak + least_cost + doubt);
+    kept = std::isinf(kept) ? own : std::max(kept, own);  // rules may share a filter
   }
 }
 
-void Shortlister::screen(int model, int component, const Demand& demand) {
+// Returns the best candidate's bound.
+double Shortlister::screen(int model, int component, const Demand& demand) {
   const Grammar& g = s_.plan.grammar;
   const int rule = g.symbols[g.models[model].start].first_rule + component;
   const double threshold = s_.threshold(model);
   const double bias = estimator_.bias();
+  double best = kNoScore;
   for (const auto [y, x] : passed_) {
     if (s_.constrained() && !s_.obeys(model, g.rules[rule], tile_.level, y, x)) continue;
     const double most = hopeful(screen_.score(demand, y, x) + demand.allowance, demand.cut) + bias;
@@ -59,10 +68,12 @@ void Shortlister::screen(int model, int component, const Demand& demand) {
       ++profile_.candidates;
       continue;
     }
+    best = std::max(best, most);
     const double proposal = estimator_.at(y, x) + bias;
     tile_.candidates.push_back(
         {float(most), float(proposal), 0, model, rule, index_, y, x, Certainty::kScreened});
   }
+  return best;
 }
 
 bool Shortlister::add_class(const Choice& choice) {
@@ -89,8 +100,8 @@ bool Shortlister::add_class(const Choice& choice) {
     }
     if (passed_.empty()) continue;
     screen_.prefetch();
-    keep_peaks(m);
-    screen(choice.model, component, demand);
+    const double best = screen(choice.model, component, demand);
+    if (best > kNoScore) keep_peaks(m, 1 - point.weakness(best));
     profile_.selection += watch.lap();
   }
   return true;
