@@ -13,6 +13,7 @@ from sparselets.detection.evaluation import reproduced
 from sparselets.detection.filters import Filter, Role
 from sparselets.detection.grammar import Anchor, Costs, Edge, Padding, Suppression
 from sparselets.detection.merge import merge
+from sparselets.features import Features, flipped
 
 
 def photos(start, count, rows=200, cols=260):
@@ -144,9 +145,45 @@ def test_estimates_follow_anchors_blocks_octaves_and_uneven_costs(sample):
     assert np.median(np.abs(survey.screened[:, 0] + survey.biases - survey.scores)) < 0.01
 
 
+def with_mirror_images(grammar):
+    """Each component is followed by its mirror image, as in published and trained models."""
+    count = len(grammar.filters)
+    grammar.filters += [Filter(flipped(f.weights, Features.HOG), f.role) for f in grammar.filters]
+    for i, rule in reversed(list(enumerate(grammar.components))):
+        edges = [replace(edge, target=edge.target + count) for edge in rule.edges]
+        grammar.components.insert(i + 1, replace(rule, edges=edges))
+    return grammar
+
+
+@pytest.mark.filterwarnings("ignore::sparselets.CompressionWarning")
+@pytest.mark.parametrize("part_size", [(4, 6), (4, 5)])
+def test_mirror_images_share_even_and_odd_atoms(sample, part_size):
+    grammar = with_mirror_images(makers.star(3, components=2, parts=8, part_size=part_size))
+    shared = all_atoms(grammar, sample)
+    parts = shared.banks[-1]
+    assert set(parts.atoms.signs) == {-1, 1}
+    unsigned = replace(parts.atoms, signs=np.ones_like(parts.atoms.signs))
+    plain = shared.with_banks({parts: replace(parts, atoms=unsigned)})
+    first, second = (d.survey(makers.picture(35, 200, 260), -9, 10**6, 0) for d in (shared, plain))
+    assert set(first.components) == {0, 1, 2, 3}
+    assert np.std(first.estimates[:, 0] + first.biases - first.scores) < 0.3 * np.std(first.scores)
+    np.testing.assert_array_equal(first.scores, second.scores)
+    assert np.sqrt(np.square(first.estimates - second.estimates).mean()) < 0.1 * np.std(
+        first.scores
+    )
+
+
+def test_rescoring_finds_far_moves_that_rough_estimates_hide(exact, fast):
+    grammars = fast.grammars
+    for grammar in grammars:
+        point = grammar.rescoring.points[0]
+        grammar.rescoring = grammar.rescoring._replace(points=(point,), error_deviations=1)
+    assert_keeps(exact, sl.Detector(grammars), photos(30, 10), 0.97)
+
+
 def test_detectors_without_parts(sample):
-    filters = makers.related_filters(60, (9, 14, 32))
-    rigid = sl.Detector.from_filters(filters, np.zeros(60), [f"kind{i % 3}" for i in range(60)])
+    filters = makers.related_filters(120, (9, 14, 32))
+    rigid = sl.Detector.from_filters(filters, np.zeros(120), [f"kind{i % 3}" for i in range(120)])
     exact = with_usual_thresholds(
         [replace(g, suppression=Suppression(0.6, 1)) for g in rigid.grammars]
     )
@@ -228,6 +265,7 @@ def test_new_classes_share_the_atoms(fast, sample):
         ("points.thresholds", lambda a: -a),
         ("nested1.atoms", lambda a: a[..., :3]),
         ("nested1.covariances", lambda a: a * np.nan),
+        ("nested1.signs", lambda a: a[:1]),
         ("nested0.projection", lambda a: a[:2]),
         ("error0", lambda a: a[:1]),
     ],

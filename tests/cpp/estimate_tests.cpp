@@ -43,6 +43,25 @@ TEST_CASE("project_cells rounds down and clips") {
   }
 }
 
+TEST_CASE("fold_bytes") {
+  Random random;
+  for (const int n : kPlaneSizes) {
+    for (const int flips : {0, 0x00ff, 0xff00, 0xffff}) {
+      Padded<Byte> first(n, random, 0, 255);
+      Padded<Byte> second(n, random, 0, 255);
+      for (int i = 0; i < 8; ++i) first[i] = 255 * (i / 2 % 2), second[i] = 255 * (i / 4);
+      Padded<Byte> out(n + 1, 9);
+      Doubles expected = out.first(n + 1);
+      for (int i = 0; i < n; ++i) {
+        const int other = flips >> 8 * (i % 2) & 1 ? 255 - second[i] : second[i];
+        expected[i] = (first[i] + other + 1) / 2;
+      }
+      kernels().bytes.fold_bytes(first.data(), second.data(), Short(flips), n, out.data());
+      check_close(out.data(), expected);
+    }
+  }
+}
+
 // A matrix's results for inputs(input, position), by row and position.
 template <class Inputs>
 Doubles multiply(const ByteMatrix& matrix, int n, bool paired, Inputs inputs) {
@@ -55,7 +74,7 @@ Doubles multiply(const ByteMatrix& matrix, int n, bool paired, Inputs inputs) {
     for (int i = 0; i < 2 * n; ++i) in[offsets.back() + i] = inputs(2 * pair + i % 2, i / 2);
   }
   const int width = paired ? 2 : 1;
-  const int planes = round_up(matrix.rows(), kByteRows) / width;
+  const int planes = round_up(matrix.rows(), kByteRows) * matrix.results_per_row() / width;
   Padded<Byte> out(planes * stride, 9);
   ByteProduct product = matrix.product(0, matrix.rows());
   product.positions = n;
@@ -68,7 +87,7 @@ Doubles multiply(const ByteMatrix& matrix, int n, bool paired, Inputs inputs) {
   product.out_chunk_stride = width * kByteChunk;
   kernels().bytes.multiply_bytes(product);
   Doubles results;
-  for (int row = 0; row < matrix.rows(); ++row) {
+  for (int row = 0; row < matrix.rows() * matrix.results_per_row(); ++row) {
     const Byte* plane = out.data() + row / width * stride;
     for (int i = 0; i < n; ++i) results.push_back(plane[width * i + row % width]);
     CHECK(plane[width * n] == 9);
@@ -99,6 +118,31 @@ TEST_CASE("multiply_bytes") {
           const auto input = [&](int k, int i) { return values[k * n + i]; };
           check_close(multiply(matrix, n, paired, input).data(), expected);
         }
+      }
+    }
+  }
+}
+
+TEST_CASE("multiply_bytes gives each row's twin, with the odd pairs negated") {
+  Random random;
+  constexpr int kInputs = 12;
+  for (const int n : kPlaneSizes) {
+    for (const int rows : sizes_around(kByteRows)) {
+      for (const int odd_pairs : {1, 4, kInputs / 2}) {
+        INFO("positions ", n, ", rows ", rows, ", odd pairs ", odd_pairs);
+        const Padded<Byte> values(kInputs * n, random, 0, 255);
+        ByteMatrix twinned(kInputs, odd_pairs);
+        ByteMatrix plain(kInputs);
+        for (int row = 0; row < rows; ++row) {
+          std::vector<float> weights(kInputs);
+          for (float& weight : weights) weight = random.between<int>(-40, 40);
+          twinned.add_row(weights.data(), 1 / 128.0, row - 3);
+          plain.add_row(weights.data(), 1 / 128.0, row - 3);
+          for (int k = kInputs - 2 * odd_pairs; k < kInputs; ++k) weights[k] = -weights[k];
+          plain.add_row(weights.data(), 1 / 128.0, row - 3);
+        }
+        const auto input = [&](int k, int i) { return values[k * n + i]; };
+        check_close(multiply(twinned, n, false, input).data(), multiply(plain, n, false, input));
       }
     }
   }

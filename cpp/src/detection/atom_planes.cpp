@@ -6,7 +6,12 @@ namespace sparselets::detail {
 namespace {
 
 // Mixed at once: enough to repay reading the atoms' responses, and few enough to stay in cache.
-constexpr int kRowsAtOnce = 24;
+constexpr int kRowsAtOnce = 32;
+
+// Rows are mixed in groups, and each may give two results.
+constexpr int kRowGroup = 2 * kByteRows;
+
+constexpr int kSlotBytes = 2 * kByteChunk;  // a chunk of the responses of a pair of atoms
 
 }  // namespace
 
@@ -44,7 +49,7 @@ void AtomPlanes::lay_out(const Rect& extent) {
   guard_ = round_up<std::ptrdiff_t>((reach_ / step_ + 1) * stride + reach_ + 1, kByteLine);
   plane_stride = (size + guard_) | kByteLine;  // odd, so that planes do not compete for cache sets
 
-  held_rows_ = std::max(kRowsAtOnce, round_up(most_rows_, kByteRows) + kByteRows);
+  held_rows_ = std::max(kRowsAtOnce, round_up(most_rows_, kRowGroup) + kRowGroup);
   const int planes = held_rows_ * phases() + most_rows_ * (step_ + 1);
   std::fill_n(mixed_.reserve(guard_ + planes * plane_stride), guard_, 0);
   for (int i = 0; i < planes; ++i) std::fill_n(plane(i) + size, plane_stride - size, 0);
@@ -80,26 +85,61 @@ void AtomPlanes::project(TileResponses& features) {
   }
 }
 
-void AtomPlanes::correlate(int phase) {
+// Where the first pair of channels starts, for the cell at (y, x) from the first position's.
+std::ptrdiff_t AtomPlanes::cell_offset(int y, int x) const {
+  return (y % step_ * step_ + x % step_) * (atoms_->channels / 2) * channel_stride_ +
+         2 * (y / step_ * stride + x / step_);
+}
+
+// Planes by phase of the rows, column of the folded patch, and pair of channels.
+void AtomPlanes::fold(const AtomFamily& family, int phase_x) {
   const int pairs = atoms_->channels / 2;
+  std::uint8_t* out = folded_.reserve(step_ * atoms_->read_cols() * pairs * channel_stride_);
+  const std::ptrdiff_t bytes = 2 * (size + ceil_div(atoms_->rows, step_) * stride);
+  for (int y = 0; y < step_; ++y) {
+    for (int x = 0; x < atoms_->read_cols(); ++x) {
+      const std::uint8_t* left = channels_.data() + cell_offset(y, phase_x + x);
+      const std::uint8_t* right = channels_.data() + cell_offset(y, phase_x + atoms_->cols - 1 - x);
+      for (int pair = 0; pair < pairs; ++pair, out += channel_stride_) {
+        const std::ptrdiff_t at = pair * channel_stride_;
+        kernels().bytes.fold_bytes(left + at, right + at, family.flips[pair], bytes, out);
+      }
+    }
+  }
+}
+
+void AtomPlanes::correlate(int family, int phase) {
+  const int pairs = atoms_->channels / 2;
+  const int cols = atoms_->read_cols();
   offsets_.clear();
   for (int y = phase / step_; y < phase / step_ + atoms_->rows; ++y) {
-    for (int x = phase % step_; x < phase % step_ + atoms_->cols; ++x) {
-      const std::ptrdiff_t first = (y % step_ * step_ + x % step_) * pairs * channel_stride_ +
-                                   2 * (y / step_ * stride + x / step_);
+    for (int x = 0; x < cols; ++x) {
+      const std::ptrdiff_t first =
+          atoms_->folded()
+              ? (y % step_ * cols + x) * pairs * channel_stride_ + 2 * (y / step_) * stride
+              : cell_offset(y, phase % step_ + x);
       for (int pair = 0; pair < pairs; ++pair) offsets_.push_back(first + pair * channel_stride_);
     }
   }
-  ByteProduct product = atoms_->correlation.product(0, atoms_by_phase_[phase]);
+  const AtomFamily& own = atoms_->families[family];
+  ByteProduct product = own.correlation.product(0, own.rows_among(atoms_by_phase_[phase]));
   product.positions = size;
-  product.in = channels_.data();
+  product.in = (atoms_->folded() ? folded_ : channels_).data();
   product.offsets = offsets_.data();
   product.in_chunk_stride = 2 * kByteChunk;
   product.paired = true;
-  product.out = responses_.data() + phase_starts_[phase];
-  product.out_stride = 2 * kByteChunk;
+  product.out = responses_.data() + phase_starts_[phase] + family * kSlotBytes;
+  product.out_stride = atoms_->families.size() * kSlotBytes;
   product.out_chunk_stride = chunk_stride(phase);
   kernels().bytes.multiply_bytes(product);
+}
+
+std::ptrdiff_t AtomPlanes::chunk_stride(int phase) const {
+  int most = 0;
+  for (const AtomFamily& family : atoms_->families) {
+    most = std::max(most, family.rows_among(atoms_by_phase_[phase]));
+  }
+  return round_up(most, kByteRows) / 2 * atoms_->families.size() * kSlotBytes;
 }
 
 void AtomPlanes::compute(TileResponses& features) {
@@ -112,22 +152,29 @@ void AtomPlanes::compute(TileResponses& features) {
     phase_starts_.push_back(phase_starts_.back() + chunks * chunk_stride(phase));
   }
   responses_.reserve(phase_starts_.back());
-  for (int phase = 0; phase < phases(); ++phase) {
-    checkpoint();
-    if (atoms_by_phase_[phase] > 0) correlate(phase);
+  for (int family = 0; family < int(atoms_->families.size()); ++family) {
+    // The first row of phases has every column that the others have.
+    for (int x = 0; x < step_; ++x) {
+      if (atoms_->folded() && atoms_by_phase_[x] > 0) fold(atoms_->families[family], x);
+      for (int phase = x; phase < phases(); phase += step_) {
+        checkpoint();
+        if (atoms_by_phase_[phase] > 0) correlate(family, phase);
+      }
+    }
   }
-  offsets_.resize(ceil_div(atoms_->count, 2));
-  for (std::size_t pair = 0; pair < offsets_.size(); ++pair) offsets_[pair] = pair * 2 * kByteChunk;
 }
 
 bool AtomPlanes::mix_rows(const AtomMix& mix, int first) {
-  const int rows = mix.activations.rows();
+  const int results = mix.activations.results_per_row();
+  const int rows = results * mix.activations.rows();
   const int last = std::min(first + mix.most_rows, rows);
   if (held_ == &mix && first >= first_row_ && last <= first_row_ + held_rows_) return false;
   held_ = &mix;
-  first_row_ = first - first % kByteRows;
-  ByteProduct product =
-      mix.activations.product(first_row_, std::min(held_rows_, rows - first_row_));
+  first_row_ = first - first % (results * kByteRows);
+  ByteProduct product = mix.activations.product(first_row_ / results,
+                                                std::min(held_rows_, rows - first_row_) / results);
+  offsets_.clear();
+  for (const int pair : mix.pairs) offsets_.push_back(atoms_->slots[pair] * kSlotBytes);
   product.positions = size;
   product.offsets = offsets_.data();
   product.out_stride = phases() * plane_stride;

@@ -40,12 +40,12 @@ class AtomPlanes {
   std::uint8_t* plane(int number) const { return mixed_.data() + guard_ + number * plane_stride; }
   void lay_out(const Rect& extent);
   void project(TileResponses& features);
-  void correlate(int phase);
+  std::ptrdiff_t cell_offset(int y, int x) const;
+  void fold(const AtomFamily& family, int phase_x);
+  void correlate(int family, int phase);
 
-  // Atoms' responses are kept by phase, chunk, pair of atoms and position.
-  std::ptrdiff_t chunk_stride(int phase) const {
-    return round_up(atoms_by_phase_[phase], kByteRows) * kByteChunk;
-  }
+  // Atoms' responses are kept by phase, chunk, slot and position.
+  std::ptrdiff_t chunk_stride(int phase) const;
 
   const NestedAtoms* atoms_ = nullptr;
   int octaves_ = 0, step_ = 1;
@@ -56,7 +56,7 @@ class AtomPlanes {
   std::ptrdiff_t channel_stride_ = 0, guard_ = 0;
   std::vector<std::ptrdiff_t> phase_starts_, offsets_;
   std::vector<const float*> cells_;
-  Buffer<std::uint8_t> channels_, responses_, mixed_;
+  Buffer<std::uint8_t> channels_, folded_, responses_, mixed_;
 
   const AtomMix* held_ = nullptr;
   int first_row_ = 0, held_rows_ = 0;

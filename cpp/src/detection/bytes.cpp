@@ -18,7 +18,8 @@ constexpr float kPaddingGain = kByteScale / kPaddingByte;
 
 // The kernel sums each pair of channels over all cells in 16 bits. The scale is the largest at
 // which no such sum can overflow, which leaves about five bits a weight: an error near 1% of a
-// response's spread.
+// response's spread. Each rounding error is carried to the next cell, since features are smooth
+// and never negative: on flat regions and on the padding, the errors would otherwise add up.
 ByteFilter::ByteFilter(const float* from, std::ptrdiff_t row_stride, int rows, int width,
                        const FeatureSpec& spec)
     : weights(std::size_t(rows) * round_up(width, 2) * kCellChannels),
@@ -39,8 +40,11 @@ ByteFilter::ByteFilter(const float* from, std::ptrdiff_t row_stride, int rows, i
   each([&](float weight, int, std::int8_t&) { largest = std::max(largest, std::abs(weight)); });
   for (float scale = 127 / largest;; scale *= 0.9f) {
     double sums[kCellChannels] = {};  // of the positive and the negative products of each pair
+    float carried[kCellChannels] = {};
     each([&](float weight, int channel, std::int8_t& to) {
-      to = std::int8_t(std::nearbyint(weight * scale));
+      const float wanted = weight * scale + carried[channel];
+      to = std::int8_t(std::clamp(std::nearbyint(wanted), -127.0f, 127.0f));
+      carried[channel] = wanted - to;
       sums[channel / 2 * 2 + (to < 0)] +=
           std::abs(to) * std::min(spec.ceilings[channel] * kByteScale + 1, 255.0f);
     });

@@ -11,6 +11,7 @@ namespace {
 // For each response of a scan.
 constexpr double kFloatDeformation = 35, kShortDeformation = 20;
 constexpr double kScannedAtLeast = 16;  // filters: a scan of fewer saves nothing
+constexpr double kScanStart = 300;      // cells: what a scan of one tile costs however small
 
 // For each cell of an estimate.
 constexpr double kByteProduct = 0.27, kProjection = 1.6;  // one multiply-add
@@ -20,6 +21,8 @@ constexpr double kByteMove = 1, kByteTerm = 25;
 constexpr double kRescoringProduct = 6;
 constexpr double kScreenedChild = 7000;
 constexpr double kScreenedShare = 0.45;  // of the children, before a typical candidate fails
+constexpr double kWeakCandidate = 1.4;   // times as much again
+constexpr double kBackgroundCandidate = 6;
 constexpr double kDiscProducts[] = {1.5, 9 * 0.45, 21 * 0.45, 37 * 0.45};  // by radius
 
 template <class Action>
@@ -35,7 +38,7 @@ void for_each_filter(const Plan& plan, int model, Action action) {
   }
 }
 
-double candidate_cost(const Plan& plan, int model, int point) {
+double screening_cost(const Plan& plan, int model, int point) {
   const int radius = plan.grammar.models[model].points[point].radius;
   double cost = 0;
   for_each_filter(plan, model, [&](const Edge& e, const FilterPlan& f, int) {
@@ -55,7 +58,8 @@ double estimate_cost(const Plan& plan, const PointPlan& point) {
       const int step = plan.sources[mix.source].step();
       const double moves =
           double(term.y.moves.size() * (step / mix.stride_x) + term.x.moves.size());
-      cost += kByteProduct * mix.atoms * mix.phases(step) + kByteTerm;
+      cost += kByteProduct * mix.atoms * mix.phases(step) / mix.activations.results_per_row();
+      cost += kByteTerm;
       if (term.moves()) cost += kByteMove * moves;
     }
   }
@@ -72,6 +76,15 @@ double own_scan_cost(const Plan& plan, int model) {
     cost += (1 << 2 * depth) * (scanner.cost(plan.arithmetic.precision()) / count + deformation);
   });
   return cost;
+}
+
+// The nearer the threshold is to the background, the more of them pass the screen and are rescored.
+double candidate_cost(const Plan& plan, const Choice& choice, double threshold) {
+  const OperatingPoint& point = plan.grammar.models[choice.model].points[choice.point];
+  const double range = std::max(point.strong - point.weak, 1e-9);
+  const double below = std::clamp((point.weak - threshold) / range, 0.0, 0.5);
+  const double more = kWeakCandidate * point.weakness(threshold) + kBackgroundCandidate * below;
+  return plan.classes[choice.model].costs.candidates[choice.point] * (1 + more);
 }
 
 // Candidates for each cell. Their logarithm is about linear in the threshold.
@@ -118,7 +131,7 @@ double shared_cost(const Plan& plan, const std::vector<Choice>& choices) {
     if (atoms[i][0] == 0) continue;
     cost += kProjection * source.step() * source.step() * kCellChannels * nested.channels;
     for (const int count : atoms[i]) {
-      cost += kByteProduct * count * nested.rows * nested.cols * nested.channels;
+      cost += kByteProduct * count * nested.rows * nested.read_cols() * nested.channels;
     }
   }
   return cost;
@@ -140,7 +153,8 @@ Schedule cheapest_schedule(const Plan& plan, const std::vector<int>& models,
     for (std::size_t point = 0; point < costs.estimates.size(); ++point) {
       const double candidates =
           density(plan.grammar.models[models[i]].points[point], thresholds[i]);
-      own[i].push_back(costs.estimates[point] + costs.candidates[point] * candidates);
+      own[i].push_back(costs.estimates[point] +
+                       candidates * candidate_cost(plan, {models[i], int(point)}, thresholds[i]));
     }
     most_points = std::max(most_points, int(own[i].size()));
   }
@@ -170,7 +184,7 @@ ClassCosts class_costs(const Plan& plan, int model) {
   const std::vector<PointPlan>& points = plan.classes[model].points;
   for (std::size_t point = 0; point < points.size(); ++point) {
     costs.estimates.push_back(estimate_cost(plan, points[point]));
-    costs.candidates.push_back(candidate_cost(plan, model, int(point)));
+    costs.candidates.push_back(screening_cost(plan, model, int(point)));
   }
   return costs;
 }
@@ -186,10 +200,10 @@ std::vector<Choice> choose_points(const Search& search, int level) {
   return cheapest_schedule(search.plan, models, thresholds).choices;
 }
 
-double most_candidates(const Plan& plan, const Choice& choice, double cells) {
+double most_candidates(const Plan& plan, const Choice& choice, double threshold, double cells) {
   const ClassCosts& costs = plan.classes[choice.model].costs;
   const double scan = costs.scan + shared_cost(plan, {{choice.model, kScan}});
-  return cells * scan / costs.candidates[choice.point];
+  return (cells + kScanStart) * scan / candidate_cost(plan, choice, threshold);
 }
 
 double search_cost(const Plan& plan, const std::vector<double>& thresholds) {

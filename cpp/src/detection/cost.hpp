@@ -19,7 +19,7 @@ ClassCosts class_costs(const Plan& plan, int model);
 std::vector<Choice> choose_points(const Search& search, int level);
 
 // More candidates than this, in so many cells, cost more than a scan.
-double most_candidates(const Plan& plan, const Choice& choice, double cells);
+double most_candidates(const Plan& plan, const Choice& choice, double threshold, double cells);
 
 // Of a search of all classes at these thresholds, without the pyramid.
 double search_cost(const Plan& plan, const std::vector<double>& thresholds);

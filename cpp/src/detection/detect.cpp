@@ -9,15 +9,18 @@
 #include "detection/select.hpp"
 #include "support/check.hpp"
 #include "support/parallel.hpp"
+#include "support/process.hpp"
 #include "support/stopwatch.hpp"
 
 namespace sparselets::detail {
 namespace {
 
-// In start positions. Tiles overlap by their parts' reach, so small ones waste work; a position
-// takes about 3 KB while it is scanned, so only so many are at once.
+// In start positions. Tiles overlap by their parts' reach, so small ones waste work.
 constexpr int kTileSide = 192, kTileCells = kTileSide * kTileSide;
-constexpr double kJobCells = 4500, kConcurrentCells = 250'000;
+constexpr double kJobCells = 4500;
+constexpr double kScanBytes = 3000;  // for each position, while its tile is scanned
+constexpr double kMemoryShare =
+    0.25;  // of the process's, for all the tiles that are scanned at once
 constexpr int kKeptPixels = 1 << 21;  // up to here a thread reuses its pyramid's memory
 constexpr std::size_t kMaxCandidates = 1 << 25;
 
@@ -126,7 +129,8 @@ std::vector<Candidate> propose_all(Search& s, DetectProfile& profile) {
     require(total <= kMaxCandidates, "more than ", kMaxCandidates,
             " positions pass the threshold; raise it or set min_size");
   };
-  parallel_for(jobs.size(), run, int(kConcurrentCells / largest));
+  static const double budget = kMemoryShare * memory_limit();
+  parallel_for(jobs.size(), run, std::max(int(budget / (kScanBytes * largest)), 1));
   std::vector<Candidate> candidates;
   candidates.reserve(total);
   for (Tile& tile : s.tiles) {

@@ -14,25 +14,30 @@ struct Demand {
   int radius;
 };
 
+// A position of the estimator's rule. Its score is without biases.
+struct Screened {
+  int y, x;
+  double score = 0;
+  double doubt = 0;  // by which the children that are still estimated may fall short
+};
+
 class GuidedScreen {
  public:
   GuidedScreen(TileResponses& responses, const Estimator& estimator)
       : responses_(responses), discs_(responses), estimator_(estimator) {}
 
-  // Starts to fetch the filters of the estimator's rule, which the estimate has pushed out of
-  // cache.
-  void prefetch() const;
-
-  // The screened score at a position of the estimator's rule, without biases. It gives up with
-  // kNoScore once the true one is no longer expected to pass the cut.
-  double score(const Demand& demand, int y, int x);
+  // The positions whose true scores are still expected to pass the cut, with their screened ones.
+  const std::vector<Screened>& run(const Demand& demand,
+                                   const std::vector<Estimator::Position>& positions);
 
  private:
-  double child_score(int edge, int y, int x, const ChildEstimate& estimate, int radius);
+  void replace_child(const ChildPlan& child, int radius);
 
   TileResponses& responses_;
   Discs discs_;
   const Estimator& estimator_;
+  std::vector<Screened> left_;
+  std::vector<ChildEstimate> estimates_;
 };
 
 }  // namespace sparselets::detail

@@ -1,6 +1,7 @@
 #include "detection/points.hpp"
 
 #include <cmath>
+#include <numeric>
 
 namespace sparselets::detail {
 namespace {
@@ -22,11 +23,34 @@ bool can_estimate(const Grammar& g, const DetectorBanks& banks, const Rule& rule
   return terms <= kMaxTerms;
 }
 
+// Whether, on one bank, every second component's filters are the twins of those of the one before,
+// as mirror images are. The two then share one product.
+bool has_twins(const Grammar& g, const DetectorBanks& banks, const Symbol& start, int bank) {
+  if ((start.last_rule - start.first_rule) % 2) return false;
+  for (int r = start.first_rule; r < start.last_rule; r += 2) {
+    const int count = g.rules[r].last_edge - g.rules[r].first_edge;
+    if (g.rules[r + 1].last_edge - g.rules[r + 1].first_edge != count) return false;
+    for (int i = 0; i < count; ++i) {
+      const Edge& own = g.edges[g.rules[r].first_edge + i];
+      const Edge& other = g.edges[g.rules[r + 1].first_edge + i];
+      const FilterSlot& a = g.filters[own.target];
+      const FilterSlot& b = g.filters[other.target];
+      if (a.bank != bank && b.bank != bank) continue;
+      if (a.bank != b.bank || own.octaves != other.octaves) return false;
+      const std::vector<CodedBlock>& first = banks[bank]->filter(a.index).blocks;
+      const std::vector<CodedBlock>& second = banks[bank]->filter(b.index).blocks;
+      if (first.size() != 1 || second.size() != 1) return false;
+      if (!banks[bank]->atoms->are_twins(first[0], second[0])) return false;
+    }
+  }
+  return true;
+}
+
 class PointPlanner {
  public:
-  PointPlanner(const Grammar& g, const DetectorBanks& banks, const OperatingPoint& point,
-               std::vector<AtomSource>& sources)
-      : g_(g), banks_(banks), point_(point), sources_(sources) {}
+  PointPlanner(const Grammar& g, const DetectorBanks& banks, const Symbol& start,
+               const OperatingPoint& point, std::vector<AtomSource>& sources)
+      : g_(g), banks_(banks), start_(start), point_(point), sources_(sources) {}
 
   void add_rule(const Rule& rule);
 
@@ -35,12 +59,14 @@ class PointPlanner {
  private:
   int mix_for(const Edge& e);
   void note_use(const Term& term, std::vector<MixUse>& uses);
+  int row_for(const CodedBlock& block, double unit, AtomMix& mix, const RulePlan& rule) const;
   ChildPlan add_child(int edge, RulePlan& rule);
   TermAxis plan_axis(const Edge& e, const Deformation& axis, int anchor, int stride, double unit,
                      double& least_cost) const;
 
   const Grammar& g_;
   const DetectorBanks& banks_;
+  const Symbol& start_;
   const OperatingPoint& point_;
   std::vector<AtomSource>& sources_;
 };
@@ -55,9 +81,38 @@ int PointPlanner::mix_for(const Edge& e) {
   }
   const int wanted = banks_[bank]->role == Role::kRoot ? point_.root_atoms : point_.part_atoms;
   const int atoms = std::min(wanted, banks_[bank]->atoms->count);
+  const bool twins = has_twins(g_, banks_, start_, bank);
+  std::vector<int> pairs(ceil_div(atoms, 2));
+  std::iota(pairs.begin(), pairs.end(), 0);
+  const auto even = [&](int pair) { return !(twins && banks_[bank]->atoms->odd_pairs[pair]); };
+  const auto first_odd = std::stable_partition(pairs.begin(), pairs.end(), even);
+  const ByteMatrix activations(2 * int(pairs.size()), int(pairs.end() - first_odd));
   plan.mixes.push_back({source, atoms, std::min(point_.stride_y, e.step()),
-                        std::min(point_.stride_x, e.step()), ByteMatrix(atoms)});
+                        std::min(point_.stride_x, e.step()), pairs, activations});
   return int(plan.mixes.size()) - 1;
+}
+
+// Of the mix's results, for the child that is next in the rule. It adds one unless a twin has.
+int PointPlanner::row_for(const CodedBlock& block, double unit, AtomMix& mix,
+                          const RulePlan& rule) const {
+  const int results = mix.activations.results_per_row();
+  if (results == 2 && plan.rules.size() % 2) {
+    const RulePlan& twin = plan.rules.back();
+    const int edge =
+        g_.rules[start_.first_rule + plan.rules.size() - 1].first_edge + int(rule.children.size());
+    const auto same = [&](const ChildPlan& child) { return child.edge == edge; };
+    return twin.terms[std::find_if(twin.children.begin(), twin.children.end(), same)->first_term]
+               .row +
+           1;
+  }
+  std::vector<float> weights;
+  for (const int pair : mix.pairs) {
+    for (const int k : {2 * pair, 2 * pair + 1}) {
+      weights.push_back(k < mix.atoms ? block.activations[k] : 0);
+    }
+  }
+  mix.activations.add_row(weights.data(), 1 / (unit * kAtomDeviation), kMeanByte - 128);
+  return results * (mix.activations.rows() - 1);
 }
 
 // Costs are counted from the least. A rigid child between two responses takes the better one.
@@ -95,10 +150,8 @@ ChildPlan PointPlanner::add_child(int edge, RulePlan& rule) {
   for (const CodedBlock& block : filter.blocks) {
     Term& term = rule.terms.emplace_back();
     term.mix = index;
-    term.row = mix.activations.rows();
     term.unit = std::max(std::sqrt(block.variance()), 1e-20) / kResponseDeviation;
-    mix.activations.add_row(block.activations.data(), 1 / (term.unit * kAtomDeviation),
-                            kMeanByte - 128);
+    term.row = row_for(block, term.unit, mix, rule);
     double least_y = 0;
     double least_x = 0;
     term.y = plan_axis(e, e.y, e.anchor_y(0) + block.y, mix.stride_y, term.unit, least_y);
@@ -161,7 +214,7 @@ std::vector<PointPlan> plan_points(const Grammar& g, const DetectorBanks& banks,
     return {};
   std::vector<PointPlan> plans;
   for (const OperatingPoint& point : g.models[model].points) {
-    PointPlanner planner(g, banks, point, sources);
+    PointPlanner planner(g, banks, start, point, sources);
     std::for_each(first, last, [&](const Rule& rule) { planner.add_rule(rule); });
     plans.push_back(std::move(planner.plan));
   }

@@ -42,7 +42,7 @@ struct TermAxis {
 
 // One block of one child's filter.
 struct Term {
-  int mix, row;  // that give its responses
+  int mix, row;  // that give its responses; the row is among the results
   TermAxis y, x;
   double unit;       // the response that one step of a byte stands for
   Short on_padding;  // as a byte
@@ -80,8 +80,9 @@ struct AtomMix {
   int source;
   int atoms;
   int stride_y, stride_x;  // between the phases that it computes
+  std::vector<int> pairs;  // of atoms, in the order of the activations
   ByteMatrix activations;
-  int most_rows = 0;  // that one rule has
+  int most_rows = 0;  // of its results, that the terms of one rule span
 
   int phases(int step) const { return step / stride_y * (step / stride_x); }
 

@@ -60,14 +60,18 @@ double Shortlister::screen(int model, int component, const Demand& demand) {
   const int rule = g.symbols[g.models[model].start].first_rule + component;
   const double threshold = s_.threshold(model);
   const double bias = estimator_.bias();
+  if (s_.constrained()) {
+    const auto barred = [&](const Estimator::Position& p) {
+      return !s_.obeys(model, g.rules[rule], tile_.level, p.y, p.x);
+    };
+    passed_.erase(std::remove_if(passed_.begin(), passed_.end(), barred), passed_.end());
+  }
+  profile_.candidates += passed_.size();
   double best = kNoScore;
-  for (const auto [y, x] : passed_) {
-    if (s_.constrained() && !s_.obeys(model, g.rules[rule], tile_.level, y, x)) continue;
-    const double most = hopeful(screen_.score(demand, y, x) + demand.allowance, demand.cut) + bias;
-    if (!(most > threshold)) {
-      ++profile_.candidates;
-      continue;
-    }
+  for (const auto& [y, x, score, doubt] : screen_.run(demand, passed_)) {
+    const double most = hopeful(score + demand.allowance, demand.cut) + bias;
+    if (!(most > threshold)) continue;
+    --profile_.candidates;  // those that are kept are counted with the scan's
     best = std::max(best, most);
     const double proposal = estimator_.at(y, x) + bias;
     tile_.candidates.push_back(
@@ -83,8 +87,10 @@ bool Shortlister::add_class(const Choice& choice) {
   const double threshold = std::min(s_.threshold(choice.model), point.thresholds.back());
   const double weakness = point.weakness(threshold);
   const std::size_t before = tile_.candidates.size();
-  double affordable = most_candidates(s_.plan, choice, s_.cells(tile_));
-  for (int component = 0; component < int(point.offsets.size()); ++component) {
+  const int components = int(point.offsets.size());
+  const double affordable = most_candidates(s_.plan, choice, threshold, s_.cells(tile_));
+  std::size_t passed = 0;
+  for (int component = 0; component < components; ++component) {
     checkpoint();
     estimator_.estimate(choice, component);
     if (estimator_.positions().empty()) continue;
@@ -93,13 +99,13 @@ bool Shortlister::add_class(const Choice& choice) {
                         point.offsets[component] - weakness * point.offset_relief,
                         point.allowance - weakness * point.allowance_relief, point.radius};
     estimator_.find_above((demand.cut - demand.offset) / demand.gain, passed_);
-    affordable -= double(passed_.size());
-    if (affordable < 0) {
+    passed += passed_.size();
+    // The first components foretell the rest, so a flood is given up before much is spent on it.
+    if (double(passed) > affordable * (component + 2) / (components + 1)) {
       tile_.candidates.resize(before);
       return false;
     }
     if (passed_.empty()) continue;
-    screen_.prefetch();
     const double best = screen(choice.model, component, demand);
     if (best > kNoScore) keep_peaks(m, 1 - point.weakness(best));
     profile_.selection += watch.lap();

@@ -94,8 +94,9 @@ void Surveyor::add_tile(const Search& search, const Tile& tile) {
         const std::size_t at = i * result.points + choice.point;
         p.bias = estimator.bias();
         result.estimates[at] = float(estimator.at(p.y, p.x));
-        if (!std::isnan(p.score))
-          result.screened[at] = float(screen.score({kNoScore, 1, 0, 0, point.radius}, p.y, p.x));
+        if (std::isnan(p.score)) continue;
+        const auto& screened = screen.run({kNoScore, 1, 0, 0, point.radius}, {{p.y, p.x}});
+        result.screened[at] = float(screened.empty() ? kNoScore : screened[0].score);
       }
     }
   }

@@ -44,9 +44,9 @@ struct PlaneKernels {
 inline constexpr int kByteLine = 64, kByteChunk = 128, kByteRows = 4;
 
 // A row's sum begins at `start` and wraps round in 16 bits. Its byte is 128 + (sum >> shift),
-// clipped.
+// clipped. The sum of its odd pairs, if it has any, begins at `odd_start`.
 struct ByteScale {
-  Short start, shift;
+  Short start, odd_start, shift;
 };
 
 // Rows of signed weights times unsigned inputs. Inputs come in pairs, whose two bytes are
@@ -56,6 +56,10 @@ struct ByteProduct {
   const std::int32_t* weights;
   const ByteScale* scales;
   int rows, pairs;
+
+  // If there are such, they come last, and each row gives two results that are not `paired`: its
+  // own, then its twin's, for which their sum is subtracted.
+  int odd_pairs;
   ptrdiff_t positions;
 
   const std::uint8_t* in;
@@ -77,6 +81,10 @@ struct EstimateKernels {
   // Pairs of bytes from n cells. A byte's weights are followed by its bias; it is rounded down.
   void (*project_cells)(const float* const* cells, ptrdiff_t n, const float* weights, int pairs,
                         std::uint8_t* out, ptrdiff_t pair_stride);
+
+  // The means of n bytes, rounded up. The second's are first XORed with `flips`, two by two.
+  void (*fold_bytes)(const std::uint8_t* first, const std::uint8_t* second, Short flips,
+                     ptrdiff_t n, std::uint8_t* out);
   void (*multiply_bytes)(const ByteProduct& product);
 
   // out[i] = the best input less its move's cost, or 0. Returns the largest of them.

@@ -41,6 +41,15 @@ void project_cells(const float* const* cells, ptrdiff_t n, const float* weights,
   }
 }
 
+void fold_bytes(const std::uint8_t* first, const std::uint8_t* second, Short flips, ptrdiff_t n,
+                std::uint8_t* out) {
+  for (ptrdiff_t i = 0; i < n; i += sizeof(WholeBytes)) {
+    const WholeBytes a = load<WholeBytes>(first + i);
+    const WholeBytes b = WholeBytes(load<Shorts>(second + i) ^ flips);
+    store(out + i, (a | b) - ((a ^ b) >> 1));
+  }
+}
+
 // Two vectors of values from -128 to 127, or beyond and then clipped, as bytes from 0 to 255.
 INLINE void store_bytes(std::uint8_t* to, Shorts a, Shorts b) {
 #if defined(__AVX512F__)
@@ -63,20 +72,24 @@ INLINE void store_byte_pairs(std::uint8_t* to, Shorts a, Shorts b) {
   store(to, WholeBytes(low | high) ^ 128);
 }
 
-// One group of rows at `Count` vectors of positions.
+// The sums of one group of rows at `Count` vectors of positions.
 template <int Count>
-INLINE void multiply_block(const ByteProduct& p, int row, const std::uint8_t* in, ptrdiff_t chunk,
-                           int position) {
-  constexpr int W = kLanes<Short>;
-  Shorts sums[kByteRows][Count];
+using BlockSums = Shorts[kByteRows][Count];
+
+template <int Count>
+INLINE void sum_pairs(const ByteProduct& p, int row, const std::uint8_t* in, bool odd,
+                      BlockSums<Count>& sums) {
   UNROLL for (int r = 0; r < kByteRows; ++r) {
-    UNROLL for (int v = 0; v < Count; ++v) sums[r][v] = p.scales[row + r].start - Shorts{};
+    const Short start = odd ? p.scales[row + r].odd_start : p.scales[row + r].start;
+    UNROLL for (int v = 0; v < Count; ++v) sums[r][v] = start - Shorts{};
   }
-  const std::int32_t* weights = p.weights + ptrdiff_t{row} * p.pairs;
-  for (int pair = 0; pair < p.pairs; ++pair, weights += kByteRows) {
+  const int begin = odd ? p.pairs - p.odd_pairs : 0;
+  const int end = odd ? p.pairs : p.pairs - p.odd_pairs;
+  const std::int32_t* weights = p.weights + ptrdiff_t{row} * p.pairs + begin * kByteRows;
+  for (int pair = begin; pair < end; ++pair, weights += kByteRows) {
     const std::uint8_t* from = in + p.offsets[pair];
     Shorts inputs[Count];
-    UNROLL for (int v = 0; v < Count; ++v) inputs[v] = load<Shorts>(from + 2 * W * v);
+    UNROLL for (int v = 0; v < Count; ++v) inputs[v] = load<Shorts>(from + sizeof(Shorts) * v);
     UNROLL for (int r = 0; r < kByteRows; ++r) {
       const Shorts weight = repeat<Shorts>(weights + r);
       UNROLL for (int v = 0; v < Count; ++v) {
@@ -84,10 +97,33 @@ INLINE void multiply_block(const ByteProduct& p, int row, const std::uint8_t* in
       }
     }
   }
+}
+
+template <int Count>
+INLINE void multiply_block(const ByteProduct& p, int row, const std::uint8_t* in, ptrdiff_t chunk,
+                           int position) {
+  constexpr int W = kLanes<Short>;
+  BlockSums<Count> sums;
+  sum_pairs<Count>(p, row, in, false, sums);
+  std::uint8_t* out = p.out + chunk * p.out_chunk_stride;
+  if (p.odd_pairs) {
+    BlockSums<Count> odd;
+    sum_pairs<Count>(p, row, in, true, odd);
+    UNROLL for (int i = 0; i < kByteRows * Count; i += 2) {
+      const int r = i / Count;
+      const int v = i % Count;
+      const int shift = p.scales[row + r].shift;
+      std::uint8_t* to = out + 2 * (row + r) * p.out_stride + position + W * v;
+      store_bytes(to, plus(sums[r][v], odd[r][v]) >> shift,
+                  plus(sums[r][v + 1], odd[r][v + 1]) >> shift);
+      store_bytes(to + p.out_stride, minus(sums[r][v], odd[r][v]) >> shift,
+                  minus(sums[r][v + 1], odd[r][v + 1]) >> shift);
+    }
+    return;
+  }
   UNROLL for (int r = 0; r < kByteRows; ++r) {
     UNROLL for (int v = 0; v < Count; ++v) sums[r][v] >>= p.scales[row + r].shift;
   }
-  std::uint8_t* out = p.out + chunk * p.out_chunk_stride;
   if (p.paired) {
     UNROLL for (int i = 0; i < kByteRows / 2 * Count; ++i) {
       const int pair = i / Count;
@@ -204,8 +240,8 @@ int find_shorts_above(const Short* in, int n, Short threshold, int* indices) {
   return found;
 }
 
-constexpr EstimateKernels kEstimateKernels = {project_cells, multiply_bytes, best_byte_moves,
-                                              add_bytes, find_shorts_above};
+constexpr EstimateKernels kEstimateKernels = {project_cells,   fold_bytes, multiply_bytes,
+                                              best_byte_moves, add_bytes,  find_shorts_above};
 
 }  // namespace
 }  // namespace sparselets::detail

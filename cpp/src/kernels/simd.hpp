@@ -129,6 +129,11 @@ INLINE Shorts plus(Shorts a, Shorts b) {
   return Shorts(Unsigned(a) + Unsigned(b));
 }
 
+INLINE Shorts minus(Shorts a, Shorts b) {
+  using Unsigned = std::uint16_t __attribute__((vector_size(4 * L)));
+  return Shorts(Unsigned(a) - Unsigned(b));
+}
+
 // Adds the products of floats to floats, or those of pairs of Shorts to 32-bit integers, which wrap
 // round. Either kind of sum is held as a Vec.
 INLINE Vec add_products(Vec sum, Vec a, Vec b) { return sum + a * b; }

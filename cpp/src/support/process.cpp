@@ -11,6 +11,7 @@
 #ifdef __linux__
 #include <link.h>
 #include <sched.h>
+#include <unistd.h>
 #endif
 
 namespace sparselets::detail {
@@ -88,6 +89,19 @@ int cpu_quota(const std::string& root) {
     if (("," + controllers + ",").find(",cpu,") != std::string::npos) {
       least = std::min(least, quota_along(legacy, group));
     }
+  }
+  return least;
+}
+
+double memory_limit(const std::string& root) {
+#ifdef __linux__
+  double least = double(sysconf(_SC_PHYS_PAGES)) * double(sysconf(_SC_PAGESIZE));
+#else
+  double least = 8e9;
+#endif
+  for (const char* file : {"memory.max", "memory/memory.limit_in_bytes"}) {
+    double bytes = 0;
+    if (std::ifstream(root + "/sys/fs/cgroup/" + file) >> bytes) least = std::min(least, bytes);
   }
   return least;
 }

@@ -11,8 +11,9 @@ from ..detection.atoms import NestedAtoms, NestedBank
 from ..detection.detector import Detector
 from ..detection.filters import DetectorBank, Role
 from ..detection.grammar import Grammar, OperatingPoint
+from ..features import Features, flipped
 from ..learn.algebra import product
-from ..learn.nested import learn_nested
+from ..learn.nested import GROUP, learn_nested
 from ..learn.samples import Moments, measure
 from .patches import bank_samples, class_importance, rows_in
 from .points import Tolerances, fit_points, survey_classes
@@ -24,7 +25,6 @@ _MOST_ATOMS = 256
 _CHANNELS = (12, 16, 20, 32)
 _CHANNEL_LOSS = 0.04  # of the responses' variance
 _IMPORTANCE = -0.5
-_GROUP = 4  # atoms that cost as much as one
 
 
 class _Target(NamedTuple):
@@ -98,13 +98,16 @@ class NestedCompressor:
             moments = moments.with_white_noise()
         blocks, owners = _blocks(held.bank.weights, shape)
         flat = blocks.reshape(len(blocks), -1)
+        mirror = _mirror(blocks, held.features) if len(blocks) == len(held.bank) else None
+        if mirror is not None:
+            moments = moments.with_reordered(mirror)
         variances = np.bincount(owners, moments.variances(flat), len(held.bank))
         weighted = (
             flat * class_importance(self.grammars, held, variances, _IMPORTANCE)[owners, None]
         )
 
         given = self._given_atoms(shape) if held.role == Role.PART else None
-        atoms = given or _learn(weighted.reshape(blocks.shape), moments)
+        atoms = given or _learn(weighted.reshape(blocks.shape), moments, mirror)
         shares = [target.parts if held.role == Role.PART else target.roots for target in _TARGETS]
         ranks = _ranks(atoms, weighted, shares)
         if not given:
@@ -139,12 +142,20 @@ def _blocks(weights: Array, shape: Sequence[int]) -> tuple[Array, Array]:
     return blocks[used], np.nonzero(used)[0]
 
 
-def _learn(blocks: Array, moments: Moments) -> NestedAtoms:
+def _mirror(filters: Array, features: Features) -> Array | None:
+    """The order of a filter's numbers in its mirror image, if each filter's is among them."""
+    order = flipped(np.arange(filters[0].size).reshape(filters.shape[1:]), features).ravel()
+    flat = filters.reshape(len(filters), -1)
+    known = {row.tobytes() for row in flat}
+    return order if all(row[order].tobytes() in known for row in flat) else None
+
+
+def _learn(blocks: Array, moments: Moments, mirror: Array | None) -> NestedAtoms:
     """All the atoms that there are, on as few channels as carry the responses."""
     flat = blocks.reshape(len(blocks), -1)
     total = moments.variances(flat).sum()
     for channels in _CHANNELS:
-        atoms = NestedAtoms(*learn_nested(blocks, moments, channels))
+        atoms = NestedAtoms(*learn_nested(blocks, moments, channels, mirror))
         if np.square(_activations(atoms, flat)).sum() >= (1 - _CHANNEL_LOSS) * total:
             break
     return atoms
@@ -158,7 +169,7 @@ def _ranks(atoms: NestedAtoms, filters: Array, shares: Sequence[float]) -> Array
     """How many atoms leave out no more than each share of what they all account for."""
     energies = np.square(_activations(atoms, filters)).sum(axis=0)
     kept = np.searchsorted(energies.cumsum(), np.subtract(1, shares) * energies.sum())
-    return (kept // _GROUP + 1) * _GROUP
+    return (kept // GROUP + 1) * GROUP
 
 
 def _resized(atoms: NestedAtoms, count: int) -> NestedAtoms:
@@ -166,4 +177,5 @@ def _resized(atoms: NestedAtoms, count: int) -> NestedAtoms:
     count = max(count, 1)
     extra = ((0, max(count - len(atoms), 0)), (0, 0), (0, 0), (0, 0))
     own, covariances = (np.pad(array[:count], extra) for array in (atoms.atoms, atoms.covariances))
-    return replace(atoms, atoms=own, covariances=covariances)
+    signs = np.pad(atoms.signs[:count], extra[0], constant_values=1)
+    return replace(atoms, atoms=own, covariances=covariances, signs=signs)

@@ -22,6 +22,8 @@ class NestedAtoms:
     """(K, rows, cols, C)"""
     covariances: Array
     """(K, rows, cols, 32), of their responses with a patch. Times a filter, its activations."""
+    signs: Array
+    """(K,): -1 for an odd atom, whose response a mirror image negates, and otherwise 1."""
 
     def __len__(self) -> int:
         return len(self.atoms)

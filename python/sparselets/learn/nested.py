@@ -8,7 +8,11 @@ from .._typing import Array
 from .algebra import eigh, principal_axes, product
 from .samples import Moments
 
+GROUP = 4
+"""Atoms that cost as much as one."""
+
 _RIDGE = 0.003
+_NEGLIGIBLE = 1e-7  # of the variance of the responses
 
 
 class Factors(NamedTuple):
@@ -18,10 +22,15 @@ class Factors(NamedTuple):
     projection: Array
     atoms: Array
     covariances: Array
+    signs: Array
 
 
-def learn_nested(filters: Array, moments: Moments, channels: int) -> Factors:
-    """For (N, rows, cols, C) filters, each scaled by its importance, and their patches' moments."""
+def learn_nested(filters: Array, moments: Moments, channels: int, mirror: Array | None) -> Factors:
+    """For (N, rows, cols, C) filters, each scaled by its importance, and their patches' moments.
+
+    `mirror` is the order of a patch's numbers in its mirror image, if that changes neither the
+    set of filters nor the moments. Atoms are then even or odd, four by four.
+    """
     count, rows, cols, depth = filters.shape
     size = len(moments.mean)
     ridge = max(_RIDGE, 0.2 * size / moments.count) * moments.covariance.diagonal().mean()
@@ -36,14 +45,37 @@ def learn_nested(filters: Array, moments: Moments, channels: int) -> Factors:
     values, vectors = eigh(projected(with_patch.T))
     whitening = vectors / np.sqrt(values)
     whitened = product(with_patch, whitening)
-    axes = principal_axes(product(filters.reshape(count, -1), whitened))
+    flat = filters.reshape(count, -1)
+    if mirror is None:
+        axes = principal_axes(product(flat, whitened))
+        signs = np.ones(len(axes))
+    else:
+        axes, signs = _even_and_odd_axes(flat, flat[:, mirror], whitened)
     factors = Factors(
         moments.mean.reshape(-1, depth).mean(axis=0),
         projection,
         (axes @ whitening.T).reshape(-1, rows, cols, channels),
         (axes @ whitened.T).reshape(-1, rows, cols, depth),
+        signs,
     )
     return Factors(*(np.ascontiguousarray(array, np.float32) for array in factors))
+
+
+def _even_and_odd_axes(filters: Array, mirrored: Array, whitened: Array) -> tuple[Array, Array]:
+    """The principal axes of the filters' even and odd halves, merged in groups, and signs."""
+    groups, energies, signs = [], [], []
+    for sign in (1, -1):
+        rows = product(filters + sign * mirrored, whitened)
+        axes = principal_axes(rows)
+        energy = np.square(rows @ axes.T).sum(axis=0)
+        count = int((energy > _NEGLIGIBLE * energy.sum()).sum())
+        padded = np.pad(axes[:count], ((0, -count % GROUP), (0, 0)))
+        for start in range(0, count, GROUP):
+            groups.append(padded[start : start + GROUP])
+            energies.append(energy[start : start + GROUP].sum())
+            signs.append(sign)
+    order = np.argsort(energies)[::-1]
+    return np.concatenate(np.take(groups, order, axis=0)), np.repeat(np.take(signs, order), GROUP)
 
 
 def _channels(filters: Array, covariance: Array, count: int) -> Array:

@@ -91,6 +91,11 @@ class Moments:
         noise = self.covariance.diagonal().mean() * np.eye(len(self.mean))
         return Moments(self.mean, self.covariance + noise, self.count)
 
+    def with_reordered(self, order: Array) -> "Moments":
+        """As if each patch came with a copy whose numbers are in this order."""
+        covariance = self.covariance + self.covariance[np.ix_(order, order)]
+        return Moments((self.mean + self.mean[order]) / 2, covariance / 2, self.count)
+
     def variances(self, filters: Array) -> Array:
         """Of the responses to each row."""
         return np.einsum("ij,ij->i", product(filters, self.covariance), filters).clip(0)
