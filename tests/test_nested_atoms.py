@@ -173,12 +173,12 @@ def test_mirror_images_share_even_and_odd_atoms(sample, part_size):
     )
 
 
-def test_rescoring_finds_far_moves_that_rough_estimates_hide(exact, fast):
-    grammars = fast.grammars
-    for grammar in grammars:
-        point = grammar.rescoring.points[0]
-        grammar.rescoring = grammar.rescoring._replace(points=(point,), error_deviations=1)
-    assert_keeps(exact, sl.Detector(grammars), photos(30, 10), 0.97)
+def test_rescoring_finds_moves_that_the_estimated_peaks_would_not_pay_for(exact, fast):
+    grammars = [
+        replace(grammar, rescoring=grammar.rescoring._replace(error_deviations=0))
+        for grammar in fast.grammars
+    ]
+    assert_keeps(exact, sl.Detector(grammars), photos(30, 10), 0.995)
 
 
 def test_detectors_without_parts(sample):
