@@ -64,10 +64,8 @@ def test_the_pure_form_scores_with_sparselets_alone(tmp_path, exact, pictures, m
     makers.assert_same(pure.detect(image, 0.2), dense.detect(image, 0.2), 1e-4)
     best = exact.detect(image)[:10]
     rows = reproduced(best, found := pure.detect(image, 0.2), 0.5)
-    # The softmax of coarse-to-fine moves the filters away from the originals.
-    least, error = (6, 0.05) if method == "coarse-to-fine" else (9, 0.004)
-    assert (rows >= 0).sum() >= least
-    assert np.abs(found.scores[rows] - best.scores)[rows >= 0].mean() < error
+    assert (rows >= 0).sum() >= 9
+    assert np.abs(found.scores[rows] - best.scores)[rows >= 0].mean() < 0.004
     pure.save(tmp_path / "pure.npz")
     assert not any(name.startswith("original") for name in np.load(tmp_path / "pure.npz"))
 

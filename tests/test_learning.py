@@ -13,7 +13,7 @@ from scipy.ndimage import gaussian_filter
 import makers
 import sparselets as sl
 from sparselets.compression.sizing import CompressionWarning
-from sparselets.learn import METHODS, algebra, coarse_to_fine, discriminative
+from sparselets.learn import METHODS, algebra, coarse_to_fine, discriminative, networks
 from sparselets.learn.coding import learn_dictionary, omp, unit_rows
 from sparselets.learn.samples import Samples, top_patches
 
@@ -82,7 +82,7 @@ def test_methods_obey_approximate_and_repeat(bank, pictures, method):
     np.testing.assert_allclose(
         np.linalg.norm(small.dictionary.reshape(12, -1), axis=1), 1, atol=1e-5
     )
-    assert lost(bank, small) < (0.4 if method in ("coarse-to-fine", "discriminative") else 0.02)
+    assert lost(bank, small) < (0.4 if method == "discriminative" else 0.02)
 
 
 def test_response_space_beats_weight_space(pictures):
@@ -111,8 +111,8 @@ def test_coarse_loss_and_gradient():
     mean = hidden.mean(axis=0)
     divergence = 0.05 * np.log(0.05 / mean) + 0.95 * np.log(0.95 / (1 - mean))
     expected = np.square(hidden @ decoder - patches).sum() / 2200 + 3 * divergence.sum()
-    assert coarse_to_fine.coarse_loss(parameters, patches)[0] == pytest.approx(expected)
-    assert_gradient(lambda p: coarse_to_fine.coarse_loss(p, patches), parameters)
+    assert networks.coarse_loss(parameters, patches)[0] == pytest.approx(expected)
+    assert_gradient(lambda p: networks.coarse_loss(p, patches), parameters)
 
 
 @pytest.mark.parametrize("loss", coarse_to_fine.LOSSES)
@@ -127,14 +127,14 @@ def test_fine_loss_and_gradient(loss):
     support = omp(filters, raw, 2)
     parameters = np.concatenate([raw.ravel(), support.data])
     assert_gradient(
-        lambda p: coarse_to_fine.fine_loss(p, support, patches, labels, filters, loss, 3),
+        lambda p: networks.fine_loss(p, support, patches, labels, filters, loss, 3, 0.3),
         parameters,
     )
     if loss == "squared":
         odds = np.exp(patches @ (support @ unit_rows(raw)).T)
         errors = np.eye(5)[labels] - odds / odds.sum(axis=1, keepdims=True)
         expected = np.square(errors).sum() / 2200 + 0.0005 * np.square(support.data).sum()
-        assert coarse_to_fine.fine_loss(parameters, support, patches, labels, filters)[
+        assert networks.fine_loss(parameters, support, patches, labels, filters)[
             0
         ] == pytest.approx(expected)
 
@@ -169,6 +169,36 @@ def test_the_stages_run_alone_and_return_curves(bank, pictures):
         assert len(curves.validation) == len(curves.training) == min(best_step + 10, 25)
     np.testing.assert_allclose(np.linalg.norm(atoms, axis=1), 1)
     np.testing.assert_array_equal(activations.indices, omp(filters, coarse, 3).indices)
+
+
+def test_both_stages_leave_their_start(monkeypatch, bank, pictures):
+    stages = {}
+
+    def record(name):
+        stage = getattr(coarse_to_fine, name)
+
+        def recording(*arguments, **options):
+            stages[name] = stage(*arguments, **options)
+            return stages[name]
+
+        monkeypatch.setattr(coarse_to_fine, name, recording)
+
+    record("train_coarse")
+    record("train_fine")
+    sl.compress(bank, pictures, method="coarse-to-fine", n_atoms=12, sparsity=0.5)
+    (atoms, coarse), (_, _, fine) = stages["train_coarse"], stages["train_fine"]
+    start = unit_rows(np.random.default_rng(0).standard_normal(atoms.shape))
+    assert np.abs((atoms * start).sum(axis=1)).mean() < 0.5
+    for curves, share in ((coarse, 0.7), (fine, 0.1)):
+        assert min(curves.validation.values()) < share * curves.validation[1]
+        assert min(curves.validation, key=curves.validation.get) > 5
+
+
+@pytest.mark.filterwarnings("ignore::sparselets.CompressionWarning")
+def test_the_papers_loss_is_an_option_that_holds_the_scores_less(bank, pictures):
+    settings = {"method": "coarse-to-fine", "n_atoms": 12, "sparsity": 0.5, "rescore": False}
+    ours, papers = (sl.compress(bank, pictures, **settings | o) for o in ({}, {"loss": "paper"}))
+    assert 3 * lost(bank, ours) < lost(bank, papers) < 1
 
 
 def test_the_automatic_size_follows_the_tolerance(pictures):

@@ -1,32 +1,36 @@
 """Cheng et al. 2015: an auto-encoder gives coarse atoms, and a softmax network refines them.
 
 `train_coarse` and `train_fine` are the paper's Algorithms 1 and 2. Patches, filters and atoms are
-rows. Products run in the patches' precision; losses are summed in float64.
+rows.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize
 from scipy.sparse import csr_array
-from scipy.special import expit
 
 from .._typing import Array
 from ..banks import SparseletBank
 from ..progress import bar
-from ..runtime import thread_map
 from .algebra import product
 from .calibration import calibrate
-from .coding import chunks, omp, unit_rows
+from .coding import omp, recode, unit_rows
+from .networks import coarse_loss, fine_loss
 from .problem import Problem
+from .response import RIDGE
 
-BETA, RHO, GAMMA = 3.0, 0.05, 0.001
 LOSSES = ("squared", "cross-entropy", "scores")
 
 _PATIENCE = 10  # steps without a better validation loss
-_CHUNK = 1024
-_RIDGE, _INPUT_SPREAD = 0.1, 0.2
+_COARSE_RIDGE, _INPUT_SPREAD = 0.1, 0.2
+_SCORE_WEIGHTS = (0.01, 0.1, 1.0)
+_ROUNDS = 30
+_GROWING = 0.75  # the share of the rounds until the support has its full size
+_HELD_OUT = 5  # one detection in so many
 
 
 @dataclass
@@ -36,6 +40,17 @@ class Curves:
     training: list[float] = field(default_factory=list)
     validation: dict[int, float] = field(default_factory=dict)
 
+    def extend(self, later: "Curves") -> None:
+        self.validation |= {len(self.training) + i: loss for i, loss in later.validation.items()}
+        self.training += later.training
+
+
+class _Whitened(NamedTuple):
+    """Detections and filters in a space where their products are the scores, up to one factor."""
+
+    patches: Array
+    filters: Array
+
 
 def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
     if problem.atoms is not None:
@@ -43,57 +58,85 @@ def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
     options = problem.options
     if min(options.get(name, 1) for name in ("n", "iterations", "logit_scale")) <= 0:
         raise ValueError("n, iterations and logit_scale must be positive")
-    n = options.get("n", int(np.clip(20_000 // len(problem.bank), 2, 20)))
-    moments, power = problem.moments, options.get("whitening", 0.5)
+    loss, iterations = options.get("loss", "squared"), options.get("iterations", 150)
+    if loss not in (*LOSSES, "paper"):
+        raise ValueError(f"loss must be one of {', '.join(LOSSES)} or paper, got {loss!r}")
+    n = options.get("n", int(np.clip(10_000 // len(problem.bank), 2, 20)))
     patches, labels = problem.detections(n)
+    moments, power = problem.moments, options.get("whitening", 0.5)
 
-    # The paper leaves the inputs' preparation open. Centred and whitened patches, with the
-    # filters mapped so that their scores stay the same, train better than raw HOG.
-    whiten = moments.power(-power, _RIDGE)
-    inputs = product(patches - moments.mean.astype(np.float32), whiten.astype(np.float32))
-    inputs *= _INPUT_SPREAD / inputs.std()
-    filters = product(problem.filters, moments.power(power, _RIDGE))
-    filters = (filters / np.linalg.norm(filters, axis=1).mean()).astype(np.float32)
+    coarse = _whiten(problem, patches, power, _COARSE_RIDGE)
+    atoms, _ = train_coarse(*coarse, n_atoms, problem.seed, iterations)
+    atoms = product(atoms, moments.power(-power, _COARSE_RIDGE))
+    atoms = unit_rows(product(atoms, moments.power(0.5, RIDGE)))
 
-    iterations = options.get("iterations", 150)
-    atoms, _ = train_coarse(inputs, filters, n_atoms, problem.seed, iterations)
-    atoms, activations, _ = train_fine(
-        inputs,
-        labels,
-        filters,
-        atoms,
-        nonzeros,
-        loss=options.get("loss", "squared"),
-        logit_scale=options.get("logit_scale", 15.0),
-        iterations=iterations,
+    fine = _whiten(problem, patches, 0.5, RIDGE)
+    train = partial(
+        train_fine,
+        filters=fine.filters,
+        atoms=atoms,
+        nonzeros=nonzeros,
+        loss="squared" if loss == "paper" else loss,
+        logit_scale=options.get("logit_scale", 1.0 if loss == "paper" else 15.0),
     )
-    return calibrate(problem, product(atoms, whiten), activations)
+    weight, rounds = 0.0, 1
+    if loss != "paper":
+        rounds = min(_ROUNDS, iterations)
+        weight = _score_weight(partial(train, iterations=4 * iterations // rounds), fine, labels)
+    atoms, activations, _ = train(
+        fine.patches, labels, iterations=iterations, score_weight=weight, rounds=rounds
+    )
+    return calibrate(problem, product(atoms, moments.power(-0.5, RIDGE)), activations)
+
+
+def _whiten(problem: Problem, patches: Array, power: float, ridge: float) -> _Whitened:
+    moments = problem.moments
+    centred = patches - moments.mean.astype(np.float32)
+    inputs = product(centred, moments.power(-power, ridge).astype(np.float32))
+    filters = product(problem.filters, moments.power(power, ridge))
+    if problem.importance is not None:
+        filters *= problem.importance[:, None]
+    filters /= np.linalg.norm(filters, axis=1).mean() or 1
+    return _Whitened(inputs * (_INPUT_SPREAD / inputs.std()), filters.astype(np.float32))
+
+
+def _score_weight(
+    train: Callable[..., tuple[Array, csr_array, Curves]], data: _Whitened, labels: Array
+) -> float:
+    """The one after whose short run held-out detections keep their own filters' scores best.
+
+    Their errors are taken about the mean, which a bias mends, and those on the background added.
+    """
+    held = np.arange(len(labels)) % _HELD_OUT == 0
+
+    def error(weight: float) -> float:
+        atoms, activations, _ = train(data.patches[~held], labels[~held], score_weight=weight)
+        learned = activations @ atoms
+        gains = (learned * data.filters).sum(axis=1) / (np.square(learned).sum(axis=1) + 1e-30)
+        missed = gains[:, None] * learned - data.filters
+        own = np.einsum("ij,ij->i", data.patches[held], missed[labels[held]]) / _INPUT_SPREAD
+        return float(own.var() + np.square(missed).sum(axis=1).mean())
+
+    return min(_SCORE_WEIGHTS, key=error)
 
 
 def train_coarse(
     patches: Array, filters: Array, n_atoms: int, seed: int = 0, iterations: int = 150
 ) -> tuple[Array, Curves]:
-    """Unit-length atoms from a sparse auto-encoder.
+    """Unit-length atoms from a sparse auto-encoder with a random start.
 
     Training stops when the share of the filters outside the atoms' span stops falling.
     """
-    rng = np.random.default_rng(seed)
-    start = unit_rows(rng.standard_normal((n_atoms, patches.shape[1])))
-    start = unit_rows(
-        unit_rows(filters[rng.choice(len(filters), n_atoms, replace=False)]) + 0.1 * start
-    )
+    start = unit_rows(np.random.default_rng(seed).standard_normal((n_atoms, patches.shape[1])))
 
     def validate(parameters: Array) -> float:
         basis = np.linalg.qr(parameters[: start.size].reshape(start.shape).T)[0]
         return 1 - float(np.square(filters @ basis).sum() / np.square(filters).sum())
 
-    best, curves = _minimise(
-        lambda parameters: coarse_loss(parameters, patches),
-        np.concatenate([start, start]).ravel(),
-        validate,
-        iterations,
-        "Coarse atoms",
-    )
+    with bar("Coarse atoms", iterations) as advance:
+        loss = partial(coarse_loss, patches=patches)
+        both = np.concatenate([start, start]).ravel()
+        best, curves = _minimise(loss, both, validate, iterations, advance)
     return unit_rows(best[: start.size].reshape(start.shape)), curves
 
 
@@ -106,128 +149,54 @@ def train_fine(
     loss: str = "squared",
     logit_scale: float = 1.0,
     iterations: int = 150,
+    score_weight: float = 0.0,
+    rounds: int = 1,
 ) -> tuple[Array, csr_array, Curves]:
     """Atoms and activations trained together, on the support that OMP gives (Eq. 11).
 
     `loss` is the paper's "squared" error of the softmax, its "cross-entropy", or the squared error
-    against the original filters' "scores". Training stops when the learned filters, whatever
-    their scale, stop getting closer to the original ones.
+    against the original filters' "scores". `score_weight` holds the filters near the originals.
+    The iterations are shared among `rounds`, before each of which the support is chosen again and
+    may grow: atoms that first serve few filters end with less error. A round stops when the learned
+    filters, whatever their scale, stop nearing the original ones.
     """
     if loss not in LOSSES:
         raise ValueError(f"loss must be one of {', '.join(LOSSES)}, got {loss!r}")
-    support = omp(filters, atoms, nonzeros)
-    directions = unit_rows(filters)
+    atoms = unit_rows(atoms)
+    shares = np.minimum(np.arange(1, rounds + 1) / max(int(_GROWING * rounds), 1), 1)
+    widths = np.ceil(shares * nonzeros).astype(int).tolist()
+    activations, curves = omp(filters, atoms, widths[0]), Curves()
+    directions, size = unit_rows(filters), atoms.size
 
-    def unpack(parameters: Array) -> tuple[Array, csr_array]:
-        values = (parameters[atoms.size :], support.indices, support.indptr)
-        return unit_rows(parameters[: atoms.size].reshape(atoms.shape)), csr_array(
-            values, support.shape
-        )
+    def unpack(parameters: Array, support: csr_array) -> tuple[Array, csr_array]:
+        values = (parameters[size:], support.indices, support.indptr)
+        dictionary = unit_rows(parameters[:size].reshape(support.shape[1], -1))
+        return dictionary, csr_array(values, support.shape)
 
-    def validate(parameters: Array) -> float:
-        dictionary, activations = unpack(parameters)
-        cosines = (unit_rows(activations @ dictionary) * directions).sum(axis=1)
+    def validate(parameters: Array, support: csr_array) -> float:
+        dictionary, values = unpack(parameters, support)
+        cosines = (unit_rows(values @ dictionary) * directions).sum(axis=1)
         return 1 - float(np.square(cosines).mean())
 
-    best, curves = _minimise(
-        lambda p: fine_loss(p, support, patches, labels, filters, loss, logit_scale),
-        np.concatenate([atoms.ravel(), support.data]),
-        validate,
-        iterations,
-        "Fine atoms",
-    )
-    return *unpack(best), curves
+    def objective(parameters: Array, support: csr_array) -> tuple[float, Array]:
+        return fine_loss(
+            parameters, support, patches, labels, filters, loss, logit_scale, score_weight
+        )
 
-
-def coarse_loss(parameters: Array, patches: Array) -> tuple[float, Array]:
-    """Eq. 4 to 7 and the gradient. `parameters` is the atoms, at any length, then the decoder."""
-    raw, decoder = parameters.reshape(2, -1, patches.shape[1])
-    atoms, decoder = unit_rows(raw).astype(patches.dtype), decoder.astype(patches.dtype)
-    count, pieces = len(patches), chunks(len(patches), _CHUNK)
-    hidden = np.concatenate(list(thread_map(lambda rows: expit(patches[rows] @ atoms.T), pieces)))
-    mean = hidden.mean(axis=0, dtype=np.float64).clip(1e-12, 1 - 1e-12)
-    divergence = RHO * np.log(RHO / mean) + (1 - RHO) * np.log((1 - RHO) / (1 - mean))
-    slope = (BETA * ((1 - RHO) / (1 - mean) - RHO / mean)).astype(patches.dtype)
-
-    def piece(rows: slice) -> tuple[float, Array, Array]:
-        h = hidden[rows]
-        error = h @ decoder - patches[rows]
-        back = (error @ decoder.T + slope) * h * (1 - h)
-        return np.square(error).sum(dtype=np.float64) / 2, back.T @ patches[rows], h.T @ error
-
-    error, by_atoms, by_decoder = _total(piece, pieces, count)
-    gradient = np.concatenate([_on_sphere(raw, by_atoms), by_decoder])
-    return error + BETA * divergence.sum(), gradient.ravel()
-
-
-def fine_loss(
-    parameters: Array,
-    support: csr_array,
-    patches: Array,
-    labels: Array,
-    filters: Array,
-    loss: str = "squared",
-    logit_scale: float = 1.0,
-) -> tuple[float, Array]:
-    """Eq. 8 to 10 and the gradient. `parameters` is the atoms, then the values on the support."""
-    size = support.shape[1] * patches.shape[1]
-    raw, values = parameters[:size].reshape(support.shape[1], -1), parameters[size:]
-    atoms = unit_rows(raw).astype(patches.dtype)
-    dense = csr_array((logit_scale * values, support.indices, support.indptr), support.shape)
-    weights = dense.toarray().astype(patches.dtype)
-
-    def piece(rows: slice) -> tuple[float, Array, Array]:
-        hidden = patches[rows] @ atoms.T
-        logits = hidden @ weights.T
-        if loss == "scores":
-            back = logits - logit_scale * (patches[rows] @ filters.T)
-            error = np.square(back).sum(dtype=np.float64) / 2
-        else:
-            error, back = _softmax_loss(logits, labels[rows], loss)
-        return error, (back @ weights).T @ patches[rows], back.T @ hidden
-
-    error, by_atoms, by_weights = _total(piece, chunks(len(patches), _CHUNK), len(patches))
-    by_values = logit_scale * by_weights[support.tocoo().coords] + GAMMA * values
-    gradient = np.concatenate([_on_sphere(raw, by_atoms).ravel(), by_values])
-    return error + GAMMA / 2 * float(values @ values), gradient
-
-
-def _softmax_loss(logits: Array, labels: Array, loss: str) -> tuple[float, Array]:
-    """The summed loss and its derivative by the logits, which it overwrites."""
-    own = np.arange(len(labels)), labels
-    logits -= logits.max(axis=1, keepdims=True)
-    own_logits = logits[own].astype(np.float64)
-    # The floor keeps probabilities, and their squares, out of the slow subnormal range.
-    p = np.exp(logits.clip(-30, out=logits), out=logits)
-    totals = p.sum(axis=1, dtype=np.float64)
-    p /= totals[:, None].astype(p.dtype)
-    if loss == "cross-entropy":
-        p[own] -= 1
-        return float((np.log(totals) - own_logits).sum()), p
-    right = np.exp(own_logits) / totals
-    squares = np.einsum("ij,ij->i", p, p).astype(np.float64)
-    back = p * (p - (squares - right)[:, None].astype(p.dtype))
-    back[own] -= p[own]
-    return float((squares - 2 * right + 1).sum() / 2), back
-
-
-def _total(
-    piece: Callable[[slice], tuple[float, Array, Array]], pieces: list[slice], count: int
-) -> tuple[float, Array, Array]:
-    results = thread_map(piece, pieces)
-    loss, first, second = next(results)
-    for more_loss, more_first, more_second in results:
-        loss += more_loss
-        first += more_first
-        second += more_second
-    return loss / count, first.astype(np.float64) / count, second.astype(np.float64) / count
-
-
-def _on_sphere(raw: Array, gradient: Array) -> Array:
-    """The gradient by `raw`, given the one by its unit-length rows."""
-    atoms = unit_rows(raw)
-    tangent = gradient - atoms * (gradient * atoms).sum(axis=1, keepdims=True)
-    return tangent / np.linalg.norm(raw, axis=1, keepdims=True)
+    with bar("Fine atoms", iterations) as advance:
+        for number, width in enumerate(widths):
+            if number:
+                activations = recode(filters, atoms, activations, width)
+            best, more = _minimise(
+                partial(objective, support=activations),
+                np.concatenate([atoms.ravel(), activations.data]),
+                partial(validate, support=activations),
+                max(iterations // rounds, 1),
+                advance,
+            )
+            atoms, activations = unpack(best, activations)
+            curves.extend(more)
+    return atoms, activations, curves
 
 
 def _minimise(
@@ -235,24 +204,22 @@ def _minimise(
     start: Array,
     validate: Callable[[Array], float],
     iterations: int,
-    description: str,
+    advance: Callable[[], None],
 ) -> tuple[Array, Curves]:
     """L-BFGS with early stopping. The starting point is not a candidate: the stage must train."""
     curves, best = Curves(), start
 
-    with bar(description, iterations) as advance:
+    def step(intermediate_result: optimize.OptimizeResult) -> None:
+        nonlocal best
+        advance()
+        curves.training.append(float(intermediate_result.fun))
+        curves.validation[len(curves.training)] = validate(intermediate_result.x)
+        since = len(curves.training) - min(curves.validation, key=curves.validation.__getitem__)
+        if since == 0:
+            best = intermediate_result.x.copy()
+        elif since == _PATIENCE:
+            raise StopIteration
 
-        def step(intermediate_result: optimize.OptimizeResult) -> None:
-            nonlocal best
-            advance()
-            curves.training.append(float(intermediate_result.fun))
-            curves.validation[len(curves.training)] = validate(intermediate_result.x)
-            since = len(curves.training) - min(curves.validation, key=curves.validation.__getitem__)
-            if since == 0:
-                best = intermediate_result.x.copy()
-            elif since == _PATIENCE:
-                raise StopIteration
-
-        limits = {"maxiter": iterations, "ftol": 1e-12, "gtol": 1e-10}
-        optimize.minimize(loss, start, jac=True, method="L-BFGS-B", callback=step, options=limits)
+    limits = {"maxiter": iterations, "ftol": 1e-12, "gtol": 1e-10}
+    optimize.minimize(loss, start, jac=True, method="L-BFGS-B", callback=step, options=limits)
     return best, curves

@@ -30,6 +30,12 @@ def omp(signals: Array, atoms: Array, nonzeros: int) -> csr_array:
     return _sparse(*_core.pursue(atoms @ atoms.T, product(signals, atoms.T), nonzeros), len(atoms))
 
 
+def recode(signals: Array, atoms: Array, activations: csr_array, nonzeros: int) -> csr_array:
+    """For each signal, the better of its largest activations, refitted, and those of OMP."""
+    support = _largest(activations.toarray(), nonzeros)
+    return _sparse(*_recode(signals, atoms, support), len(atoms))
+
+
 def learn_dictionary(
     signals: Array, n_atoms: int, nonzeros: int, rng: np.random.Generator
 ) -> tuple[Array, csr_array]:
@@ -49,13 +55,17 @@ def learn_dictionary(
     if n_atoms == len(signals):
         return unit_rows(scaled), omp(signals, unit_rows(scaled), nonzeros)
     atoms, dense = _relax(scaled, n_atoms, nonzeros, rng)
-    support = np.argpartition(-np.abs(dense), nonzeros - 1, axis=1)[:, :nonzeros]
+    support = _largest(dense, nonzeros)
     for step in range(_POLISH_STEPS):
         if step:
             atoms = _fit_atoms(product(dense.T, dense), product(dense.T, scaled), atoms)
         support, values = _recode(scaled, atoms, support)
         dense = _sparse(support, values, n_atoms).toarray().astype(np.float32)
     return atoms, _sparse(support, values * scale, n_atoms)
+
+
+def _largest(dense: Array, count: int) -> Array:
+    return np.argpartition(-np.abs(dense), count - 1, axis=1)[:, :count]
 
 
 def _sparse(indices: Array, values: Array, n_atoms: int) -> csr_array:
