@@ -8,6 +8,7 @@ import pytest
 
 import sparselets as sl
 from baseline import conv2d, seconds
+from sparselets import _core
 from sparselets.detection.evaluation import reproduced
 from sparselets.detection.grammar import Rescoring
 from workloads import THRESHOLD, random_filters, random_sparselets
@@ -52,25 +53,36 @@ def test_pyramid(race, work):
     race("HOG pyramid", lambda _: sl.hog_pyramid(work.images[0]), 0.015, keep=check)
 
 
-@pytest.mark.parametrize(("model", "target"), [("exact", 0.55), ("compressed", 0.18)])
-def test_detect(race, work, report, model, target):
-    detector = getattr(work, model)
+LOW_TARGET = 0.11 if _core.kernel_set() == "avx512" else 0.08
+
+
+@pytest.mark.parametrize(
+    ("model", "threshold", "target"),
+    [
+        ("exact", None, 0.55),
+        ("exact", THRESHOLD, 0.55),
+        ("compressed", None, 0.045),
+        ("compressed", THRESHOLD, LOW_TARGET),
+    ],
+)
+def test_detect(race, work, report, model, threshold, target):
+    detector, name = getattr(work, model), f"{model}, {threshold or 'default'}"
     results = race(
-        f"detect, 20 classes, {model}",
-        lambda i: detector.detect(work.images[i % 5], THRESHOLD),
+        f"detect, 20 classes, {name}",
+        lambda i: detector.detect(work.images[i % 5], threshold),
         target,
-        rounds=15,
+        rounds=10,
     )
-    report.stages[model] = {s: float(np.median([f.profile[s] for f in results])) for s in STAGES}
+    report.stages[name] = {s: float(np.median([f.profile[s] for f in results])) for s in STAGES}
     # The exact detector's answer is checked against its single-position scoring, which shares no
     # code with the scan; the compressed one's against the exact one.
     other = work.exact if model == "compressed" else rescoring_twin(work.exact)
     errors = []
     for image, found in zip(work.images, results, strict=False):
-        expected = other.detect(image, THRESHOLD)[:10]
+        expected = other.detect(image, threshold)[:10]
         rows = reproduced(expected, found, 0.99)
-        errors += np.where(rows >= 0, found.scores[rows] - expected.scores, np.inf).tolist()
-    assert (np.abs(errors) < 1e-4).mean() >= (0.95 if model == "compressed" else 1)
+        errors += (np.append(found.scores, np.inf)[rows] - expected.scores).tolist()
+    assert (np.abs(errors) < 1e-4).mean() >= (0.98 if model == "compressed" else 1)
 
 
 def rescoring_twin(detector):

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 from skimage import data as photographs
+from skimage.feature import match_template
 
 import sparselets as sl
 from report import processor
@@ -162,10 +163,11 @@ def opencv_peaks(image: Array, templates: Array) -> Array:
 def against_opencv(image: Array, templates: Array, *banks: sl.Bank) -> tuple[float, Array]:
     """OpenCV takes each template alone, so it is timed on 16, in its faster pixel type."""
     some = np.linspace(0, len(templates) - 1, 16).astype(int)
-    expected = opencv_peaks(image, templates[some])
+    # OpenCV's own rounding is up to 0.01 in a plain sky, so the reference is in float64.
+    expected = [match_template(image.astype(float), t.astype(float)).max() for t in templates[some]]
     for bank in banks:
         scores = bank.peaks(image, normalize=True).scores
-        np.testing.assert_allclose(scores[some], expected, atol=5e-3)
+        np.testing.assert_allclose(scores[some], expected, atol=1e-3)
     inputs = [(image.astype(kind), templates[some].astype(kind)) for kind in (np.float32, np.uint8)]
     times = milliseconds(
         *(lambda pair=pair: opencv_peaks(*pair) for pair in inputs),
@@ -275,13 +277,14 @@ def test_top_k(show: Callable[..., None]) -> None:
     if BFLOAT16:
         runs["torch in bfloat16"] = in_torch([exact.weights], torch.bfloat16)
         runs["torch, that SVD in bfloat16"] = in_torch(factors, torch.bfloat16)
-    found = [run() for run in runs.values()]
-    kept = [(f[..., None, :] == found[0][..., None]).any(axis=-1).mean() for f in found]
+    # Mining gives some parts twice, so a winner is any filter that scores as high as the fifth.
+    responses = exact.correlate(maps).transpose(0, 2, 3, 1)
+    won = [np.take_along_axis(responses, run(), 3) for run in runs.values()]
+    kept = [(scores >= won[0].min(axis=3, keepdims=True) - 1e-5).mean() for scores in won]
     assert kept[2] > 0.9995
     assert kept[3] >= 0.99
     scores, filters = fast.top_k(maps, 5)
-    responses = exact.correlate(maps[0]).transpose(1, 2, 0)
-    np.testing.assert_allclose(scores[0], np.take_along_axis(responses, filters[0], 2), atol=1e-4)
+    np.testing.assert_allclose(scores, np.take_along_axis(responses, filters, 3), atol=1e-4)
     times = milliseconds(*runs.values())
     rows = [
         [name, f"{took:.0f}", f"{times[0] / took:.1f}", f"{share:.2%}"]

@@ -21,12 +21,6 @@ def faces(tmp_path_factory):
     return path
 
 
-def frame(work, width, height):
-    """The standard photographs, side by side at their own size."""
-    rows = [np.hstack(np.roll(work.images, row, axis=0)) for row in range(3)]
-    return np.vstack(rows)[:height, :width].copy()
-
-
 def record(report, name, theirs, ours, target):
     times = interleaved(theirs, ours, rounds=5)
     ratio = np.median(times[:, 0] / times[:, 1])
@@ -48,7 +42,7 @@ def check(found, rectangles, scores):
 @pytest.mark.parametrize("size", SIZES, ids=str)
 @pytest.mark.parametrize("upsamplings", [0, 1])
 def test_one_detector(work, report, faces, size, upsamplings):
-    image = frame(work, *size)
+    image = work.frame(*size)
     theirs = partial(dlib.fhog_object_detector(str(faces)).run, image, upsamplings)
     ours = partial(sl.load(faces).detect, image, zoom=2**upsamplings)
     record(report, f"{size[0]}×{size[1]}{', `zoom=2`' * upsamplings}", theirs, ours, target=5)
@@ -57,7 +51,7 @@ def test_one_detector(work, report, faces, size, upsamplings):
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
 def test_ten_detectors(work, report, faces, size):
-    image = frame(work, *size)
+    image = work.frame(*size)
     ten = [dlib.fhog_object_detector(str(faces)) for _ in range(10)]
     theirs = partial(dlib.fhog_object_detector.run_multiple, ten, image, 0)
     detector = sl.load([faces] * 10)

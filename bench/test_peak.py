@@ -77,6 +77,7 @@ def test_pyramid(work, record):
     record("HOG pyramid", operations, interleaved(lambda: sl.hog_pyramid(work.images[0])).min())
 
 
+@pytest.mark.filterwarnings("ignore::sparselets.CompressionWarning")
 def test_deformation(work, record):
     """Parts that move freely by up to 4 cells: 27 additions and maxima for each root position."""
     grammars = work.exact.grammars
@@ -85,7 +86,10 @@ def test_deformation(work, record):
         edge.reach, edge.costs = 4, Costs(dx2=1e-6, dy2=1e-6)
     positions = sum(level[..., 0].size for level in sl.hog_pyramid(work.images[0])[10:])
     free = sl.Detector(grammars)
-    parts, sparse = free.banks[-1], work.compressed.part_bank
+    parts, sparse = (
+        free.banks[-1],
+        sl.compress(work.exact.part_bank, work.images, n_atoms=60, sparsity=0.9, rescore=False),
+    )
     best = []
     for name, bank in (("deformation", sparse.to_dense()), ("deformation, 16 bits", sparse)):
         detector = free.with_banks({parts: replace(parts, bank=bank)})

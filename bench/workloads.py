@@ -49,6 +49,13 @@ class Work:
         pictures += [photographs.stereo_motorcycle()[0], photographs.astronaut()]
         return [np.asarray(Image.fromarray(picture).resize((500, 375))) for picture in pictures]
 
+    def frame(self, width: int, height: int) -> Array:
+        """The standard photographs, side by side at their own size."""
+        rows = [
+            np.hstack(np.roll(self.images * 2, row, axis=0)) for row in range(-(-height // 375))
+        ]
+        return np.vstack(rows)[:height, :width].copy()
+
     @cached_property
     def levels(self) -> list[Array]:
         """The unpadded part levels of the first image."""
@@ -65,14 +72,20 @@ class Work:
     @cached_property
     def compressed(self) -> sl.Detector:
         """The model whose accuracy voc.py measured, if it has run; otherwise one made alike."""
-        if not self.data:
-            return sl.compress(self.exact, self.images + [image[:, ::-1] for image in self.images])
-        if (RESULTS / "voc/default.npz").exists():
+        if self.data and (RESULTS / "voc/default.npz").exists():
             return sl.load(RESULTS / "voc/default.npz")
-        images = sl.read_dataset(self.data / "VOC2007", "trainval")[0]
+        return self.compress("default", self.exact)
+
+    def compress(self, name: str, exact: sl.Detector) -> sl.Detector:
+        """By default, on all threads. Over 20 classes get fewer images, to keep the run short."""
         threads = sl.get_num_threads()
         sl.set_num_threads(None)
-        model = Cache("speed").model("default", lambda: sl.compress(self.exact, images))
+        if self.data:
+            images = sl.read_dataset(self.data / "VOC2007", "trainval")[0]
+            images = images[:24] if len(exact.classes) > 20 else images
+            model = Cache("speed").model(name, lambda: sl.compress(exact, images))
+        else:
+            model = sl.compress(exact, self.images + [image[:, ::-1] for image in self.images])
         sl.set_num_threads(threads)
         return model
 

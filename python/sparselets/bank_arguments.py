@@ -55,8 +55,9 @@ def maps_and_batches(features: Any) -> list[Array]:
                 "features have shape (rows, cols, channels), (rows, cols) or "
                 f"(batch, rows, cols, channels), got {array.shape}"
             )
-        row = array[:1] if array.ndim == 3 else array[:1, :1]
-        usable = array.dtype == np.float32 and array.flags.aligned and row.flags.c_contiguous
+        flags = array.flags
+        packed = flags.c_contiguous or array[(slice(1),) * (array.ndim - 2)].flags.c_contiguous
+        usable = array.dtype == np.float32 and flags.aligned and packed
         items.append(array if usable else np.array(array, np.float32, order="C"))
     return items
 
