@@ -34,7 +34,8 @@ def test_thresholds(work, report, threshold):
     slow, fast = seconds_an_image((work.exact, work.compressed), work.images[:2], threshold)
     shares = report.facts["Compressed over exact time, by threshold (target: at most 1.1)"]
     shares[f"{threshold}"] = f"{fast / slow:.2f}"
-    assert kept(work.exact, work.compressed, work.images[:1], min(threshold, -0.8)).mean() > 0.85
+    same = kept(work.exact, work.compressed, work.images[:2], threshold)
+    assert (~same).sum() <= 1 + 0.1 * len(same)
 
 
 def turned(weights, steps):
