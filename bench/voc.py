@@ -14,6 +14,7 @@ import numpy as np
 import sparselets as sl
 from cache import Cache, NotCachedError, cell
 from sparselets.detection.evaluation import Evaluation, default_thresholds, score
+from sparselets.detection.matching import HIT, IGNORED
 from sparselets.learn import METHODS
 from sparselets.text import table
 
@@ -29,6 +30,15 @@ PUBLISHED_TABLE = {
 SIZES = (100, 150, 200, 250, 300)
 CHUNK = 500
 TIMED_IMAGES = 4
+
+
+def pooled(result: Evaluation) -> tuple[str, str]:
+    """Precision and recall at the default thresholds, of all detections and all objects."""
+    outcomes = np.concatenate(
+        [m.outcomes[m.scores > result.thresholds[name]] for name, m in result.matches.items()]
+    )
+    hits, counted = (outcomes == HIT).sum(), (outcomes != IGNORED).sum()
+    return f"{hits / counted:.1%}", f"{hits / sum(result.objects.values()):.1%}"
 
 
 class Study:
@@ -114,6 +124,8 @@ class Study:
             for row in zip(exact.ap, PUBLISHED_AP, strict=True)
         ]
         rows.append(("mean", float(np.mean(PUBLISHED_AP)), exact.mean_ap, default.mean_ap))
+        for name, result in (("exact", exact), ("default", default)):
+            print(f"{name}, all classes together: precision and recall", *pooled(result))
         print(f"AP on {exact.images} test images; the default is {self.model('default').part_bank}")
         print(
             table(

@@ -75,7 +75,8 @@ def test_published_models_default_to_a_usable_threshold(data, voc2007):
     saved = sl.load(data / "models/saved-v1/voc2007-default.npz")
     image = data / "reference/000004.png"
     for detector in (voc2007, saved):
-        assert (detector.thresholds == -0.55).all()
+        defaults = dict(zip(detector.classes, detector.thresholds.round(2), strict=True))
+        assert (defaults["bus"], defaults["car"], defaults["person"]) == (-0.6, -0.54, -0.46)
         np.testing.assert_array_equal(detector.recall_thresholds, voc2007.recall_thresholds)
         assert set(detector.detect(image).labels) == {"car"}
         assert "person" in detector.detect(image, "recall").labels

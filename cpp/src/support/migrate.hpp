@@ -6,10 +6,11 @@
 
 namespace sparselets::detail {
 
-// The default threshold of a published model, whose own is set for recall. The F-measure of
-// the release-4 models peaks here on VOC 2007 trainval.
+// The default threshold of a published model, whose own is set for recall. A model with its own
+// below -1 separated its objects poorly, and gives more false alarms at any score. The constants
+// are from VOC 2007 trainval.
 inline double balanced_threshold(double recall_threshold) {
-  return std::max(recall_threshold, -0.55);
+  return std::max(recall_threshold, -0.6 + 0.3 * std::clamp(-1 - recall_threshold, 0.0, 1.0));
 }
 
 // Checks the arrays' format version, and brings them to the present one.
