@@ -20,6 +20,11 @@ void project_cells(const float* const* cells, ptrdiff_t n, const float* weights,
                    std::uint8_t* out, ptrdiff_t pair_stride) {
   constexpr int kRow = kCellChannels + 1;
   for (ptrdiff_t i = 0; i < n; i += L) {
+    const float* const* later = cells + smaller(i + 32, n - L);
+    UNROLL for (int j = 0; j < L; ++j) {
+      __builtin_prefetch(later[j]);
+      __builtin_prefetch(later[j] + kCellChannels / 2);
+    }
     Vec channels[kCellChannels];
     UNROLL for (int c = 0; c < kCellChannels; c += L) {
       UNROLL for (int j = 0; j < L; ++j) channels[c + j] = load(cells[i + j] + c);

@@ -32,18 +32,20 @@ class _Target(NamedTuple):
 
     parts: float
     roots: float
-    stride: int
+    stride_y: int
+    stride_x: int
     radius: int
 
 
 _TARGETS = (
-    _Target(0.32, 0.2, stride=2, radius=2),
-    _Target(0.18, 0.11, stride=2, radius=2),
-    _Target(0.09, 0.07, stride=2, radius=2),
-    _Target(0.13, 0.07, stride=1, radius=1),
-    _Target(0.09, 0.045, stride=1, radius=1),
-    _Target(0.055, 0.028, stride=1, radius=1),
-    _Target(0.035, 0.015, stride=1, radius=1),
+    _Target(0.32, 0.2, stride_y=2, stride_x=2, radius=2),
+    _Target(0.18, 0.11, stride_y=2, stride_x=2, radius=2),
+    _Target(0.09, 0.07, stride_y=2, stride_x=2, radius=2),
+    _Target(0.13, 0.08, stride_y=2, stride_x=1, radius=1),
+    _Target(0.13, 0.07, stride_y=1, stride_x=1, radius=1),
+    _Target(0.09, 0.045, stride_y=1, stride_x=1, radius=1),
+    _Target(0.055, 0.028, stride_y=1, stride_x=1, radius=1),
+    _Target(0.035, 0.015, stride_y=1, stride_x=1, radius=1),
 )
 
 
@@ -83,7 +85,7 @@ class NestedCompressor:
         has_parts = any(held.role == Role.PART for held in self.banks)
         ranks = zip(self.ranks[Role.PART].tolist(), self.ranks[Role.ROOT].tolist(), strict=True)
         points = (
-            OperatingPoint(parts, roots, target.stride, target.stride, radius=target.radius)
+            OperatingPoint(parts, roots, target.stride_y, target.stride_x, radius=target.radius)
             if has_parts
             else OperatingPoint(parts, roots)
             for target, (parts, roots) in zip(_TARGETS, ranks, strict=True)

@@ -33,7 +33,7 @@ _STRONGEST = 0.15  # the share of the detections that is most like objects
 
 # Most detections lie well above the threshold, so one on it may be lost this much more often than
 # the tolerance. Objects' estimates have heavier tails than those of weak detections.
-_DEFAULT_LEEWAY, _LOW_LEEWAY = 0.6, 1.8
+_DEFAULT_LEEWAY, _LOW_LEEWAY = 0.8, 1.8
 
 
 class Tolerances(NamedTuple):
