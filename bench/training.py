@@ -25,7 +25,7 @@ NWPU_CLASSES = (
     "airplane", "ship", "storage tank", "baseball diamond", "tennis court",
     "basketball court", "ground track field", "harbor", "bridge", "vehicle",
 )  # fmt: skip
-RELEASE4_AP = {"bicycle": 59.5, "car": 57.9, "horse": 56.8}
+RELEASE4_AP = {"horse": 56.8, "bicycle": 59.5, "car": 57.9}
 
 Row = tuple[str, str]
 

@@ -16,16 +16,15 @@ from ..grammar import Suppression
 from .folds import Folds
 from .mixture import Component, Example, Mixture
 from .objects import Positive, map_numbered
+from .recipe import Recipe
 
 LEVELS_PER_OCTAVE = 8
 NEGATIVE_BYTES = 600 << 20
 
-_C = 0.003
-_POSITIVE_WEIGHT, _LEAST_POSITIVE_TOTAL = 2.0, 300.0
+_LEAST_POSITIVE_TOTAL = 300.0
 _MINING_LEVELS = 4
 _MARGIN = -1.0
 _EASY = -1.1  # negatives below this are dropped
-_NEAR_OBJECT = 0.4  # overlap from which a window is not a negative
 _LOOSE = Suppression(overlap=0.5, covered=1.0)
 
 
@@ -140,6 +139,7 @@ class TrainingSet:
     images: Sequence[ImageLike]
     truths: Sequence[Annotation]
     folds: Folds
+    recipe: Recipe
     min_size: float
     positives: list[Placed]
     negatives: list[Negatives]
@@ -147,7 +147,8 @@ class TrainingSet:
     def fit(self, mixture: Mixture, without: int | None = None) -> Mixture:
         """The SVM of each component, on all folds or `without` one."""
         objects = sum(placed.weights.sum() for placed in self.positives)
-        weight = max(_POSITIVE_WEIGHT, _LEAST_POSITIVE_TOTAL / objects)
+        weight = max(self.recipe.positive_weight, _LEAST_POSITIVE_TOTAL / objects)
+        cost = self.recipe.negative_cost
         most_views = max(len(c.views) for c in mixture.components)
 
         def solve(i: int) -> Component:
@@ -156,9 +157,9 @@ class TrainingSet:
                 self.positives[i],
                 self.negatives[i],
             )
-            costs = _C * weight * placed.weights * (placed.folds != without)
+            costs = cost * weight * placed.weights * (placed.folds != without)
             # A component with fewer views meets fewer negatives.
-            against = _C * most_views / len(component.views) * (negatives.folds != without)
+            against = cost * most_views / len(component.views) * (negatives.folds != without)
             if not costs.any():
                 return replace(component, weights=component.prior(False).centre, bias=-10.0)
             if not against.any():
@@ -212,7 +213,7 @@ class TrainingSet:
                 _MARGIN - 0.3 * starved,
                 regress=False,
                 avoid=truth.boxes,
-                overlap=_NEAR_OBJECT,
+                overlap=self.recipe.near_object,
                 limit=limit,
                 with_features=True,
             )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,21 +19,13 @@ from .folds import Folds, UntrainableError
 from .layout import Layout, choose_resolution, upright_layout
 from .mixture import Component, Mixture
 from .objects import Positive, cut_out
+from .recipe import Round, choose_recipe
 from .regression import Regressor, with_regression
 from .rotation import rotated_layout
 from .validation import LOW_THRESHOLD, HeldOut, calibrate, cross_validate, false_alarms
 
-
-class _Round(NamedTuple):
-    share: float
-    most: int
-
-
 _MOST_OBJECTS = 2000
 _OVERLAP = 0.7  # of a positive's window with its box
-# Each round mines a share of the images, within limits on their number.
-_ROOT_ROUNDS = (_Round(0.15, 50), _Round(0.3, 150), _Round(1.0, 400))
-_PART_ROUNDS = (_Round(0.1, 80), _Round(0.15, 150), _Round(0.25, 400), _Round(1.0, 4000))
 _LEAST_IMAGES = 20
 _SIZE_ROOM = 1.25  # beyond the sizes that were labelled
 _COLOUR_GAIN, _PART_GAIN = 0.5, 1.0  # points of held-out precision
@@ -55,22 +46,26 @@ class ClassTrainer:
         name: str,
         images: Sequence[ImageLike],
         annotations: Sequence[Annotation],
+        rotations: int,
         background: Background,
         rng: np.random.Generator,
     ) -> None:
         self.name, self.images, self.annotations = name, images, annotations
-        self.background, self.rng = background, rng
+        self.rotations, self.background, self.rng = rotations, background, rng
         self.truths = objects_of(annotations, name)
         self.folds = Folds(self.truths, rng)
         boxes = np.concatenate([truth.boxes[~truth.difficult] for truth in self.truths])
-        self.resolution = choose_resolution(boxes[:, 2:] - boxes[:, :2])
-        sizes = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))
+        sides = boxes[:, 2:] - boxes[:, :2]
+        self.recipe = choose_recipe(sides, self.truths, rotations)
+        self.resolution = choose_resolution(sides, self.recipe.box_cells)
+        sizes = np.sqrt(sides.prod(axis=1))
         self.min_size = float(np.quantile(sizes, 0.03)) / _SIZE_ROOM
         self.max_size = float(np.quantile(sizes, 0.99)) * _SIZE_ROOM
         self._order = rng.permutation(len(images))
         self._mined = 0
 
-    def train(self, rotations: int) -> Trained:
+    def train(self) -> Trained:
+        rotations = self.rotations
         cutouts = cut_out(
             self.images, self._some_objects(), self.resolution.box_cells, rotations > 1
         )
@@ -100,15 +95,16 @@ class ClassTrainer:
     def _roots(self, layout: Layout) -> _Candidate:
         components = tuple(map(self._first_root, layout.components, layout.warped))
         mixture, data = self._latent(
-            Mixture(components, self.resolution.zoom), layout.positives, _ROOT_ROUNDS
+            Mixture(components, self.resolution.zoom), layout.positives, self.recipe.root_rounds
         )
         grey = data.fit(replace(mixture, colour=False))
         with_colour, without = self._validate(data, [mixture, grey], layout.positives)
         return with_colour if with_colour.precision > without.precision + _COLOUR_GAIN else without
 
     def _parts(self, roots: Mixture, positives: Sequence[Positive]) -> _Candidate:
-        start = replace(roots, components=tuple(c.with_parts() for c in roots.components))
-        mixture, data = self._latent(start, positives, _PART_ROUNDS)
+        grown = (component.with_parts(self.recipe.part_length) for component in roots.components)
+        start = replace(roots, components=tuple(grown))
+        mixture, data = self._latent(start, positives, self.recipe.part_rounds)
         return self._validate(data, [mixture], positives)[0]
 
     def _first_root(self, component: Component, warped: Array) -> Component:
@@ -126,12 +122,14 @@ class ClassTrainer:
         return replace(component, weights=weights, bias=bias)
 
     def _latent(
-        self, mixture: Mixture, positives: Sequence[Positive], rounds: Sequence[_Round]
+        self, mixture: Mixture, positives: Sequence[Positive], rounds: Sequence[Round]
     ) -> tuple[Mixture, TrainingSet]:
         """Alternates placing the objects with mining negatives and refitting."""
         capacity = NEGATIVE_BYTES // len(mixture.components)
         negatives = [Negatives(component, capacity) for component in mixture.components]
-        data = TrainingSet(self.images, self.truths, self.folds, self.min_size, [], negatives)
+        data = TrainingSet(
+            self.images, self.truths, self.folds, self.recipe, self.min_size, [], negatives
+        )
         stage = "parts" if mixture.has_parts else "roots"
         for number, plan in enumerate(rounds, 1):
             numbers = self._next_images(plan)
@@ -143,7 +141,7 @@ class ClassTrainer:
                 mixture = data.mine(mixture, numbers, advance)
         return mixture, data
 
-    def _next_images(self, plan: _Round) -> list[int]:
+    def _next_images(self, plan: Round) -> list[int]:
         """Each round goes on through the images where the last one stopped."""
         wanted = np.clip(round(plan.share * len(self.images)), _LEAST_IMAGES, plan.most)
         count = min(int(wanted), len(self.images))
