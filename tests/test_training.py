@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from scipy.ndimage import gaussian_filter
 
 import makers
 import sparselets as sl
@@ -256,3 +257,16 @@ def test_a_killed_run_keeps_its_finished_classes(tmp_path, run, monkeypatch, tra
     assert "precision" in result.stdout
     assert sorted(tmp_path.iterdir()) == sorted([folder, output, *pictures])
     assert_finds_all(sl.load(output), MIXED)
+
+
+def test_the_grain_of_a_turned_background_is_not_taken_for_the_object():
+    def on_grain(seed):
+        rng = np.random.default_rng(seed)
+        things = [("arrow", ARROW, 28, angle, "white") for angle in rng.uniform(0, 360, 4)]
+        image, truth = scene(seed, things)
+        grain = gaussian_filter(rng.normal(size=image.shape[:2]), (1, 25)) * 300 + 90
+        return np.where(image == 255, 255, grain.clip(0, 200)[..., None]).astype(np.uint8), truth
+
+    detector = sl.train(*zip(*map(on_grain, range(3)), strict=True), rotations=8, report=None)
+    image, truth = on_grain(9)
+    assert len(detector.detect(np.rot90(image))) == len(truth)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._typing import Array
 from ..banks import Bank, SparseletBank
+from ..detection.atoms import NestedBank
 from ..detection.detector import Detector
 from ..detection.evaluation import reproduced
 from ..images import as_image, list_images
@@ -64,7 +65,7 @@ class Comparison:
     """
     measures: dict[str, float]
     theoretical_speedup: float
-    """The papers' η, over direct convolution of the compressed banks."""
+    """The papers' η, over direct convolution. It is 1 for nested atoms, whose work varies."""
     kernel_set: str
     threads: int
 
@@ -81,8 +82,9 @@ class Comparison:
             ("Original", f"{1000 * self.original_seconds:.1f} ms"),
             ("Compressed", f"{1000 * self.compressed_seconds:.1f} ms"),
             ("Measured speedup", f"{self.speedup:.2f}x"),
-            ("Operations against direct convolution", f"{self.theoretical_speedup:.1f}x fewer"),
         ]
+        if self.theoretical_speedup > 1:
+            rows.append(("The papers' operation count", f"{self.theoretical_speedup:.1f}x fewer"))
         for name, value in self.measures.items():
             form = ".1%" if name in _SHARES else "d" if isinstance(value, int) else ".2g"
             rows.append((_CAPTIONS[name], format(value, form)))
@@ -116,7 +118,12 @@ def compare(
         kinds = " and ".join(type(model).__name__ for model in (original, compressed))
         raise ValueError(f"compare takes two models of one kind, got {kinds}")
     direct = np.array([np.prod(bank.shape, dtype=float) for bank in banks])
-    gains = [b.theoretical_speedup if isinstance(b, SparseletBank) else 1 for b in banks]
+    gains = [
+        b.theoretical_speedup
+        if isinstance(b, SparseletBank) and not isinstance(b, NestedBank)
+        else 1
+        for b in banks
+    ]
     first, second = np.mean(race.seconds, axis=0).tolist()
     return Comparison(
         images=len(race.seconds),

@@ -34,8 +34,8 @@ def compress(
 ) -> Any:
     """Replace a model's part filters with sparselets.
 
-    What is left at None is chosen: the cheapest setting that keeps the original's results on
-    images held out from those given. If no setting would be faster, a warning says so and the
+    What is left at None is chosen: the cheapest setting that is expected to keep the original's
+    results on other images. If no setting would be faster, a warning says so and the
     model comes back as it is.
 
     Args:
@@ -47,8 +47,8 @@ def compress(
         method: "response", "coarse-to-fine", "discriminative", "regularized" or "reconstructive".
         n_atoms: the dictionary size K.
         sparsity: the share of zeros among the activations.
-        tolerance: the share that may be lost of a detector's detections, or of the variance of
-            a bank's or a classifier's responses.
+        tolerance: the share that may be lost of a detector's detections, of the variance of a
+            bank's responses, or of all pictures that a classifier labels rightly.
         rescore: whether a bank or a detector keeps its original filters to score candidates with.
         dictionary: a compressed model whose atoms to reuse.
         seed: for sampling and initialisation.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from ..._typing import Array, ImageLike
 from ...boxes import coverage
@@ -219,6 +220,32 @@ class TrainingSet:
             )
             clear = coverage(found.boxes, truth.boxes[truth.crowd]).max(axis=1, initial=0) < 0.5
             pairs = zip(mixture.examples(found), self.folds.of(number, found.boxes), strict=True)
+            negatives = [pair for pair, wanted in zip(pairs, clear, strict=True) if wanted]
+            for angle in self.recipe.turns:
+                negatives += turned(number, pixels, angle)
+            return negatives
+
+        def turned(number: int, pixels: Array, angle: float) -> list[tuple[Example, int]]:
+            """Those whose centres, turned back, lie in the image and on no object."""
+            picture = _turn(pixels, angle)
+            found = searcher.search(
+                picture, _MARGIN, regress=False, limit=limit, with_features=True
+            )
+            size = np.array(pixels.shape[1::-1])
+            centres = (found.boxes[:, :2] + found.boxes[:, 2:] - picture.shape[1::-1]) / 2
+            cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
+            centres = centres @ [[cos, sin], [-sin, cos]] + size / 2
+            spots = np.hstack([centres - 0.5, centres + 0.5])
+            clear = ~coverage(spots, self.truths[number].boxes).any(axis=1)
+            clear &= ((centres > 0) & (centres < size)).all(axis=1)
+            pairs = zip(mixture.examples(found), self.folds.of(number, spots), strict=True)
             return [pair for pair, wanted in zip(pairs, clear, strict=True) if wanted]
 
         return map_numbered(search, self.images, numbers)
+
+
+def _turn(pixels: Array, angle: float) -> Array:
+    """Anticlockwise, on a ground of the mean colour."""
+    ground = tuple(pixels.mean(axis=(0, 1)).astype(int).tolist())
+    picture = Image.fromarray(pixels)
+    return np.asarray(picture.rotate(angle, Image.Resampling.BICUBIC, True, fillcolor=ground))

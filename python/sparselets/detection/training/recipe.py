@@ -28,6 +28,8 @@ class Recipe(NamedTuple):
     """The overlap from which a window is not a negative."""
     part_length: float = 0.0
     """Of the copy of the root that a part starts as."""
+    turns: tuple[float, ...] = ()
+    """Degrees by which each image is also turned, for more negatives."""
     root_rounds: tuple[Round, ...] = (Round(0.15, 50), Round(0.3, 150), Round(1.0, 400))
     part_rounds: tuple[Round, ...] = (
         Round(0.1, 80),
@@ -47,6 +49,8 @@ _VARIED = Recipe(
     part_rounds=(Round(0.1, 80),) * 4 + _RIGID.part_rounds,
 )
 _CLEAR_OF_OBJECTS = 0.02
+_FEW_IMAGES = 20
+_TURNS = (30, 60, 90)  # flips give the others
 
 
 def usual_shapes(aspects: Array) -> int:
@@ -59,7 +63,12 @@ def choose_recipe(sides: Array, truths: Sequence[Annotation], rotations: int) ->
 
     A piece of one may also look like the whole of another. So where enough images have none,
     windows that touch an object are not negatives.
+
+    An object that is turned takes its background along. A few images may show that background's
+    grain one way only, and any other way would then pass for the object.
     """
+    if rotations > 1 and len(truths) < _FEW_IMAGES:
+        return _RIGID._replace(turns=_TURNS)
     if rotations > 1 or usual_shapes(np.log(sides[:, 0] / sides[:, 1])) < 2:
         return _RIGID
     mostly_background = np.mean([len(truth) == 0 for truth in truths]) >= 0.5
