@@ -213,8 +213,9 @@ TEST_CASE("add_bytes, up to the largest differences and weight") {
   const int lanes = 2 * kernels().lanes;
   for (const int count : sizes_around(lanes)) {
     for (const int begin : {0, 1, lanes - 1, lanes + 3}) {
-      for (const auto& [zero, weight] :
-           {std::pair<Short, Short>{0, 32767}, {255, 32767}, {80, 3001}}) {
+      for (const auto& extreme : {std::pair<Short, Short>{0, 32767}, {255, 32767}, {80, 3001}}) {
+        const int zero = extreme.first;
+        const int weight = extreme.second;
         INFO("count ", count, ", begin ", begin, ", zero ", zero);
         constexpr int kRows = 3;
         const int stride = round_up(begin + count, lanes) + lanes;

@@ -127,7 +127,6 @@ class TopKRescorer {
   void rescore_by_filter(const std::vector<Candidate>& candidates, bool first_round);
 
   const BankProposals& proposals_;
-  const BankInput& input_;
   const ScanJob& job_;
   const int count_, k_;
   const Shortlist lengths_;
@@ -152,7 +151,6 @@ TopKRescorer::TopKRescorer(const BankFilters& filters, const BankInput& input,
                            const BankProposals& proposals, const ScanJob& job, int k,
                            Shortlist lengths)
     : proposals_(proposals),
-      input_(input),
       job_(job),
       count_(filters.exact->shape.count),
       k_(k),
