@@ -241,11 +241,11 @@ def test_a_killed_run_keeps_its_finished_classes(tmp_path, run, monkeypatch, tra
         (folder / f"{i}.xml").write_text(f"<annotation>{objects}</annotation>")
     started, real = [], stages.ClassTrainer.train
 
-    def fails_once(self):
+    def fails_once(self, rotations):
         started.append(self.name)
         if started == ["arrow", "gem"]:
             raise MemoryError
-        return real(self)
+        return real(self, rotations)
 
     monkeypatch.setattr(stages.ClassTrainer, "train", fails_once)
     run("train", folder, "-o", output, status=1)

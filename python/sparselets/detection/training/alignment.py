@@ -12,6 +12,7 @@ from ...learn.samples import random_patches
 from .objects import map_numbered, plain_hog
 
 _IMAGES, _SIDE = 24, 640  # of which the background is sampled
+_RIDGE = 0.1  # of the mean variance
 _STARTS, _ROUNDS = 12, 8
 
 
@@ -41,12 +42,11 @@ class Whitener:
     Those hardly depend on the place in a window, so each spatial frequency is whitened alone.
     """
 
-    def __init__(self, windows: Array, ridge: float = 0.1) -> None:
-        """`ridge` is a share of the mean variance."""
+    def __init__(self, windows: Array) -> None:
         self.mean = windows.mean(axis=(0, 1, 2))
         spectra = self._spectra(windows)
         values, vectors = np.linalg.eigh(spectra.mT @ spectra.conj() / len(windows))
-        gains = (values.clip(0) + ridge * values.mean() + 1e-9) ** -0.5
+        gains = (values.clip(0) + _RIDGE * values.mean() + 1e-9) ** -0.5
         self.matrices = ((vectors * gains[..., None, :]) @ vectors.conj().mT).mT
 
     def __call__(self, windows: Array) -> Array:

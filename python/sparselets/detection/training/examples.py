@@ -17,15 +17,16 @@ from ..grammar import Suppression
 from .folds import Folds
 from .mixture import Component, Example, Mixture
 from .objects import Positive, map_numbered
-from .recipe import Recipe
 
 LEVELS_PER_OCTAVE = 8
 NEGATIVE_BYTES = 600 << 20
 
-_LEAST_POSITIVE_TOTAL = 300.0
+_C = 0.003
+_POSITIVE_WEIGHT, _LEAST_POSITIVE_TOTAL = 2.0, 300.0
 _MINING_LEVELS = 4
 _MARGIN = -1.0
 _EASY = -1.1  # negatives below this are dropped
+_NEAR_OBJECT = 0.4  # overlap from which a window is not a negative
 _LOOSE = Suppression(overlap=0.5, covered=1.0)
 
 
@@ -140,16 +141,16 @@ class TrainingSet:
     images: Sequence[ImageLike]
     truths: Sequence[Annotation]
     folds: Folds
-    recipe: Recipe
     min_size: float
     positives: list[Placed]
     negatives: list[Negatives]
+    turns: tuple[float, ...] = ()
+    """Degrees by which each image is also turned, for more negatives."""
 
     def fit(self, mixture: Mixture, without: int | None = None) -> Mixture:
         """The SVM of each component, on all folds or `without` one."""
         objects = sum(placed.weights.sum() for placed in self.positives)
-        weight = max(self.recipe.positive_weight, _LEAST_POSITIVE_TOTAL / objects)
-        cost = self.recipe.negative_cost
+        weight = max(_POSITIVE_WEIGHT, _LEAST_POSITIVE_TOTAL / objects)
         most_views = max(len(c.views) for c in mixture.components)
 
         def solve(i: int) -> Component:
@@ -158,9 +159,9 @@ class TrainingSet:
                 self.positives[i],
                 self.negatives[i],
             )
-            costs = cost * weight * placed.weights * (placed.folds != without)
+            costs = _C * weight * placed.weights * (placed.folds != without)
             # A component with fewer views meets fewer negatives.
-            against = cost * most_views / len(component.views) * (negatives.folds != without)
+            against = _C * most_views / len(component.views) * (negatives.folds != without)
             if not costs.any():
                 return replace(component, weights=component.prior(False).centre, bias=-10.0)
             if not against.any():
@@ -214,14 +215,14 @@ class TrainingSet:
                 _MARGIN - 0.3 * starved,
                 regress=False,
                 avoid=truth.boxes,
-                overlap=self.recipe.near_object,
+                overlap=_NEAR_OBJECT,
                 limit=limit,
                 with_features=True,
             )
             clear = coverage(found.boxes, truth.boxes[truth.crowd]).max(axis=1, initial=0) < 0.5
             pairs = zip(mixture.examples(found), self.folds.of(number, found.boxes), strict=True)
             negatives = [pair for pair, wanted in zip(pairs, clear, strict=True) if wanted]
-            for angle in self.recipe.turns:
+            for angle in self.turns:
                 negatives += turned(number, pixels, angle)
             return negatives
 

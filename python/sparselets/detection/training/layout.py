@@ -11,9 +11,8 @@ from ...runtime import thread_map
 from .alignment import Background, Whitener, align
 from .mixture import CELL, Component, View
 from .objects import Cutout, Pose, Positive, as_it_is
-from .recipe import usual_shapes
 
-_LEAST_CELLS = 25  # that a box covers
+_BOX_CELLS = (25, 64)  # the least and the most that a box covers
 _LONGEST = 14  # cells; with its context, a root then fits a Fourier tile well
 _CONTEXT = 0.75  # cells of root around the box
 _SLIGHT_CONTEXT, _CONTEXT_OBJECTS = 0.3, 40  # fewer objects would learn their own backgrounds
@@ -21,7 +20,6 @@ _MOST_ZOOM = 4
 _MOST_COMPONENTS = 6
 _FEW = 150  # objects, below which jittered copies are added
 _JITTER = 7  # degrees
-_FACING_RIDGE = 3.0  # left and right differ in coarse shape, which full whitening would drown
 _WARPED = 400  # objects that the first filter learns from
 
 
@@ -39,13 +37,13 @@ class Layout(NamedTuple):
     positives: list[Positive]
 
 
-def choose_resolution(sides: Array, most_cells: float) -> Resolution:
+def choose_resolution(sides: Array) -> Resolution:
     """As fine as the smaller objects allow, with cells of at least half the usual size."""
     cells = np.quantile(sides.prod(axis=1), 0.1) / (CELL / 2) ** 2 / 1.2
     zoom = 1.0
-    while cells * zoom**2 < 0.8 * _LEAST_CELLS and zoom < _MOST_ZOOM:
+    while cells * zoom**2 < 0.8 * _BOX_CELLS[0] and zoom < _MOST_ZOOM:
         zoom *= 2
-    return Resolution(float(np.clip(cells * zoom**2, _LEAST_CELLS, most_cells)), zoom)
+    return Resolution(float(np.clip(cells * zoom**2, *_BOX_CELLS)), zoom)
 
 
 def blank_component(sides: Array, views: Sequence[View], context: float = _CONTEXT) -> Component:
@@ -78,7 +76,7 @@ def upright_layout(
         component = blank_component(sides, [View(), View(across=True)][: 1 + mirror], context)
         warped = _warp([cutouts[i] for i in members[:_WARPED]], component)
         if mirror:
-            whiten = Whitener(background.windows(component.root, 1000, rng), _FACING_RIDGE)
+            whiten = Whitener(background.windows(component.root, 1000, rng))
             both = np.stack([warped, flipped(warped, Features.HOG)], axis=1)
             white = whiten(both.reshape(-1, *component.root)).reshape(len(warped), 2, -1)
             warped = both[np.arange(len(both)), align(white, rng)]
@@ -96,7 +94,7 @@ def _warp(cutouts: Sequence[Cutout], component: Component) -> Array:
 
 def _group_aspects(aspects: Array) -> Array:
     """As many groups as the boxes' shapes need, or up to three where many boxes vary in shape."""
-    varied = usual_shapes(aspects)
+    varied = min(int(aspects.std() / 0.12), len(aspects) // 50, 3)
     for count in range(max(varied, 1), _MOST_COMPONENTS + 1):
         centres = np.quantile(aspects, (np.arange(count) + 0.5) / count)
         for _ in range(1 if count == varied else 10):

@@ -91,10 +91,10 @@ class Component:
         used[: self.cells_size].reshape(-1, HOG_CHANNELS)[:, COLOUR] = colour
         return Prior(centre, lowest, used)
 
-    def with_parts(self, length: float) -> "Component":
-        """Parts where the root has most energy: enlarged copies of it, of this length."""
-        root = self.split(self.weights)[0]
-        energy = ndimage.zoom(np.square(root[..., : COLOUR.start].clip(0)).sum(axis=2), 2, order=1)
+    def with_parts(self) -> "Component":
+        """Blank parts where the root has most energy. They stay at their anchors until trained."""
+        root = self.weights[: self.root_size].reshape(self.root)[..., : COLOUR.start]
+        energy = ndimage.zoom(np.square(root.clip(0)).sum(axis=2), 2, order=1)
         count = np.clip(round(4 * np.prod(self.box) / np.prod(PART[:2])), 2, _MOST_PARTS)
         anchors = []
         for _ in range(count):
@@ -105,10 +105,6 @@ class Component:
         grown = replace(self, anchors=np.array(anchors), regression=None)
         weights = grown.prior(colour=True).centre
         weights[: self.root_size], weights[-1] = self.weights[: self.root_size], self.weights[-1]
-        enlarged = ndimage.zoom(root, (2, 2, 1), order=1, grid_mode=True, mode="nearest")
-        for part, (x, y) in zip(grown.split(weights)[1], anchors, strict=True):
-            piece = enlarged[y : y + PART[0], x : x + PART[1]]
-            part[...] = piece * length / (np.linalg.norm(piece) or 1)
         return replace(grown, weights=weights)
 
     @cached_property

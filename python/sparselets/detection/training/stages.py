@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,14 +20,23 @@ from .folds import Folds, UntrainableError
 from .layout import Layout, choose_resolution, upright_layout
 from .mixture import Component, Mixture
 from .objects import Positive, cut_out
-from .recipe import Round, choose_recipe
 from .regression import Regressor, with_regression
 from .rotation import rotated_layout
 from .validation import LOW_THRESHOLD, HeldOut, calibrate, cross_validate, false_alarms
 
+
+class _Round(NamedTuple):
+    share: float
+    most: int
+
+
 _MOST_OBJECTS = 2000
 _OVERLAP = 0.7  # of a positive's window with its box
+# Each round mines a share of the images, within limits on their number.
+_ROOT_ROUNDS = (_Round(0.15, 50), _Round(0.3, 150), _Round(1.0, 400))
+_PART_ROUNDS = (_Round(0.1, 80), _Round(0.15, 150), _Round(0.25, 400), _Round(1.0, 4000))
 _LEAST_IMAGES = 20
+_TURNS = (30, 60, 90)  # flips give the others
 _SIZE_ROOM = 1.25  # beyond the sizes that were labelled
 _COLOUR_GAIN, _PART_GAIN = 0.5, 1.0  # points of held-out precision
 _PART_OBJECTS = 40  # fewer cannot train parts
@@ -46,26 +56,27 @@ class ClassTrainer:
         name: str,
         images: Sequence[ImageLike],
         annotations: Sequence[Annotation],
-        rotations: int,
         background: Background,
         rng: np.random.Generator,
     ) -> None:
         self.name, self.images, self.annotations = name, images, annotations
-        self.rotations, self.background, self.rng = rotations, background, rng
+        self.background, self.rng = background, rng
         self.truths = objects_of(annotations, name)
         self.folds = Folds(self.truths, rng)
         boxes = np.concatenate([truth.boxes[~truth.difficult] for truth in self.truths])
-        sides = boxes[:, 2:] - boxes[:, :2]
-        self.recipe = choose_recipe(sides, self.truths, rotations)
-        self.resolution = choose_resolution(sides, self.recipe.box_cells)
-        sizes = np.sqrt(sides.prod(axis=1))
+        self.resolution = choose_resolution(boxes[:, 2:] - boxes[:, :2])
+        sizes = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))
         self.min_size = float(np.quantile(sizes, 0.03)) / _SIZE_ROOM
         self.max_size = float(np.quantile(sizes, 0.99)) * _SIZE_ROOM
         self._order = rng.permutation(len(images))
         self._mined = 0
+        self._turns: tuple[float, ...] = ()
 
-    def train(self) -> Trained:
-        rotations = self.rotations
+    def train(self, rotations: int) -> Trained:
+        # An object that is turned takes its background along. A few images may show that
+        # background's grain one way only, and any other way would then pass for the object.
+        if rotations > 1 and len(self.images) < _LEAST_IMAGES:
+            self._turns = _TURNS
         cutouts = cut_out(
             self.images, self._some_objects(), self.resolution.box_cells, rotations > 1
         )
@@ -95,16 +106,15 @@ class ClassTrainer:
     def _roots(self, layout: Layout) -> _Candidate:
         components = tuple(map(self._first_root, layout.components, layout.warped))
         mixture, data = self._latent(
-            Mixture(components, self.resolution.zoom), layout.positives, self.recipe.root_rounds
+            Mixture(components, self.resolution.zoom), layout.positives, _ROOT_ROUNDS
         )
         grey = data.fit(replace(mixture, colour=False))
         with_colour, without = self._validate(data, [mixture, grey], layout.positives)
         return with_colour if with_colour.precision > without.precision + _COLOUR_GAIN else without
 
     def _parts(self, roots: Mixture, positives: Sequence[Positive]) -> _Candidate:
-        grown = (component.with_parts(self.recipe.part_length) for component in roots.components)
-        start = replace(roots, components=tuple(grown))
-        mixture, data = self._latent(start, positives, self.recipe.part_rounds)
+        start = replace(roots, components=tuple(c.with_parts() for c in roots.components))
+        mixture, data = self._latent(start, positives, _PART_ROUNDS)
         return self._validate(data, [mixture], positives)[0]
 
     def _first_root(self, component: Component, warped: Array) -> Component:
@@ -122,13 +132,13 @@ class ClassTrainer:
         return replace(component, weights=weights, bias=bias)
 
     def _latent(
-        self, mixture: Mixture, positives: Sequence[Positive], rounds: Sequence[Round]
+        self, mixture: Mixture, positives: Sequence[Positive], rounds: Sequence[_Round]
     ) -> tuple[Mixture, TrainingSet]:
         """Alternates placing the objects with mining negatives and refitting."""
         capacity = NEGATIVE_BYTES // len(mixture.components)
         negatives = [Negatives(component, capacity) for component in mixture.components]
         data = TrainingSet(
-            self.images, self.truths, self.folds, self.recipe, self.min_size, [], negatives
+            self.images, self.truths, self.folds, self.min_size, [], negatives, self._turns
         )
         stage = "parts" if mixture.has_parts else "roots"
         for number, plan in enumerate(rounds, 1):
@@ -141,7 +151,7 @@ class ClassTrainer:
                 mixture = data.mine(mixture, numbers, advance)
         return mixture, data
 
-    def _next_images(self, plan: Round) -> list[int]:
+    def _next_images(self, plan: _Round) -> list[int]:
         """Each round goes on through the images where the last one stopped."""
         wanted = np.clip(round(plan.share * len(self.images)), _LEAST_IMAGES, plan.most)
         count = min(int(wanted), len(self.images))

@@ -76,9 +76,7 @@ def train(
                 own = np.random.SeedSequence(entropy, spawn_key=[zlib.crc32(ascii(name).encode())])
                 rng = np.random.default_rng(own)
                 try:
-                    result = ClassTrainer(
-                        name, pictures, truths, rotations, background, rng
-                    ).train()
+                    result = ClassTrainer(name, pictures, truths, background, rng).train(rotations)
                 except UntrainableError as error:
                     raise ValueError(f"the class {name!r} cannot be trained: {error}") from None
                 if saved:
