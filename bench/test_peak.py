@@ -95,5 +95,5 @@ def test_deformation(work, record):
         detector = free.with_banks({parts: replace(parts, bank=bank)})
         took = min(detector.detect(work.images[0], 100).profile["deformation"] for _ in range(5))
         record(name, positions * len(moving) * 2 * 27, took)
-        best.append(detector.detect(work.images[0], 0).scores[0])
+        best.append(detector.detect(work.images[0], -0.8).scores[0])
     assert best[0] == pytest.approx(best[1], abs=1e-4)
