@@ -74,6 +74,13 @@ struct OutputTile {
   PlaneBlock block(float* planes, std::ptrdiff_t plane_stride, const float* bias) const;
 };
 
+// Tiles that are transformed together, and the memory for their spectra.
+struct Batch {
+  const OutputTile* tiles;
+  int count;
+  float* spectra;
+};
+
 std::vector<OutputTile> output_tiles(const Scan& scan, const Rect& grain);
 
 // This thread's memory for the planes that go to a sink.

@@ -28,12 +28,6 @@ class ByCellConvolver final : public Convolver {
   void scan(const Scan& scan, const Sink& sink) const override;
 
  private:
-  struct Batch {
-    const OutputTile* tiles;
-    int count;
-    float* spectra;
-  };
-
   // Filters whose planes reach the sink together.
   struct Block {
     int first;

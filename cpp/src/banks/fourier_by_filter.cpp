@@ -35,12 +35,6 @@ class ByFilterConvolver final : public Convolver {
   void scan(const Scan& scan, const Sink& sink) const override;
 
  private:
-  struct Batch {
-    const OutputTile* tiles;
-    int count;
-    float* spectra;
-  };
-
   void pack(int first, int count, float* out) const override;
   void pack_floats(int first, int count, int width, float* out) const;
   void transform(const Scan& scan, const Batch& batch) const;

@@ -5,6 +5,7 @@ namespace {
 
 constexpr int kLineBits = 11;
 constexpr int kFeatureMargin = 48;  // cells around the start positions, for windows and moves
+constexpr int kReadMargin = 16;     // cells around a read, for the next ones
 
 }  // namespace
 
@@ -24,11 +25,14 @@ Rect TileResponses::likely(int depth) const {
   return scaled.grown(kFeatureMargin, kFeatureMargin);
 }
 
-// Where a level is not held, this computes all that the tile is likely to need at once.
+// Where a level is not held, a few candidates need only the cells around them. Once that has cost
+// half as much as all that the tile is likely to need, all of it is computed.
 const LevelPart& TileResponses::features(int depth, const Rect& read) {
   LevelPart& part = features_[depth];
   if ((read & part.rect).area() < read.area()) {
-    const Rect wanted = likely(depth) | read.grown(kFeatureMargin, kFeatureMargin) | part.rect;
+    Rect wanted = read.grown(kReadMargin, kReadMargin);
+    if (2 * computed_[depth] > likely(depth).area()) wanted = wanted | likely(depth) | part.rect;
+    computed_[depth] += wanted.area();
     part = search.pyramid->part(level(depth), wanted, memory_[depth]);
   }
   return part;

@@ -42,6 +42,7 @@ class TileResponses {
   Rect around_;
   LevelPart features_[kMaxDepth + 1] = {};
   Buffer<> memory_[kMaxDepth + 1];
+  std::ptrdiff_t computed_[kMaxDepth + 1] = {};  // cells
   CacheLine* lines_;
   std::uint32_t owner_;
 };

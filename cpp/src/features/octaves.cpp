@@ -89,21 +89,17 @@ OctavePyramid::OctavePyramid(const ImageView& image, const PyramidSpec& spec, do
 }
 
 void OctavePyramid::compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory) {
-  const auto floats = [&](std::size_t i, bool finest) {
-    const bool held = wanted[i] && (finest || levels_[i].halvings > 0);
-    return held ? std::size_t(levels_[i].rect.area()) * kHogChannels : 0;
-  };
-  const auto total = [&](bool finest) {
-    std::size_t sum = 0;
-    for (std::size_t i = 0; i < levels_.size(); ++i) sum += floats(i, finest);
-    return sum;
-  };
-  const bool finest = total(true) * sizeof(float) <= budget;
-  float* next = memory.reserve(total(finest));
+  std::vector<std::size_t> floats(levels_.size());
+  std::size_t total = 0;
+  for (std::size_t i = levels_.size(); i-- > 0;) {
+    const std::size_t own = wanted[i] ? levels_[i].rect.area() * kHogChannels : 0;
+    if (levels_[i].halvings == 0 && (total + own) * sizeof(float) > budget) break;
+    total += floats[i] = own;
+  }
+  float* next = memory.reserve(total);
   memory_ = memory;
-  for (std::size_t i = 0; i < levels_.size(); ++i) {
-    if (floats(i, finest)) levels_[i].data = next;
-    next += floats(i, finest);
+  for (std::size_t i = 0; i < levels_.size(); next += floats[i++]) {
+    if (floats[i]) levels_[i].data = next;
   }
   // A chain holds a half-size float image, so those of a very large image take turns.
   if (resizes_[0].all().area() > 16 * kBandPixels) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
+#include <limits>
 #include <sstream>
 #include <vector>
 
@@ -17,25 +18,45 @@
 namespace sparselets::detail {
 namespace {
 
-constexpr int kUnlimited = 1 << 20;
+constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
-// The quota of one cgroup, of version 2 or 1.
-int quota_in(const std::string& folder) {
+// Each reads one cgroup, of version 2 or 1.
+using Limit = double (*)(const std::string& folder);
+
+double processors_in(const std::string& folder) {
   double quota = 0;
   double period = 0;
   if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
     std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
     std::ifstream(folder + "/cpu.cfs_period_us") >> period;
   }
-  if (quota <= 0 || period <= 0) return kUnlimited;
-  return int(std::clamp(quota / period, 1.0, double(kUnlimited)));
+  return quota > 0 && period > 0 ? quota / period : kUnlimited;
 }
 
-// The tightest quota from `group` up to the mount, which in a container is its own group.
-int quota_along(const std::string& mount, std::string group) {
-  int least = quota_in(mount);
-  for (; group.find('/') != std::string::npos; group.erase(group.rfind('/'))) {
-    least = std::min(least, quota_in(mount + group));
+double bytes_in(const std::string& folder) {
+  double bytes = 0;
+  if (!(std::ifstream(folder + "/memory.max") >> bytes)) {
+    std::ifstream(folder + "/memory.limit_in_bytes") >> bytes;
+  }
+  return bytes > 0 ? bytes : kUnlimited;
+}
+
+// From this process's group up to the mount, which in a container is its own group.
+double tightest(Limit limit, const std::string& controller, const std::string& root) {
+  const std::string unified = root + "/sys/fs/cgroup";
+  const std::string legacy = unified + "/" + controller;
+  double least = std::min(limit(unified), limit(legacy));
+  std::ifstream groups(root + "/proc/self/cgroup");
+  std::string number;
+  std::string controllers;
+  std::string group;
+  while (std::getline(groups, number, ':') && std::getline(groups, controllers, ':') &&
+         std::getline(groups, group)) {
+    const bool named = ("," + controllers + ",").find("," + controller + ",") != std::string::npos;
+    if (!named && !controllers.empty()) continue;
+    for (; group.find('/') != std::string::npos; group.erase(group.rfind('/'))) {
+      least = std::min(least, limit((named ? legacy : unified) + group));
+    }
   }
   return least;
 }
@@ -76,34 +97,16 @@ int load_order(std::uintptr_t address) {
 }  // namespace
 
 int cpu_quota(const std::string& root) {
-  const std::string unified = root + "/sys/fs/cgroup";
-  const std::string legacy = unified + "/cpu";
-  int least = std::min(quota_in(unified), quota_in(legacy));
-  std::ifstream groups(root + "/proc/self/cgroup");
-  std::string number;
-  std::string controllers;
-  std::string group;
-  while (std::getline(groups, number, ':') && std::getline(groups, controllers, ':') &&
-         std::getline(groups, group)) {
-    if (controllers.empty()) least = std::min(least, quota_along(unified, group));
-    if (("," + controllers + ",").find(",cpu,") != std::string::npos) {
-      least = std::min(least, quota_along(legacy, group));
-    }
-  }
-  return least;
+  return int(std::clamp(tightest(processors_in, "cpu", root), 1.0, double(1 << 20)));
 }
 
 double memory_limit(const std::string& root) {
 #ifdef __linux__
-  double least = double(sysconf(_SC_PHYS_PAGES)) * double(sysconf(_SC_PAGESIZE));
+  const double machine = double(sysconf(_SC_PHYS_PAGES)) * double(sysconf(_SC_PAGESIZE));
 #else
-  double least = 8e9;
+  const double machine = 8e9;
 #endif
-  for (const char* file : {"memory.max", "memory/memory.limit_in_bytes"}) {
-    double bytes = 0;
-    if (std::ifstream(root + "/sys/fs/cgroup/" + file) >> bytes) least = std::min(least, bytes);
-  }
-  return least;
+  return std::min(machine, tightest(bytes_in, "memory", root));
 }
 
 #ifdef __linux__

@@ -9,7 +9,7 @@ namespace sparselets::detail {
 // number if there is none. `root` is put before /proc and /sys.
 int cpu_quota(const std::string& root = "");
 
-// In bytes: the machine's memory or, if less, the limit of the container. 8 GB where unknown.
+// In bytes: the machine's memory or, if less, the tightest cgroup's limit. 8 GB where unknown.
 double memory_limit(const std::string& root = "");
 
 // Whether this library was loaded in a forked child that already had OpenMP, whose workers may
