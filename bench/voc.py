@@ -1,4 +1,4 @@
-"""Accuracy on PASCAL VOC 2007: the exact and default detectors, and Table 1 of Cheng et al. 2015.
+"""Accuracy on PASCAL VOC 2007: the exact and default detectors, and Cheng et al. 2015's results.
 
 Models learn from trainval only. Results are cached, so a stopped run goes on where it was.
 """
@@ -6,6 +6,7 @@ Models learn from trainval only. Results are cached, so a stopped run goes on wh
 import argparse
 import time
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,11 @@ PUBLISHED_TABLE = {
     "reconstructive": {100: 24.13, 300: 30.64},
     "discriminative": {100: 29.21, 300: 31.89},
     "coarse-to-fine": {100: 30.32, 300: 32.25},
+    "paper": {100: 30.32, 300: 32.25},
 }
-SIZES = (100, 150, 200, 250, 300)
+ROWS = {method: {"method": method} for method in METHODS}
+ROWS["paper"] = {"method": "coarse-to-fine", "loss": "paper"}
+TABLE_SIZES, FIGURE_SIZES = (100, 300), (100, 150, 200, 250, 300)
 CHUNK = 500
 TIMED_IMAGES = 4
 
@@ -67,15 +71,15 @@ class Study:
                 sl.load(files[:10]), images, n_atoms=self.model("default").part_bank.n_atoms
             )
             return sl.compress(sl.load(files[10:]), images, dictionary=known)
-        method, atoms = name.rsplit("-", 1)
+        row, atoms = name.rsplit("-", 1)
         return sl.compress(
             self.exact,
             images,
-            truths if method == "discriminative" else None,
-            method=method,
+            truths if row == "discriminative" else None,
             n_atoms=int(atoms),
             sparsity=0.9,
             rescore=False,
+            **ROWS[row],
         )
 
     def precision(self, name: str, count: int | None = None) -> Evaluation:
@@ -149,42 +153,29 @@ class Study:
         print(f"release 4 {self.mean_ap('exact', self.arguments.limit):.2f}")
 
     def table1(self) -> None:
-        rows = [("method", "K", "eta", "speedup", f"mAP, first {CHUNK}", "mAP, all", "published")]
-        rows.append(
-            (
-                "exact",
-                "",
-                "",
-                "",
-                cell(lambda: self.mean_ap("exact", CHUNK)),
-                cell(lambda: self.mean_ap("exact")),
-                "32.30",
+        rows = [("method", "K", "eta", "speedup", "mAP", "published")]
+        for row, atoms in product(ROWS, TABLE_SIZES):
+            name = f"{row}-{atoms}"
+            rows.append(
+                (
+                    row,
+                    str(atoms),
+                    cell(lambda n=name: self.model(n).part_bank.theoretical_speedup, ".1f"),
+                    cell(partial(self.speedup, name)),
+                    cell(partial(self.mean_ap, name)),
+                    str(PUBLISHED_TABLE.get(row, {}).get(atoms, "")),
+                )
             )
-        )
+        print(table(rows))
+
+    def figure2(self) -> None:
         series: dict[str, list[tuple[float, float]]] = {}
         marks = []
-        for method in METHODS:
-            for atoms in SIZES:
-                name = f"{method}-{atoms}"
-                whole = method in ("response", "coarse-to-fine") and atoms in (100, 300)
-                # The size settles eta and nearly all of the time, so one method stands for all.
-                timed = f"regularized-{atoms}"
-                rows.append(
-                    (
-                        method,
-                        str(atoms),
-                        cell(lambda n=timed: self.model(n).part_bank.theoretical_speedup, ".1f"),
-                        cell(partial(self.speedup, timed)),
-                        cell(partial(self.mean_ap, name, CHUNK)),
-                        cell(partial(self.mean_ap, name)) if whole else "",
-                        str(PUBLISHED_TABLE.get(method, {}).get(atoms, "")),
-                    )
-                )
-                if "not run" not in rows[-1][3:5]:
-                    point = self.speedup(timed), self.mean_ap(name, CHUNK)
-                    series.setdefault(method, []).append(point)
-                    marks.append((str(atoms), point))
-        print(table(rows))
+        for method, atoms in product(METHODS, FIGURE_SIZES):
+            name = f"{method}-{atoms}"
+            point = self.speedup(name), self.mean_ap(name, CHUNK)
+            series.setdefault(method, []).append(point)
+            marks.append((str(atoms), point))
         series["exact"] = [(1.0, self.mean_ap("exact", CHUNK))]
         figure = sl.plot.tradeoff(series, f"mean AP, first {CHUNK} test images")
         figure.axes[0].set_xlabel("speedup of whole detection over this library's exact path")
@@ -195,7 +186,9 @@ class Study:
 
 def parse(words: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=("default", "table1", "new-classes", "release5"))
+    parser.add_argument(
+        "study", choices=("default", "table1", "figure2", "new-classes", "release5")
+    )
     parser.add_argument("--models", required=True, help="folder of the 20 release-4 models")
     parser.add_argument("--test", required=True, help="VOC2007 folder with the test set")
     parser.add_argument("--trainval", required=True, help="VOC2007 folder with the trainval set")

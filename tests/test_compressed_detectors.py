@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 
 import makers
 import sparselets as sl
+from sparselets.compression import retraining
 from sparselets.compression.patches import placed_patches
 from sparselets.compression.sizing import CompressionWarning
 from sparselets.detection.evaluation import Annotation, reproduced
@@ -70,18 +72,40 @@ def test_the_pure_form_scores_with_sparselets_alone(tmp_path, exact, pictures, m
     assert not any(name.startswith("original") for name in np.load(tmp_path / "pure.npz"))
 
 
-def test_annotations_steer_discriminative_activations(exact, pictures):
-    truths = [
-        Annotation(f.boxes, f.labels, np.zeros(len(f), bool))
-        for f in exact.detect_many(pictures, threshold=0.3)
-    ]
-    nothing = [Annotation(np.empty((0, 4)), np.empty(0, str), np.empty(0, bool))] * len(pictures)
-    settings = {"method": "discriminative", "n_atoms": 8, "sparsity": 0.5, "rescore": False}
-    high, low = (
-        sl.compress(exact, pictures, t, **settings).detect(pictures[0], -9).scores[0]
-        for t in (truths, nothing)
-    )
-    assert high > low + 0.3
+def rings(seeds):
+    images, truths = [], []
+    for seed in seeds:
+        x, y = np.random.default_rng(seed).integers(8, 70, 2)
+        canvas = Image.fromarray(makers.picture(seed))
+        ImageDraw.Draw(canvas).ellipse([x + 4, y + 4, x + 40, y + 36], "black", "white", 5)
+        images.append(np.asarray(canvas))
+        truths.append(Annotation([[x, y, x + 44, y + 40]], ["blob"]))
+    return images, truths
+
+
+@pytest.mark.filterwarnings("ignore:without rescoring")
+def test_annotations_teach_discriminative_activations_an_object(monkeypatch):
+    monkeypatch.setattr(retraining, "_C", 1.0)  # the default suits thousands of objects
+    ignorant = sl.Detector([makers.star(components=2, parts=8)])
+    (images, truths), unseen = rings(range(30)), rings(range(30, 45))
+    size = {"n_atoms": 12, "sparsity": 0.25, "rescore": False}
+    rebuilt = sl.compress(ignorant, images, method="reconstructive", **size)
+    taught = sl.compress(ignorant, images, truths, method="discriminative", **size)
+    before, after = (sl.evaluate(model, *unseen).mean_ap for model in (rebuilt, taught))
+    assert after > before + 10
+    nothing = [Annotation(np.empty((0, 4)), np.empty(0, str))] * len(images)
+    with pytest.raises(ValueError, match="no objects of the model's classes"):
+        sl.compress(ignorant, images, nothing, method="discriminative", **size)
+
+
+@pytest.mark.filterwarnings("ignore:without rescoring")
+@pytest.mark.parametrize("method", METHODS)
+def test_rough_sparselets_get_thresholds_that_find_as_many(exact, pictures, method):
+    rough = sl.compress(exact, pictures, method=method, n_atoms=2, sparsity=0.5, rescore=False)
+    image = makers.picture(23, 400, 500)
+    wanted = len(exact.detect(image))
+    assert len(rough.detect(image, exact.thresholds)) < 0.25 * wanted
+    assert 0.4 * wanted < len(rough.detect(image)) < 2 * wanted
 
 
 def test_a_given_size_is_obeyed_with_a_warning_that_gives_the_figure(exact, pictures):

@@ -40,7 +40,8 @@ def compress(
 
     Args:
         model: a bank, a detector or a fitted scene classifier.
-        images: typical images, as paths, arrays or a folder. Up to 300 are learned from.
+        images: typical images, as paths, arrays or a folder. Up to 300 are learned from, and
+            more where labels train a detector.
         labels: optional; a class for each image to refit a classifier to, or an `Annotation`
             for each to train a detector's "discriminative" activations on.
         features: for a bank, ready feature maps instead of images.

@@ -1,8 +1,9 @@
 """Replaces a detector's parts with sparselets of one size, alone or to propose candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +18,11 @@ from ..detection.grammar import Rescoring
 from ..detection.results import Detections
 from ..learn.problem import Problem
 from ..progress import track
-from .observer import Observer
+from .biases import shift_biases
 from .patches import bank_samples, class_importance, rows_in
+from .retraining import Retrainer
 from .sizing import WORTHWHILE, Request, Size, cheapest_within, split, warn
+from .thresholds import ThresholdMatcher
 
 _POOR = 0.3  # share of the detections
 # Margins to try, in standard deviations of a class's score error.
@@ -40,6 +43,13 @@ class _Trial(NamedTuple):
     """Whether that is safely within the tolerance."""
 
 
+class _Reference(NamedTuple):
+    thresholds: Callable[[Detector], Array]
+    """Which of a detector's own to use."""
+    detections: list[Detections]
+    """The original's, in the held-out images."""
+
+
 class SparseCompressor:
     """The search is over the size of the costliest bank. Any others follow it."""
 
@@ -54,19 +64,23 @@ class SparseCompressor:
         self.original, self.request, self.scarce = original, request, scarce
         self.grammars = original.grammars
         rows, held = split(range(len(images)), request.seed)
-        training, self.held = [images[i] for i in rows], [images[i] for i in held]
-        labels = None if truths is None else [truths[r] for r in rows]
+        self.training, self.held = [images[i] for i in rows], [images[i] for i in held]
+        self.matcher = ThresholdMatcher(original, self.training)
+        retrain = partial(Retrainer, original, matcher=self.matcher, images=self.training)
+        if truths is not None:
+            # Objects are scarce, so those of all images count.
+            others = np.setdiff1d(range(len(images)), rows + held)
+            rows += np.random.default_rng(request.seed).permutation(others).tolist()
+            retrain = partial(
+                retrain, images=[images[i] for i in rows], truths=[truths[i] for i in rows]
+            )
         role = Role.PART if original.part_banks else Role.ROOT
-        self.observers = {
-            bank: Observer(self.original, bank, training, labels)
-            for bank in self.original.banks
-            if bank.role == role
-        }
         self.problems = {
             bank: request.problem(
-                o.bank, bank_samples(self.grammars, bank, training), task=o.examples
+                bank.bank, bank_samples(self.grammars, bank, self.training), retrain=retrain(bank)
             )
-            for bank, o in self.observers.items()
+            for bank in original.banks
+            if bank.role == role
         }
         self.main_bank = max(self.problems, key=lambda bank: int(np.prod(bank.bank.shape)))
         self.main = self.problems[self.main_bank]
@@ -148,22 +162,22 @@ class SparseCompressor:
 
     @cached_property
     def _count(self) -> int:
-        return sum(map(len, self._reference[1]))
+        return sum(map(len, self._reference.detections))
 
     @cached_property
-    def _reference(self) -> tuple[Array, list[Detections]]:
-        """The original's detections in the held-out images, and the thresholds that gave them."""
-        for thresholds in (self.original.recall_thresholds, self.original.low_thresholds):
-            results = self.original.detect_many(self.held, threshold=thresholds)
+    def _reference(self) -> _Reference:
+        for name in ("recall_thresholds", "low_thresholds"):
+            results = self.original.detect_many(self.held, threshold=getattr(self.original, name))
             found = list(track(results, "Detecting", len(self.held)))
             if sum(map(len, found)) >= 100:
                 break
-        return thresholds, found
+        return _Reference(attrgetter(name), found)
 
     def _lost(self, detector: Detector, rows: Sequence[int]) -> dict[int, int]:
         """How many of the original's detections are missing, for each image where any are."""
         thresholds, reference = self._reference
-        results = detector.detect_many(iter([self.held[i] for i in rows]), threshold=thresholds)
+        images = iter([self.held[i] for i in rows])
+        results = detector.detect_many(images, threshold=thresholds(detector))
         counts = {
             i: int((reproduced(reference[i], found, 0.5) < 0).sum())
             for i, found in zip(rows, track(results, "Checking", len(rows)), strict=True)
@@ -204,7 +218,7 @@ class SparseCompressor:
             ]
         grammars = self.original.with_banks(proposing).grammars
 
-        rows = [i for i, found in enumerate(self._reference[1]) if len(found)]
+        rows = [i for i, found in enumerate(self._reference.detections) if len(found)]
         allowed = self.request.tolerance * self._count
         for deviations in (_SCARCE_MARGIN,) if self.scarce else _MARGINS:
             for grammar, variance in zip(grammars, variances, strict=True):
@@ -223,11 +237,10 @@ class SparseCompressor:
     def _without_rescoring(self, main: SparseletBank) -> Detector:
         changed = {}
         for held, bank in self._banks(main).items():
-            shifted = self.request.method in _RECALIBRATED
-            changed[held] = replace(
-                held, bank=self.observers[held].recalibrate(bank) if shifted else bank
-            )
-        return self.original.with_banks(changed)
+            if self.request.method in _RECALIBRATED:
+                bank = shift_biases(self.original, held, bank, self.training)
+            changed[held] = replace(held, bank=bank)
+        return self.matcher.match(self.original.with_banks(changed))
 
     def _banks(self, main: SparseletBank) -> dict[DetectorBank, SparseletBank]:
         """The other banks keep as much of their variance as the main one, or stay exact."""

@@ -1,8 +1,6 @@
 """Girshick et al. 2013: reconstructive atoms and support, with values trained by a hinge loss."""
 
-import math
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 from scipy import optimize, sparse
@@ -14,53 +12,36 @@ from . import reconstructive
 from .algebra import product
 from .calibration import calibrate
 from .coding import chunks
-from .problem import Examples, Problem
+from .problem import Problem
 
 Block = tuple[sparse.csr_array, Array, Array]
 """Some examples' design matrix, offsets and margins."""
 
-# Weights of the distance from the starting filters, against the summed loss.
-_BANK_PULL, _TASK_PULL = 3.0, 100.0
-_ROUNDS = (0, 0.1, 0.25, 0.5, 0.75, 1)  # shares of the images
+_PULL = 3.0  # weight of the distance from the starting values, against the summed loss
 _ITERATIONS = 150
 _POSITIVES, _NEGATIVES = 20, 200
 
 
 def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
     bank = reconstructive.learn(problem, n_atoms, nonzeros)
+    if problem.retrain:
+        return problem.retrain(bank)
     atoms, activations = bank.dictionary.reshape(n_atoms, -1), bank.activations.copy()
     initial = np.concatenate([activations.data, np.zeros(len(bank))])
-
-    def train(blocks: list[Block], pull: float) -> Array:
-        designs, offsets, margins = zip(*blocks, strict=True)
-        data = sparse.vstack(designs, format="csr"), *map(np.concatenate, (offsets, margins))
-        with bar("Training activations", _ITERATIONS) as advance:
-            best = optimize.minimize(
-                hinge_loss,
-                initial,
-                args=(*data, initial, pull),
-                jac=True,
-                method="L-BFGS-B",
-                callback=lambda _: advance(),
-                options={"maxiter": _ITERATIONS},
-            ).x
-        activations.data = best[: activations.nnz]
-        return best[activations.nnz :]
-
-    if problem.task is None:
-        train(list(_one_against_rest(problem, atoms, activations)), _BANK_PULL)
-        return calibrate(problem, atoms, activations)
-    # Training makes new false positives, so each round looks for them in further images.
-    blocks: list[Block] = []
-    bounds = sorted({math.ceil(share * len(problem.samples.items)) for share in _ROUNDS})
-    for first, last in pairwise(bounds):
-        batches = problem.task(bank, range(first, last))
-        blocks += [_design(batch, atoms, activations) for batch in batches]
-        if blocks:
-            bank = problem.result(atoms, activations, train(blocks, _TASK_PULL))
-    if not blocks:
-        raise ValueError("the model finds nothing in these images; pass more, or other ones")
-    return bank
+    designs, offsets, margins = zip(*_one_against_rest(problem, atoms, activations), strict=True)
+    data = sparse.vstack(designs, format="csr"), *map(np.concatenate, (offsets, margins))
+    with bar("Training activations", _ITERATIONS) as advance:
+        best = optimize.minimize(
+            hinge_loss,
+            initial,
+            args=(*data, initial, _PULL),
+            jac=True,
+            method="L-BFGS-B",
+            callback=lambda _: advance(),
+            options={"maxiter": _ITERATIONS},
+        ).x
+    activations.data = best[: activations.nnz]
+    return calibrate(problem, atoms, activations)
 
 
 def hinge_loss(
@@ -77,7 +58,7 @@ def hinge_loss(
     return 0.5 * (shortfall @ shortfall + pull * moved @ moved), pull * moved - shortfall @ design
 
 
-def _rows(
+def derivatives(
     activations: sparse.csr_array, filters: Array, responses: Array, patches: Array
 ) -> sparse.csr_array:
     """For each pair of a filter and a patch: its response's derivative by the values and biases."""
@@ -90,15 +71,6 @@ def _rows(
     )
     by_bias = sparse.eye_array(activations.shape[0], format="csr", dtype=np.float32)[filters]
     return sparse.hstack([by_value, by_bias], format="csr")
-
-
-def _design(batch: Examples, atoms: Array, activations: sparse.csr_array) -> Block:
-    pairs = np.arange(len(batch.filter))
-    signed_sum = sparse.csr_array(
-        (batch.signs[batch.example], (batch.example, pairs)), (len(batch.signs), len(pairs))
-    )
-    rows = _rows(activations, batch.filter, batch.patches @ atoms.T, pairs)
-    return signed_sum @ rows, batch.signs * batch.offsets, batch.margins
 
 
 def _one_against_rest(
@@ -124,7 +96,9 @@ def _one_against_rest(
         which, other = np.nonzero(rest_scores < ((high + low) / 2)[:, None])
         who = np.concatenate([local, which])
         signs = np.repeat(np.array([1, -1], np.float32), [len(own), len(which)])
-        block = _rows(activations, filters[who], responses, np.concatenate([own, rest[other]]))
+        block = derivatives(
+            activations, filters[who], responses, np.concatenate([own, rest[other]])
+        )
         yield (
             sparse.diags_array(signs) @ block,
             -signs * ((high + low) / 2)[who],

@@ -1,9 +1,9 @@
 """What every method is given."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,21 +11,6 @@ from .._typing import Array
 from ..banks import Bank, SparseletBank
 from .algebra import product
 from .samples import Moments, Samples, measure, top_patches
-
-
-class Examples(NamedTuple):
-    """Labelled scores: each is an offset plus the responses of some filters to their patches."""
-
-    example: Array
-    """For each patch, the example that it adds to."""
-    filter: Array
-    patches: Array
-    offsets: Array
-    """For each example, the rest of its score."""
-    signs: Array
-    """+1 for a positive, -1 for a negative."""
-    margins: Array
-    """How far past zero the signed score should be."""
 
 
 @dataclass
@@ -37,8 +22,8 @@ class Problem:
     seed: int = 0
     atoms: Array | None = None
     """A dictionary to keep as it is, one atom to a row."""
-    task: Callable[[SparseletBank, range], Iterator[Examples]] | None = None
-    """Examples of the bank's use in some of the samples, where an approximation makes mistakes."""
+    retrain: Callable[[SparseletBank], SparseletBank] | None = None
+    """Trains an approximation's activations for the task that the bank serves."""
     importance: Array | None = None
     """How much an error in each filter's response matters."""
     options: dict[str, Any] = field(default_factory=dict)
