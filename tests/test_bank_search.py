@@ -153,6 +153,14 @@ def test_rescored_peaks_are_the_exact_ones(kernel_set, rotations, image, normali
     np.testing.assert_allclose(second.scores, first.scores, rtol=1e-3)
 
 
+@pytest.mark.parametrize("normalize", [False, True])
+@pytest.mark.filterwarnings("ignore::sparselets.compression.sizing.CompressionWarning")
+def test_rough_templates_go_straight_to_the_exact_scan(rotations, normalize):
+    exact = sl.FilterBank(rotations[0].weights + 100)
+    rough = sl.compress(exact, features=texture(0), n_atoms=4, sparsity=0)
+    assert rough._peaks(texture(2), 0, normalize)[1] == 1
+
+
 def test_rescoring_saves_work_and_survives_saving(rotations, tmp_path):
     fast, image = rotations[1], texture(2)
     expected, work = fast._peaks(image, 0, True)

@@ -38,6 +38,17 @@ def test_filter_bank_equals_its_twin(kernel_set, count, shape, sizes, grid):
     assert_close(bank.max_pool(maps), twins.max_pool(expected, (1, 1))[:, 0, 0])
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_small_maps_whose_rims_take_another_plan(kernel_set, threads):
+    sl.set_num_threads(threads)
+    rng = np.random.default_rng(0)
+    bank = sl.FilterBank(rng.normal(size=(128, 3, 3, 128)), rng.normal(size=128))
+    sizes = [(9, 9)] * 24 + [(15, 9), (8, 10), (4, 9), (2, 9)]
+    maps = [rng.random((*size, 128), np.float32) for size in sizes]
+    for actual, features in zip(bank.correlate(maps), maps, strict=True):
+        assert_close(actual, twins.correlate(bank.weights, bank.bias, features))
+
+
 @given(counts, st.sampled_from([1, 7, 40, 110]), filter_shapes, map_sizes, grids, st.integers(1, 4))
 def test_sparselet_bank_equals_its_dense_form(
     kernel_set, count, n_atoms, shape, sizes, grid, threads

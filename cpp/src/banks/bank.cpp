@@ -128,7 +128,7 @@ void Bank::correlate(const std::vector<FeatureView>& maps, const std::vector<flo
   require(out.size() == maps.size(), "correlate needs one output for each map");
   const BankInput input(shape(), maps, options);
   const Scanner& scanner = filters(options).scanner();
-  ScanJobs(scanner, input).run_balanced([&](const ScanJob& job) {
+  const auto respond = [&](const ScanJob& job) {
     const auto copy = [&](const Planes& planes) {
       for (std::size_t w = 0; w < job.maps.size(); ++w) {
         const int map = job.maps[w];
@@ -136,7 +136,10 @@ void Bank::correlate(const std::vector<FeatureView>& maps, const std::vector<flo
       }
     };
     scanner.scan(job.scan, {copy});
-  });
+  };
+  for (const std::vector<Rect>& regions : split_off_rims(scanner, input)) {
+    ScanJobs(scanner, input, regions).run_balanced(respond);
+  }
 }
 
 void Bank::max_pool(const std::vector<FeatureView>& maps, float* out, int grid_rows, int grid_cols,

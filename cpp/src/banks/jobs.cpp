@@ -10,6 +10,14 @@ namespace {
 // Windows span whole rows where they can: their responses are then copied out in one piece.
 constexpr int kWindowPositions = 4096, kLargestWindow = 16384;
 
+constexpr double kLeastSplitWork = 2e7, kSplitGain = 0.85;  // that repay a second plan
+
+double work_of(const Scanner& scanner, const std::vector<Rect>& regions) {
+  double positions = 0;
+  for (const Rect& region : regions) positions += double(region.area());
+  return positions * scanner.plan(regions).cost;
+}
+
 }  // namespace
 
 void ScanJob::add(const Window& window, int map) {
@@ -35,9 +43,10 @@ const float* ScanJob::scales(const BankInput& input) const {
   return out;
 }
 
-ScanJobs::ScanJobs(const Scanner& scanner, const BankInput& input, const Arithmetic& arithmetic)
+ScanJobs::ScanJobs(const Scanner& scanner, const BankInput& input, const std::vector<Rect>& regions,
+                   const Arithmetic& arithmetic)
     : scanner_(scanner) {
-  const Convolution planned = scanner.plan(input.responses());
+  const Convolution planned = scanner.plan(regions);
   const bool shorts = arithmetic.precision() == Precision::kInt16;
   const ConvolutionPlan plan = shorts ? scanner.usual_plan(Precision::kInt16) : planned.plan;
   const Rect grain = plan.grain(scanner.shape);
@@ -49,8 +58,9 @@ ScanJobs::ScanJobs(const Scanner& scanner, const BankInput& input, const Arithme
   const double largest =
       scanner.shape.channels > 16 ? capacity_ : std::max<double>(capacity_, kLargestWindow);
   const int widest = std::max(int(largest / double(grain.area())), 1) * grain.cols();
-  for (std::size_t i = 0; i < input.maps().size(); ++i) {
-    const Rect& positions = input.responses()[i];
+  for (std::size_t region = 0; region < regions.size(); ++region) {
+    const std::size_t i = region % input.maps().size();
+    const Rect& positions = regions[region];
     if (positions.empty()) continue;
     const int pieces = ceil_div(positions.cols(), widest);
     const int cols = round_up(ceil_div(positions.cols(), pieces), grain.cols());
@@ -97,6 +107,31 @@ void ScanJobs::run_in_order(bool sliced, const Work& work) const {
     filled += sizes_[i];
   }
   if (!shares.empty()) run(shares, sliced, work);
+}
+
+std::vector<std::vector<Rect>> split_off_rims(const Scanner& scanner, const BankInput& input) {
+  const std::vector<Rect>& maps = input.responses();
+  std::vector<std::vector<Rect>> best = {maps};
+  double least = kSplitGain * work_of(scanner, maps);
+  if (least < kLeastSplitWork) return best;
+  for (const int side : {8, 16, 32}) {
+    const Rect grain = ConvolutionPlan{Method::kFourierByFilter, {side, side}}.grain(scanner.shape);
+    if (grain.empty()) continue;
+    std::vector<Rect> cores, rims(2 * maps.size());
+    for (std::size_t i = 0; i < maps.size(); ++i) {
+      const Rect& all = maps[i];
+      const int rows = all.rows() / grain.rows() * grain.rows();
+      const int cols = all.cols() / grain.cols() * grain.cols();
+      cores.push_back({0, 0, rows, cols});
+      rims[i] = {0, cols, rows, all.x1};
+      rims[maps.size() + i] = {rows, 0, all.y1, all.x1};
+    }
+    const double work = work_of(scanner, cores) + work_of(scanner, rims);
+    if (work >= least) continue;
+    least = work;
+    best = {cores, rims};
+  }
+  return best;
 }
 
 }  // namespace sparselets::detail

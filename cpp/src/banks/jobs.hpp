@@ -39,7 +39,12 @@ class ScanJobs {
  public:
   using Work = std::function<void(const ScanJob&)>;
 
-  ScanJobs(const Scanner& scanner, const BankInput& input, const Arithmetic& arithmetic = {});
+  ScanJobs(const Scanner& scanner, const BankInput& input, const Arithmetic& arithmetic = {})
+      : ScanJobs(scanner, input, input.responses(), arithmetic) {}
+
+  // For some of the positions: one rectangle of each map, or several such lists back to back.
+  ScanJobs(const Scanner& scanner, const BankInput& input, const std::vector<Rect>& regions,
+           const Arithmetic& arithmetic = {});
 
   const ScanJob& whole() const { return whole_; }
 
@@ -63,5 +68,9 @@ class ScanJobs {
   std::vector<double> sizes_;  // of the windows, in whole tiles' positions
   double cost_ = 0, capacity_ = 0;
 };
+
+// The regions of one ScanJobs, or of two where that is cheaper: the whole tiles of small maps, and
+// the rims that would leave most of a tile unused.
+std::vector<std::vector<Rect>> split_off_rims(const Scanner& scanner, const BankInput& input);
 
 }  // namespace sparselets::detail

@@ -73,12 +73,15 @@ bool holds_pixels(const BankFilters& filters, const BankInput& input) {
   return input.normalized() || filters.exact->shape.channels <= kPixelChannels;
 }
 
-// Whether most filters' margins would let nearly everything through.
+// Whether most filters' margins would let nearly everything through. Among plain pixels the mean
+// would hide how much of a template's detail is lost.
 bool too_rough(const BankFilters& filters, const BankInput& input) {
-  const std::vector<float>& kept = filters.approximation().kept;
+  if (!holds_pixels(filters, input)) return false;
+  const BankFilters& centred = input.normalized() ? filters : filters.normalized();
+  const std::vector<float>& kept = centred.approximation().kept;
   const auto rough =
       std::count_if(kept.begin(), kept.end(), [](float k) { return k < kLeastKept; });
-  return holds_pixels(filters, input) && std::size_t(rough) > kept.size() / 3;
+  return std::size_t(rough) > kept.size() / 3;
 }
 
 // Lists each filter's positions whose proposals come within a margin of its best, then rescores

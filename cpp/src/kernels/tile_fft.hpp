@@ -49,7 +49,7 @@ INLINE Complex turned(Complex z, int steps) {
 // Calls emit(k, value) for a transform of any length, in steps that fit the registers.
 template <int N, int Sign, class Input, class Emit>
 INLINE void long_fft(const Input& in, const Emit& emit) {
-  if constexpr (N <= 32) {
+  if constexpr (N <= kRegisters) {
     Complex z[N];
     fft<N, Sign>(in, z);
     UNROLL for (int k = 0; k < N; ++k) emit(k, z[k]);
