@@ -132,12 +132,7 @@ class DlibDetector:
 
 
 def resize(image, rows, cols):
-    """Bilinear and truncated: four columns at a time in float32, and the last ones in float64.
-
-    A grey image is rounded instead, and its last columns are partly in float32.
-    """
-    grey = image.ndim == 2
-    image = np.atleast_3d(image)
+    """Bilinear and truncated: four columns at a time in float32, and the last ones in float64."""
     height, width = image.shape[:2]
     ys = np.cumsum([0] + [(height - 1) / max(rows - 1, 1)] * (rows - 1))
     upper, down = ys.astype(int), (ys % 1)[:, None, None]
@@ -155,8 +150,5 @@ def resize(image, rows, cols):
     u, v = (1 - down).astype(np.float32), down.astype(np.float32)
     most = u * (1 - r) * a + u * r * b + v * (1 - r) * c + v * r * d
     r, a, b, c, d = corners(np.cumsum([-step + len(r) * step] + [step] * (cols - len(r)))[1:])
-    precision = np.float32 if grey else float
-    r = r.astype(precision)
     rest = (1 - down) * ((1 - r) * a + r * b) + down * ((1 - r) * c + r * d)
-    out = np.hstack([most + 0.5 * grey, rest.astype(precision)]).astype(np.uint8)
-    return out[..., 0] if grey else out
+    return np.hstack([most, rest]).astype(np.uint8)

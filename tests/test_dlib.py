@@ -48,13 +48,11 @@ def run_dlib(detector, image, upsamplings, threshold=0.0):
 
 @pytest.mark.parametrize("shape", [(75, 101), (64, 64), (20, 611), (131, 23)])
 @pytest.mark.parametrize("cell", [3, 8])
-@pytest.mark.parametrize("grey", [False, True])
-def test_levels_equal_their_twins(kernel_set, shape, cell, grey):
-    image = picture(1, *shape)[..., 1 if grey else slice(None)]
+def test_levels_equal_their_twins(kernel_set, shape, cell):
+    image = picture(1, *shape)
     levels = PyramidSpec(Features.DLIB_HOG, cell, min_rows=16, min_cols=20).levels(image)
     expected = [
-        twins.hog(np.atleast_3d(i), cell, dlib=True)
-        for i in DlibDetector(min_rows=16, min_cols=20).images(image)
+        twins.hog(i, cell, dlib=True) for i in DlibDetector(min_rows=16, min_cols=20).images(image)
     ]
     expected = [level for level in expected if level.size]
     for level, twin in zip(levels, expected, strict=True):

@@ -17,10 +17,9 @@ void bind_features(py::module_& module) {
              [](int kind) { return detail::feature_spec(detail::FeatureKind(kind)).padding; });
   module.def(
       "pyramid_levels",
-      [](const py::array& image, bool grey, int kind, int cell, int levels_per_octave,
-         bool extra_octave, double zoom, int min_rows, int min_cols, int max_levels) {
-        ImageView view = image_view(image);
-        view.grey = grey;
+      [](const py::array& image, int kind, int cell, int levels_per_octave, bool extra_octave,
+         double zoom, int min_rows, int min_cols, int max_levels) {
+        const ImageView view = image_view(image);
         const detail::PyramidSpec spec{detail::FeatureKind(kind),
                                        cell,
                                        levels_per_octave,
@@ -32,9 +31,9 @@ void bind_features(py::module_& module) {
         const FeatureMaps maps = without_gil([&] { return detail::compute_levels(view, spec); });
         return py::make_tuple(to_python(maps), maps.scales);
       },
-      py::arg("image"), py::arg("grey"), py::arg("features"), py::arg("cell_size"),
-      py::arg("levels_per_octave"), py::arg("extra_octave"), py::arg("zoom"), py::arg("min_rows"),
-      py::arg("min_cols"), py::arg("max_levels"));
+      py::arg("image"), py::arg("features"), py::arg("cell_size"), py::arg("levels_per_octave"),
+      py::arg("extra_octave"), py::arg("zoom"), py::arg("min_rows"), py::arg("min_cols"),
+      py::arg("max_levels"));
 }
 
 }  // namespace sparselets::python

@@ -56,12 +56,7 @@ class PyramidSpec:
     max_levels: int = 0
 
     def levels(self, image: ImageLike) -> Pyramid:
-        return Pyramid(*_core.pyramid_levels(as_image(image), is_grey(image), **asdict(self)))
-
-
-def is_grey(image: ImageLike) -> bool:
-    """Whether dlib would take this for a grey image, which it resizes with other rounding."""
-    return getattr(image, "ndim", None) == 2
+        return Pyramid(*_core.pyramid_levels(as_image(image), **asdict(self)))
 
 
 def flipped(cells: Array, features: Features, across: bool = True, down: bool = False) -> Array:

@@ -101,19 +101,17 @@ TEST_CASE("blend_columns") {
 }
 
 // Where the four pixels are equal, the order of rounding decides between two bytes.
-int bilinear(const detail::BilinearRow& row, int at, float right, bool grey) {
+int bilinear(const detail::BilinearRow& row, int at, float right) {
   const float left = 1 - right;
   return int(row.upper_share * left * row.upper[at] + row.upper_share * right * row.upper[at + 3] +
-             row.lower_share * left * row.lower[at] + row.lower_share * right * row.lower[at + 3] +
-             0.5f * grey);
+             row.lower_share * left * row.lower[at] + row.lower_share * right * row.lower[at + 3]);
 }
 
-void check_sample_bytes(int n, double step, bool flat, bool grey, Random& random) {
+void check_sample_bytes(int n, double step, bool flat, Random& random) {
   constexpr int kOrigin = 3;
   constexpr int kUppers[] = {0, 0, 1, 2, 4};
   const int available = std::max(int((n - 1) * step) + 2, detail::kLeastBilinearPixels);
   auto image = random_bytes(6 * 3 * available, random);
-  for (std::size_t i = 0; grey && i < image.size(); ++i) image[i] = image[i / 3 * 3];
   if (flat) std::fill(image.begin(), image.end(), 201);
   std::vector<detail::BilinearRow> rows;
   for (const int y : kUppers) {
@@ -126,12 +124,11 @@ void check_sample_bytes(int n, double step, bool flat, bool grey, Random& random
   const int stride = 3 * n + 4 * kMostLanes;
   std::vector<std::uint8_t> out(rows.size() * stride);
   kernels().sample_bytes(rows.data(), int(rows.size()),
-                         {left.data(), right.data(), kOrigin, available}, grey, n, out.data(),
-                         stride);
+                         {left.data(), right.data(), kOrigin, available}, n, out.data(), stride);
   for (std::size_t y = 0; y < rows.size(); ++y) {
     Doubles expected(3 * n);
     for (int i = 0; i < 3 * n; ++i)
-      expected[i] = bilinear(rows[y], 3 * (left[i / 3] - kOrigin) + i % 3, right[i / 3], grey);
+      expected[i] = bilinear(rows[y], 3 * (left[i / 3] - kOrigin) + i % 3, right[i / 3]);
     check_close(&out[y * stride], expected);
   }
 }
@@ -140,11 +137,9 @@ TEST_CASE("sample_bytes") {
   Random random;
   for (const int n : sizes_around(kernels().lanes)) {
     for (const double step : {0.5, 1.2, 1.33}) {
-      for (const bool grey : {false, true}) {
-        INFO("n ", n, ", step ", step, ", grey ", grey);
-        check_sample_bytes(n, step, false, grey, random);
-        check_sample_bytes(n, step, true, grey, random);
-      }
+      INFO("n ", n, ", step ", step);
+      check_sample_bytes(n, step, false, random);
+      check_sample_bytes(n, step, true, random);
     }
   }
 }

@@ -1,5 +1,4 @@
-// Boxes, and borrowed pixels and features. The library never keeps a view past the call that takes
-// it.
+// Boxes, and borrowed pixels and features. No view is kept past the call that takes it.
 #pragma once
 
 #include <cstddef>
@@ -20,9 +19,6 @@ struct ImageView {
   const std::uint8_t* data = nullptr;
   int rows = 0, cols = 0;
   std::ptrdiff_t row_stride = 0;  // in bytes; may be negative
-
-  // Whether the colours are copies of one channel. dlib's detectors resize such images differently.
-  bool grey = false;
 };
 
 // A (rows, cols, channels) map whose rows are contiguous.

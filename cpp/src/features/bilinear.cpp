@@ -11,8 +11,8 @@ double step_between(int from, int to) { return (from - 1) / double(std::max(to -
 
 }  // namespace
 
-Bilinear::Bilinear(int from_rows, int from_cols, int rows, int cols, bool grey)
-    : from_rows_(from_rows), from_cols_(from_cols), cols_(cols), grey_(grey), y_(rows) {
+Bilinear::Bilinear(int from_rows, int from_cols, int rows, int cols)
+    : from_rows_(from_rows), from_cols_(from_cols), cols_(cols), y_(rows) {
   const double step = step_between(from_rows, rows);
   for (int y = 1; y < rows; ++y) y_[y] = y_[y - 1] + step;
   lay_columns();
@@ -67,16 +67,13 @@ std::uint8_t Bilinear::sample(const BilinearRow& row, double down, int x, int at
     const float sum =
         row.upper_share * left * row.upper[at] + row.upper_share * right * row.upper[next] +
         row.lower_share * left * row.lower[at] + row.lower_share * right * row.lower[next];
-    return std::uint8_t(grey_ ? sum + 0.5f : sum);
+    return std::uint8_t(sum);
   }
-  const auto blend = [&](auto right) {
-    const auto across = [&](const std::uint8_t* from) {
-      return (1 - right) * from[at] + right * from[next];
-    };
-    return std::uint8_t(decltype(right)((1 - down) * across(row.upper) + down * across(row.lower)));
-  };
   const double right = last_shares_[x - float_cols_];
-  return grey_ ? blend(float(right)) : blend(right);
+  const auto across = [&](const std::uint8_t* from) {
+    return (1 - right) * from[at] + right * from[next];
+  };
+  return std::uint8_t((1 - down) * across(row.upper) + down * across(row.lower));
 }
 
 void Bilinear::apply(const BytePatch& image, const BytePatch& out, int y0, int y1) const {
@@ -96,7 +93,7 @@ void Bilinear::apply(const BytePatch& image, const BytePatch& out, int y0, int y
                  float(1 - downs[i]), float(downs[i])};
     }
     std::uint8_t* to = const_cast<std::uint8_t*>(out.at(y, x0));
-    kernels().sample_bytes(rows, count, columns, grey_, n, to, out.stride);
+    kernels().sample_bytes(rows, count, columns, n, to, out.stride);
     for (int i = 0; i < count; ++i) {
       for (int x = n; x < out.rect.cols(); ++x) {
         const int at = 3 * (left_[x0 + x] - origin);

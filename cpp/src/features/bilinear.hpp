@@ -10,8 +10,8 @@ namespace sparselets::detail {
 
 class Bilinear {
  public:
-  // The corner pixels of the two images coincide. dlib has other arithmetic for `grey` ones.
-  Bilinear(int from_rows, int from_cols, int rows, int cols, bool grey);
+  // The corner pixels of the two images coincide.
+  Bilinear(int from_rows, int from_cols, int rows, int cols);
 
   int rows() const { return int(y_.size()); }
   int cols() const { return cols_; }
@@ -31,7 +31,6 @@ class Bilinear {
   std::uint8_t sample(const BilinearRow& row, double down, int x, int at) const;
 
   int from_rows_, from_cols_, cols_;
-  bool grey_;
   std::vector<double> y_;  // the place of each row in the source
   std::vector<int> left_;
   std::vector<float> right_share_;

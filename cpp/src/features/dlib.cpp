@@ -59,7 +59,7 @@ Rect DlibPyramid::size(int stage) const { return stage ? steps_[stage - 1].all()
 
 void DlibPyramid::add_step(int rows, int cols) {
   const Rect from = size(int(steps_.size()));
-  steps_.emplace_back(from.rows(), from.cols(), rows, cols, image_.grey);
+  steps_.emplace_back(from.rows(), from.cols(), rows, cols);
 }
 
 // Powers of two are dlib's upsamplings. What is left takes one step up, or steps down that are too

@@ -28,11 +28,9 @@ struct BytePatch {
   Rect rect;
   const std::uint8_t* data = nullptr;
   std::ptrdiff_t stride = 0;
-  bool grey = false;
 
   static BytePatch of(const ImageView& image) {
-    return {image.rows, image.cols,       {0, 0, image.rows, image.cols},
-            image.data, image.row_stride, image.grey};
+    return {image.rows, image.cols, {0, 0, image.rows, image.cols}, image.data, image.row_stride};
   }
 
   const std::uint8_t* at(int y, int x) const {

@@ -1,6 +1,5 @@
 // Shrinks by averaging areas, as voc-release4 does, and enlarges by cubic interpolation.
-// Any part of the result can be computed alone, and
-// equals that part of the whole bit for bit.
+// Any part of the result can be computed alone, and equals that part of the whole bit for bit.
 #pragma once
 
 #include <vector>

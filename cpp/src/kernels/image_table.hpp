@@ -72,10 +72,9 @@ struct ImageKernels {
                         float* out, ptrdiff_t plane);
 
   // Bilinear samples as dlib rounds them: four products in floats, added in turn, then truncated.
-  // Those of a `grey` image are rounded instead. It spoils up to 4 * kMostLanes bytes after each
-  // row.
+  // It spoils up to 4 * kMostLanes bytes after each row.
   void (*sample_bytes)(const BilinearRow* rows, int row_count, const BilinearColumns& columns,
-                       bool grey, int n, std::uint8_t* out, ptrdiff_t stride);
+                       int n, std::uint8_t* out, ptrdiff_t stride);
 
   // Length and bin of the strongest colour's gradient at n pixels. The earlier colour wins a tie.
   void (*gradients)(const PixelRows<float>& rows, ptrdiff_t plane, int n, float* magnitude,

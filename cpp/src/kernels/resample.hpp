@@ -106,9 +106,8 @@ void blend_columns(const float* row, ptrdiff_t row_plane, const ColumnTaps& colu
 }
 
 // Works down L columns at a time, whose shuffles then stay in registers.
-template <int Colours>
-void sample_colours(const BilinearRow* rows, int row_count, const BilinearColumns& columns, int n,
-                    std::uint8_t* out, ptrdiff_t stride) {
+void sample_bytes(const BilinearRow* rows, int row_count, const BilinearColumns& columns, int n,
+                  std::uint8_t* out, ptrdiff_t stride) {
   for (int x = 0; x < n; x += L) {
     int starts[L / 4];
     Ints offsets = 3 * (load<Ints>(columns.left + x) - columns.origin);
@@ -124,7 +123,7 @@ void sample_colours(const BilinearRow* rows, int row_count, const BilinearColumn
     const auto read = [&](const std::uint8_t* from, Vec(*sides)[3]) {
       UNROLL for (int side = 0; side < 2; ++side) {
         const Windows windows = load_windows(from + 3 * side, starts);
-        UNROLL for (int c = 0; c < Colours; ++c) sides[side][c] = pick_bytes(windows, picks[c]);
+        UNROLL for (int c = 0; c < 3; ++c) sides[side][c] = pick_bytes(windows, picks[c]);
       }
     };
     Vec corners[4][3] = {};
@@ -145,20 +144,14 @@ void sample_colours(const BilinearRow* rows, int row_count, const BilinearColumn
       const Vec shares[4] = {row.upper_share * left, row.upper_share * right,
                              row.lower_share * left, row.lower_share * right};
       Ints pixels{};
-      UNROLL for (int c = 0; c < Colours; ++c) {
+      UNROLL for (int c = 0; c < 3; ++c) {
         Vec sum = unfused(shares[0], corners[0][c]);
         UNROLL for (int k = 1; k < 4; ++k) sum += unfused(shares[k], corners[k][c]);
-        pixels |= __builtin_convertvector(Colours == 1 ? sum + 0.5f : sum, Ints) << 8 * c;
+        pixels |= __builtin_convertvector(sum, Ints) << 8 * c;
       }
-      if (Colours == 1) pixels *= 0x010101;
       store_pixels(out + y * stride + 3 * x, pixels);
     }
   }
-}
-
-void sample_bytes(const BilinearRow* rows, int row_count, const BilinearColumns& columns, bool grey,
-                  int n, std::uint8_t* out, ptrdiff_t stride) {
-  (grey ? sample_colours<1> : sample_colours<3>)(rows, row_count, columns, n, out, stride);
 }
 
 }  // namespace image

@@ -3,7 +3,6 @@ from .._typing import Array
 def hog(image: Array, cell_size: int, /) -> Array: ...
 def pyramid_levels(
     image: Array,
-    grey: bool,
     features: int,
     cell_size: int,
     levels_per_octave: int,
