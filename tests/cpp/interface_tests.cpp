@@ -159,7 +159,10 @@ TEST_CASE("detections do not depend on the kernel set, tiles, threads or compres
 
 TEST_CASE("a saved bank loads as a bank only") {
   CHECK(Bank::load(saved("v1-sparselets.npz")).shape().count == 6);
-  CHECK_THROWS_AS(Detector::load(saved("v1-bank.npz")), std::invalid_argument);
+  CHECK_THROWS_WITH_AS(Detector::load(saved("v1-bank.npz")), doctest::Contains("v1-bank.npz: "),
+                       std::invalid_argument);
+  CHECK_THROWS_WITH_AS(Bank::load(saved("v1-detector.npz")), doctest::Contains("v1-detector.npz: "),
+                       std::invalid_argument);
 }
 
 TEST_CASE("pursuit goes by normalised correlation") {

@@ -60,8 +60,8 @@ struct DetectOptions {
 
 // Where one call spent its time and work.
 struct DetectProfile {
-  double pyramid = 0, roots = 0, parts = 0, deformation = 0,
-         selection = 0;                                     // seconds, on one thread
+  // In seconds, on one thread.
+  double pyramid = 0, roots = 0, parts = 0, deformation = 0, selection = 0;
   std::size_t candidates = 0, rescored = 0, responses = 0;  // rescored: given an exact score
 };
 

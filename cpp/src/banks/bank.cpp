@@ -105,7 +105,10 @@ Bank Bank::from_arrays(const Arrays& arrays, const std::string& prefix) {
   return sparselets.with_originals(read_exact(arrays, prefix + "original_"), scans_originals[0]);
 }
 
-Bank Bank::load(const std::string& path) { return from_arrays(read_model(path)); }
+Bank Bank::load(const std::string& path) {
+  const Arrays arrays = read_model(path);
+  return naming(path, [&] { return from_arrays(arrays); });
+}
 
 const Scanner& Bank::scanner() const { return filters_->scanner(); }
 
@@ -137,7 +140,7 @@ void Bank::correlate(const std::vector<FeatureView>& maps, const std::vector<flo
     };
     scanner.scan(job.scan, {copy});
   };
-  for (const std::vector<Rect>& regions : split_off_rims(scanner, input)) {
+  for (const MapRegions& regions : split_off_rims(scanner, input)) {
     ScanJobs(scanner, input, regions).run_balanced(respond);
   }
 }

@@ -11,6 +11,8 @@ constexpr int kLanes = 16;
 struct SquareTile {
   int side, frequencies;
   double forward, inverse;  // the cost of one transform
+
+  ConvolutionPlan plan() const { return {Method::kFourierByFilter, {side, side}}; }
 };
 
 constexpr SquareTile kSquareTiles[] = {{8, kFrequencies<8>, 2000, 2000},
@@ -123,7 +125,7 @@ Convolution plan_convolution(const BankShape& s, const std::vector<Rect>& respon
     if (each < best.cost) best = {plan, each};
   };
   for (const SquareTile& tile : kSquareTiles) {
-    consider({Method::kFourierByFilter, {tile.side, tile.side}}, [&](double tiles, double jobs) {
+    consider(tile.plan(), [&](double tiles, double jobs) {
       return by_filter_cost(s, tile, tiles, jobs, precision);
     });
   }
@@ -140,6 +142,15 @@ Convolution plan_convolution(const BankShape& s, const std::vector<Rect>& respon
 
 Convolution plan_convolution(const BankShape& shape, Precision precision) {
   return plan_convolution(shape, typical_responses(shape), precision);
+}
+
+std::vector<Rect> square_grains(const BankShape& shape) {
+  std::vector<Rect> grains;
+  for (const SquareTile& tile : kSquareTiles) {
+    const Rect grain = tile.plan().grain(shape);
+    if (!grain.empty()) grains.push_back(grain);
+  }
+  return grains;
 }
 
 double activation_cost(Precision precision) { return precision == Precision::kInt16 ? 1.1 : 2.0; }

@@ -22,6 +22,9 @@ Convolution plan_convolution(const BankShape& shape, const std::vector<Rect>& re
 // For the pyramid of a photograph.
 Convolution plan_convolution(const BankShape& shape, Precision precision = Precision::kFloat32);
 
+// The positions that each of the square tiles gives, for those that hold the filters.
+std::vector<Rect> square_grains(const BankShape& shape);
+
 // `nonzeros` is the mean number of activations a filter.
 double sparselet_cost(const BankShape& shape, int atoms, double nonzeros, Precision precision);
 

@@ -12,10 +12,16 @@ constexpr int kWindowPositions = 4096, kLargestWindow = 16384;
 
 constexpr double kLeastSplitWork = 2e7, kSplitGain = 0.85;  // that repay a second plan
 
-double work_of(const Scanner& scanner, const std::vector<Rect>& regions) {
+Convolution plan_for(const Scanner& scanner, const MapRegions& regions) {
+  std::vector<Rect> sizes;
+  for (const MapRegion& region : regions) sizes.push_back(region.positions);
+  return scanner.plan(sizes);
+}
+
+double work_of(const Scanner& scanner, const MapRegions& regions) {
   double positions = 0;
-  for (const Rect& region : regions) positions += double(region.area());
-  return positions * scanner.plan(regions).cost;
+  for (const MapRegion& region : regions) positions += double(region.positions.area());
+  return positions * plan_for(scanner, regions).cost;
 }
 
 }  // namespace
@@ -43,10 +49,16 @@ const float* ScanJob::scales(const BankInput& input) const {
   return out;
 }
 
-ScanJobs::ScanJobs(const Scanner& scanner, const BankInput& input, const std::vector<Rect>& regions,
+MapRegions whole_maps(const BankInput& input) {
+  MapRegions regions;
+  for (const Rect& all : input.responses()) regions.push_back({int(regions.size()), all});
+  return regions;
+}
+
+ScanJobs::ScanJobs(const Scanner& scanner, const BankInput& input, const MapRegions& regions,
                    const Arithmetic& arithmetic)
     : scanner_(scanner) {
-  const Convolution planned = scanner.plan(regions);
+  const Convolution planned = plan_for(scanner, regions);
   const bool shorts = arithmetic.precision() == Precision::kInt16;
   const ConvolutionPlan plan = shorts ? scanner.usual_plan(Precision::kInt16) : planned.plan;
   const Rect grain = plan.grain(scanner.shape);
@@ -58,15 +70,13 @@ ScanJobs::ScanJobs(const Scanner& scanner, const BankInput& input, const std::ve
   const double largest =
       scanner.shape.channels > 16 ? capacity_ : std::max<double>(capacity_, kLargestWindow);
   const int widest = std::max(int(largest / double(grain.area())), 1) * grain.cols();
-  for (std::size_t region = 0; region < regions.size(); ++region) {
-    const std::size_t i = region % input.maps().size();
-    const Rect& positions = regions[region];
+  for (const auto& [map, positions] : regions) {
     if (positions.empty()) continue;
     const int pieces = ceil_div(positions.cols(), widest);
     const int cols = round_up(ceil_div(positions.cols(), pieces), grain.cols());
     const int rows = std::max(kWindowPositions / cols / grain.rows(), 1) * grain.rows();
     for (const Rect& r : positions.split(rows, cols)) {
-      whole_.add({input.maps()[i], r}, int(i));
+      whole_.add({input.maps()[map], r}, map);
       sizes_.push_back(double(round_up(r.rows(), grain.rows())) * round_up(r.cols(), grain.cols()));
     }
   }
@@ -109,23 +119,22 @@ void ScanJobs::run_in_order(bool sliced, const Work& work) const {
   if (!shares.empty()) run(shares, sliced, work);
 }
 
-std::vector<std::vector<Rect>> split_off_rims(const Scanner& scanner, const BankInput& input) {
-  const std::vector<Rect>& maps = input.responses();
-  std::vector<std::vector<Rect>> best = {maps};
+std::vector<MapRegions> split_off_rims(const Scanner& scanner, const BankInput& input) {
+  const MapRegions maps = whole_maps(input);
+  std::vector<MapRegions> best = {maps};
   double least = kSplitGain * work_of(scanner, maps);
   if (least < kLeastSplitWork) return best;
-  for (const int side : {8, 16, 32}) {
-    const Rect grain = ConvolutionPlan{Method::kFourierByFilter, {side, side}}.grain(scanner.shape);
-    if (grain.empty()) continue;
-    std::vector<Rect> cores, rims(2 * maps.size());
-    for (std::size_t i = 0; i < maps.size(); ++i) {
-      const Rect& all = maps[i];
+  for (const Rect& grain : square_grains(scanner.shape)) {
+    MapRegions cores, rims, bottoms;
+    for (const auto& [map, all] : maps) {
       const int rows = all.rows() / grain.rows() * grain.rows();
       const int cols = all.cols() / grain.cols() * grain.cols();
-      cores.push_back({0, 0, rows, cols});
-      rims[i] = {0, cols, rows, all.x1};
-      rims[maps.size() + i] = {rows, 0, all.y1, all.x1};
+      cores.push_back({map, {0, 0, rows, cols}});
+      rims.push_back({map, {0, cols, rows, all.x1}});
+      bottoms.push_back({map, {rows, 0, all.y1, all.x1}});
     }
+    // The planner counts neighbours of one size together.
+    rims.insert(rims.end(), bottoms.begin(), bottoms.end());
     const double work = work_of(scanner, cores) + work_of(scanner, rims);
     if (work >= least) continue;
     least = work;

@@ -35,15 +35,23 @@ struct ScanJob {
   const float* scales(const BankInput& input) const;
 };
 
+// Some of one map's positions.
+struct MapRegion {
+  int map;
+  Rect positions;
+};
+using MapRegions = std::vector<MapRegion>;
+
+MapRegions whole_maps(const BankInput& input);
+
 class ScanJobs {
  public:
   using Work = std::function<void(const ScanJob&)>;
 
   ScanJobs(const Scanner& scanner, const BankInput& input, const Arithmetic& arithmetic = {})
-      : ScanJobs(scanner, input, input.responses(), arithmetic) {}
+      : ScanJobs(scanner, input, whole_maps(input), arithmetic) {}
 
-  // For some of the positions: one rectangle of each map, or several such lists back to back.
-  ScanJobs(const Scanner& scanner, const BankInput& input, const std::vector<Rect>& regions,
+  ScanJobs(const Scanner& scanner, const BankInput& input, const MapRegions& regions,
            const Arithmetic& arithmetic = {});
 
   const ScanJob& whole() const { return whole_; }
@@ -71,6 +79,6 @@ class ScanJobs {
 
 // The regions of one ScanJobs, or of two where that is cheaper: the whole tiles of small maps, and
 // the rims that would leave most of a tile unused.
-std::vector<std::vector<Rect>> split_off_rims(const Scanner& scanner, const BankInput& input);
+std::vector<MapRegions> split_off_rims(const Scanner& scanner, const BankInput& input);
 
 }  // namespace sparselets::detail

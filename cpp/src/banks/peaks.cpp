@@ -77,8 +77,7 @@ bool holds_pixels(const BankFilters& filters, const BankInput& input) {
 // would hide how much of a template's detail is lost.
 bool too_rough(const BankFilters& filters, const BankInput& input) {
   if (!holds_pixels(filters, input)) return false;
-  const BankFilters& centred = input.normalized() ? filters : filters.normalized();
-  const std::vector<float>& kept = centred.approximation().kept;
+  const std::vector<float>& kept = filters.approximation().detail_kept;
   const auto rough =
       std::count_if(kept.begin(), kept.end(), [](float k) { return k < kLeastKept; });
   return std::size_t(rough) > kept.size() / 3;

@@ -18,10 +18,9 @@ namespace {
 // In start positions. Tiles overlap by their parts' reach, so small ones waste work.
 constexpr int kTileSide = 192, kTileCells = kTileSide * kTileSide;
 constexpr double kJobCells = 4500;
-constexpr double kScanBytes = 3000;  // for each position, while its tile is scanned
-constexpr double kMemoryShare =
-    0.25;  // of the process's, for all the tiles that are scanned at once
-constexpr int kKeptPixels = 1 << 21;  // up to here a thread reuses its pyramid's memory
+constexpr double kScanBytes = 3000;    // for each position, while its tile is scanned
+constexpr double kMemoryShare = 0.25;  // of the process's, for the tiles in work at once
+constexpr int kKeptPixels = 1 << 21;   // up to here a thread reuses its pyramid's memory
 constexpr std::size_t kMaxCandidates = 1 << 25;
 
 void check_options(const Plan& plan, const DetectOptions& options) {

@@ -2,6 +2,7 @@
 
 #include "detection/detect.hpp"
 #include "detection/read.hpp"
+#include "support/check.hpp"
 
 namespace sparselets {
 
@@ -12,7 +13,10 @@ Detector::Detector(const Arrays& arrays) {
   plan_ = std::make_shared<Plan>(read_grammar(arrays, banks), banks);
 }
 
-Detector Detector::load(const std::string& path) { return Detector(read_model(path)); }
+Detector Detector::load(const std::string& path) {
+  const Arrays arrays = read_model(path);
+  return naming(path, [&] { return Detector(arrays); });
+}
 
 const std::vector<std::string>& Detector::classes() const { return plan_->grammar.names; }
 

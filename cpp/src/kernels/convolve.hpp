@@ -69,9 +69,7 @@ INLINE void multiply_tiles(const float* x, int count, int padded, int depth, con
     __builtin_prefetch(next);
     next += next_step;
   };
-  // The last two groups are made even, since a small one waits on its few sums.
-  for (; count == Rows || count >= 2 * Rows - 1;
-       count -= Rows, x += Rows * stride, out += Rows * Vectors * frequencies) {
+  for (; count >= Rows; count -= Rows, x += Rows * stride, out += Rows * Vectors * frequencies) {
     Vec sum[Rows][Vectors] = {};
     const auto each = [&](auto action) __attribute__((always_inline)) {
       UNROLL for (int r = 0; r < Rows; ++r) {

@@ -97,8 +97,7 @@ INLINE void forward_tile(const float* in, ptrdiff_t row_stride, ptrdiff_t col_st
   }
 }
 
-// Calls emit(y, values) for the first `rows` rows of the tile, which come out T * T times too
-// large.
+// Calls emit(y, values) for the first `rows` rows of the tile, T * T times too large.
 template <int T, class Emit>
 INLINE void inverse_tile(const Complex* spectrum, int rows, Emit emit) {
   Complex columns[T / 2][T];

@@ -157,8 +157,7 @@ void normalise(const float* above, const float* cells, const float* below, ptrdi
     for (int bin = 0; bin < kBins / 2; ++bin) {
       const Vec forth = load(cells + bin * line + x);
       const Vec back = load(cells + (bin + kBins / 2) * line + x);
-      // The cells are written in one burst, which would wait for their lines. Ask for the next
-      // ones.
+      // The cells are written in one burst, which would wait for lines not asked for ahead.
       UNROLL for (int i = 0; i < L / 4; ++i)
           __builtin_prefetch(out + 32 * (x + L) + 4 * L * bin + 16 * i, 1);
       channels[bin] = feature(forth, true);

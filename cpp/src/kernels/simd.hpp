@@ -140,8 +140,7 @@ INLINE Vec add_products(Vec sum, Vec a, Vec b) { return sum + a * b; }
 
 #if defined(__AVX512F__)
 INLINE Vec add_products(Vec sum, Shorts a, Shorts b) {
-  // The one use of VNNI, which the dispatcher checks for; as assembly, so that it stays the only
-  // one.
+  // The one use of VNNI, which the dispatcher checks for. As assembly, it stays the only one.
   __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
   return sum;
 }
@@ -154,17 +153,6 @@ INLINE Vec add_products(Vec sum, Shorts a, Shorts b) {
 // Writes the first n lanes. The others are read and written back, so the memory must be ours.
 INLINE void store_first(float* to, Vec value, int n) {
   store(to, lanes_before<Vec>(n) ? value : load(to));
-}
-
-INLINE Vec widen(const std::uint8_t* from) {
-#if defined(__AVX512F__)
-  const Ints wide = Ints(_mm512_maskz_cvtepu8_epi32(0xffff, load<__m128i>(from)));
-#elif defined(__AVX2__)
-  const Ints wide = Ints(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(load<long long>(from))));
-#else
-  const Ints wide = {from[0], from[1], from[2], from[3]};
-#endif
-  return __builtin_convertvector(wide, Vec);
 }
 
 INLINE Vec widen(const float* from) { return load(from); }
@@ -285,8 +273,10 @@ INLINE void transpose4(T* v) {
   constexpr auto lanes = std::make_integer_sequence<int, sizeof(T) / 4>{};
   const T a = zip<0>(v[0], v[2], lanes), b = zip<1>(v[0], v[2], lanes);
   const T c = zip<0>(v[1], v[3], lanes), d = zip<1>(v[1], v[3], lanes);
-  v[0] = zip<0>(a, c, lanes), v[1] = zip<1>(a, c, lanes);
-  v[2] = zip<0>(b, d, lanes), v[3] = zip<1>(b, d, lanes);
+  v[0] = zip<0>(a, c, lanes);
+  v[1] = zip<1>(a, c, lanes);
+  v[2] = zip<0>(b, d, lanes);
+  v[3] = zip<1>(b, d, lanes);
 }
 
 template <int Block, int... I>

@@ -75,11 +75,7 @@ SceneClassifier::SceneClassifier(const Arrays& arrays, const Bank& bank)
 
 SceneClassifier SceneClassifier::load(const std::string& path) {
   const Arrays arrays = read_model(path);
-  try {
-    return SceneClassifier(arrays);
-  } catch (const std::invalid_argument& error) {
-    throw std::invalid_argument(path + ": " + error.what());
-  }
+  return naming(path, [&] { return SceneClassifier(arrays); });
 }
 
 const std::vector<std::string>& SceneClassifier::classes() const { return state_->classes; }

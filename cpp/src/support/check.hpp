@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <sstream>
 #include <stdexcept>
+#include <string>
 #include <string_view>
 
 namespace sparselets::detail {
@@ -18,6 +19,16 @@ void require(bool condition, const Pieces&... message) {
   std::ostringstream text;
   (text << ... << message);
   throw std::invalid_argument(text.str());
+}
+
+// Returns work(), and puts the file's name before any complaint about its contents.
+template <class Work>
+auto naming(const std::string& path, Work work) {
+  try {
+    return work();
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument(path + ": " + error.what());
+  }
 }
 
 // For the library's own contracts, which no input can break.

@@ -113,12 +113,10 @@ Arrays read_zip(Reader& file) {
 }  // namespace
 
 Arrays read_model(const std::string& path) {
-  try {
+  return detail::naming(path, [&] {
     Reader file(path);
     return detail::migrate(read_zip(file));
-  } catch (const std::invalid_argument& error) {
-    throw std::invalid_argument(path + ": " + error.what());
-  }
+  });
 }
 
 }  // namespace sparselets
