@@ -24,7 +24,6 @@ _PATCHES = 40_000
 _PATCH_NUMBERS = 1 << 27  # in all the patches
 _ALIKE = 0.9  # correlation of two samples
 _COMPARED_SAMPLES, _COMPARED_SIDE = 40, 16
-_RESPONSES_AT_ONCE = 1 << 23
 
 
 class TooFewPatchesError(ValueError):
@@ -107,11 +106,16 @@ def patches_at(level: Array, size: Sequence[int], rows: Array, cols: Array) -> A
     return windows[rows, cols, 0].reshape(len(rows), -1)
 
 
+def _grids(maps: Sequence[Array], size: Sequence[int]) -> Array:
+    """The rows and columns of each map's patches."""
+    return np.array([np.maximum(np.subtract(m.shape[:2], size) + 1, 0) for m in maps])
+
+
 def random_patches(
     maps: Sequence[Array], size: Sequence[int], count: int, rng: np.random.Generator
 ) -> Array:
     """Up to `count` distinct patches. Coarse levels, where objects are, get extra."""
-    grids = np.array([np.maximum(np.subtract(m.shape[:2], size) + 1, 0) for m in maps])
+    grids = _grids(maps, size)
     areas = grids.prod(axis=1)
     pieces = [np.empty((0, size[0] * size[1] * maps[0].shape[2]), np.float32)]
     if areas.any():
@@ -193,44 +197,26 @@ def _sketch(level: Array) -> Array:
     return varying / length if length > 1e-9 * np.linalg.norm(coarse) else 0 * varying
 
 
-def best_patches(
-    bank: Bank, maps: Sequence[Array], pieces: int = 1
-) -> Iterator[tuple[Array, Array]]:
-    """Each filter's best score and patch, in each of about `pieces` parts of the maps."""
-    count, rows, cols, channels = bank.shape
-    fitting = [m for m in maps if m.shape[0] >= rows and m.shape[1] >= cols]
-    total = sum((m.shape[0] - rows + 1) * (m.shape[1] - cols + 1) for m in fitting)
-    limit = max(min(_RESPONSES_AT_ONCE // count, total // pieces), 1)
-    batches: list[list[Array]] = [[]]
-    filled = 0
-    for level in fitting:
-        width = level.shape[1] - cols + 1
-        step = max(limit // width, 1)
-        for top in range(0, level.shape[0] - rows + 1, step):
-            band = level[top : top + step + rows - 1]
-            area = (len(band) - rows + 1) * width
-            if filled and filled + area > limit:
-                batches.append([])
-                filled = 0
-            batches[-1].append(band)
-            filled += area
+def _cut_evenly(maps: Sequence[Array], size: Sequence[int], pieces: int) -> list[list[Array]]:
+    """Up to `pieces` lists of bands of the maps, each with about as many patches of this size."""
+    grids = _grids(maps, size)
+    starts = np.append(0, grids.prod(axis=1).cumsum())
+    groups: list[list[Array]] = [[] for _ in range(pieces)]
+    for i in np.flatnonzero(grids.all(axis=1)).tolist():
+        owners = (starts[i] + grids[i, 1] * np.arange(grids[i, 0])) * pieces // starts[-1]
+        for piece, top, height in zip(*np.unique(owners, True, return_counts=True), strict=True):
+            groups[piece].append(maps[i][top : top + height + size[0] - 1])
+    return [bands for bands in groups if bands]
 
-    for group in np.array_split(np.arange(len(batches)), min(pieces, len(batches))):
-        bands = [band for i in group for band in batches[i]]
-        scores, places = [], []
-        for i in group:
-            for responses in bank.correlate(batches[i]):
-                flat = responses.reshape(count, -1)
-                places.append(flat.argmax(axis=1))
-                scores.append(flat[np.arange(count), places[-1]])
-        if not bands:
-            continue
-        winners = np.argmax(scores, axis=0)
-        patches = np.empty((count, rows * cols * channels), np.float32)
-        for i in np.unique(winners):
-            at = np.divmod(places[i][winners == i], bands[i].shape[1] - cols + 1)
-            patches[winners == i] = patches_at(bands[i], (rows, cols), *at)
-        yield np.max(scores, axis=0), patches
+
+def _best_patches(bank: Bank, maps: Sequence[Array]) -> tuple[Array, Array]:
+    """Each filter's best score and patch. The filters must fit one of the maps."""
+    scores, places = bank.peaks(maps)
+    patches = np.empty((len(bank), np.prod(bank.shape[1:])), np.float32)
+    for i in np.unique(places[:, 0]):
+        won = places[:, 0] == i
+        patches[won] = patches_at(maps[i], bank.shape[1:3], places[won, 1], places[won, 2])
+    return scores, patches
 
 
 def top_patches(bank: Bank, samples: Samples, n: int) -> tuple[Array, Array]:
@@ -242,7 +228,11 @@ def top_patches(bank: Bank, samples: Samples, n: int) -> tuple[Array, Array]:
     everyone = np.arange(len(bank))
     scores = np.full((len(bank), n), -np.inf, np.float32)
     patches = np.zeros((len(bank), n, int(np.prod(bank.shape[1:]))), np.float32)
-    for found in samples.each(lambda _, maps: list(best_patches(bank, maps, pieces)), "Mining"):
+
+    def search(_: int, maps: Sequence[Array]) -> list[tuple[Array, Array]]:
+        return [_best_patches(bank, bands) for bands in _cut_evenly(maps, bank.shape[1:3], pieces)]
+
+    for found in samples.each(search, "Mining"):
         for new_scores, new_patches in found:
             weakest = scores.argmin(axis=1)
             better = new_scores > scores[everyone, weakest]

@@ -59,17 +59,12 @@ class Describer:
         best = np.full(boxes.shape[:2], -np.inf)
         for i, features in enumerate(self.maps(pixels)):
             level, view = divmod(i, self.views)
-            responses = bank.correlate(features)
-            if not responses.size:
-                continue
-            responses = responses[:, :: -1 if view & 2 else 1, :: -1 if view & 1 else 1]
-            size = bank.shape[1:3]
-            if view & 4:
-                responses, size = responses.transpose(0, 2, 1), size[::-1]
-            flat = responses.reshape(len(bank), -1)
-            corner = np.column_stack(np.divmod(flat.argmax(axis=1), responses.shape[2])) + 1
-            corners = np.stack([corner, corner + size], axis=1) * cell / SCALES[level]
-            better = flat.max(axis=1) > best[level]
-            boxes[level, better] = corners[better, :, ::-1].reshape(-1, 4)
-            best[level, better] = flat.max(axis=1)[better]
+            scores, places = bank.peaks(features)
+            size = np.array(bank.shape[1:3])
+            last = features.shape[:2] - size
+            corner = np.where([view & 2, view & 1], last - places[:, 1:], places[:, 1:]) + 1
+            corners = np.stack([corner, corner + size], axis=1)[..., :: -1 if view & 4 else 1]
+            better = scores > best[level]
+            boxes[level, better] = (corners * cell / SCALES[level])[better, :, ::-1].reshape(-1, 4)
+            best[level, better] = scores[better]
         return boxes
