@@ -82,7 +82,7 @@ def test_methods_obey_approximate_and_repeat(bank, pictures, method):
     np.testing.assert_allclose(
         np.linalg.norm(small.dictionary.reshape(12, -1), axis=1), 1, atol=1e-5
     )
-    assert lost(bank, small) < (0.4 if method == "discriminative" else 0.02)
+    assert lost(bank, small) < 0.01
 
 
 def test_response_space_beats_weight_space(pictures):
@@ -141,14 +141,11 @@ def test_fine_loss_and_gradient(loss):
 
 def test_hinge_gradient():
     rng = np.random.default_rng(0)
-    arguments = (
-        sparse.csr_array(rng.normal(size=(30, 6))),
-        *rng.random((2, 30)),
-        rng.random(6),
-        0.3,
-    )
+    design = sparse.csr_array(rng.normal(size=(30, 6)))
+    examples, initial = discriminative.Examples(design, *rng.random((2, 30))), rng.random(6)
     assert_gradient(
-        lambda values: discriminative.hinge_loss(values, *arguments), rng.normal(size=6)
+        lambda values: discriminative.squared_hinge_loss(values, examples, initial, 0.3),
+        rng.normal(size=6),
     )
 
 
@@ -169,6 +166,16 @@ def test_the_stages_run_alone_and_return_curves(bank, pictures):
         assert len(curves.validation) == len(curves.training) == min(best_step + 10, 25)
     np.testing.assert_allclose(np.linalg.norm(atoms, axis=1), 1)
     np.testing.assert_array_equal(activations.indices, omp(filters, coarse, 3).indices)
+
+
+@pytest.mark.parametrize("n", [1, 4])
+def test_one_sample_gives_each_filter_patches_from_different_parts_of_it(n):
+    bank = sl.FilterBank(np.ones((2, 1, 3, 1)) * np.array([1, -1]).reshape(2, 1, 1, 1))
+    ramp = np.arange(12 * 8, dtype=np.float32).reshape(12, 8, 1)
+    patches, labels = top_patches(bank, Samples([[ramp[:, :2], ramp[:4], ramp[4:]]], list), n)
+    starts = np.arange(n) * 96 // n
+    assert labels.tolist() == [0] * n + [1] * n
+    assert patches[:, 0].tolist() == [*(starts + 96 // n - 3), *starts]
 
 
 def test_both_stages_leave_their_start(monkeypatch, bank, pictures):

@@ -88,10 +88,8 @@ def _nested(
     scarce: bool,
 ) -> Detector | None:
     parts = [held.bank for held in original.banks if held.role == Role.PART]
-    if parts:
-        request.size_families(
-            max(parts, key=lambda bank: bank.weights.size)
-        )  # refuses impossible sizes
+    if parts:  # refuses impossible sizes
+        request.size_families(max(parts, key=lambda bank: bank.weights.size))
     if scarce:
         tolerances = Tolerances(*(_SCARCE_CAUTION * share for share in tolerances))
     chosen = split(images, request.seed, held_out=0)[0][:_IMAGES]

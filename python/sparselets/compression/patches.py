@@ -1,12 +1,15 @@
 """The features that a detector's filters see."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .._typing import Array, ImageLike
+from ..banks import Bank
+from ..detection.detector import Detector
 from ..detection.filters import DetectorBank, Filter, Role
 from ..detection.grammar import Grammar
 from ..detection.results import Derivations
@@ -28,6 +31,16 @@ class PlacedPatches(NamedTuple):
 def rows_in(grammar: Grammar, bank: DetectorBank) -> list[int]:
     """The rows of a bank that a class uses."""
     return [item.slot.row for item in grammar.filters if item.slot and item.slot.bank is bank]
+
+
+def all_filters(detector: Detector) -> list[Filter]:
+    """As a search numbers them."""
+    return [item for grammar in detector.grammars for item in grammar.filters]
+
+
+def scoring_with(detector: Detector, held: DetectorBank, bank: Bank) -> Detector:
+    """The detector with other filters in place of one bank's."""
+    return detector.with_banks({held: replace(held, bank=bank)})
 
 
 def bank_samples(
@@ -64,7 +77,7 @@ def scanned_levels(grammar: Grammar, bank: DetectorBank, image: ImageLike) -> li
 def placed_patches(
     filters: Sequence[Filter], bank: DetectorBank, found: Derivations
 ) -> PlacedPatches:
-    """The patches under the detections' filters of one bank. `filters` are all the detector's."""
+    """The patches under the detections' filters of one bank. `filters` are `all_filters`."""
     rows = []
     used = np.zeros(len(found), int)
     for placed in (found.roots, found.parts):

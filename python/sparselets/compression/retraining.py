@@ -5,8 +5,7 @@ the rest of its score, which is then divided out.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -26,7 +25,7 @@ from ..detection.training.objects import map_numbered
 from ..learn.discriminative import derivatives
 from ..learn.svm import Block, Prior, fit_svm
 from ..progress import track
-from .patches import placed_patches
+from .patches import all_filters, placed_patches, scoring_with
 from .thresholds import ThresholdMatcher
 
 _C = 0.002
@@ -55,6 +54,12 @@ class _Fitted(NamedTuple):
     """By class: above it, a negative is inside the SVM's margin."""
 
 
+def detections_as_objects(detector: Detector, images: Sequence[ImageLike]) -> list[Annotation]:
+    """For images without labels."""
+    found = track(detector.detect_many(images, threshold="recall"), "Detecting", len(images))
+    return [Annotation(f.boxes, [base_class(name) for name in f.labels.tolist()]) for f in found]
+
+
 class Retrainer:
     def __init__(
         self,
@@ -62,44 +67,37 @@ class Retrainer:
         held: DetectorBank,
         images: Sequence[ImageLike],
         matcher: ThresholdMatcher,
-        truths: Sequence[Annotation] | None = None,
+        truths: Callable[[], Sequence[Annotation]],
     ) -> None:
-        """Without `truths`, the original's detections are the objects."""
+        """`truths` gives each image's objects, once they are needed."""
         self.original, self.held, self.images, self.matcher = original, held, images, matcher
         self.truths = truths
 
     def __call__(self, start: SparseletBank) -> SparseletBank:
         """Training makes new false positives, so each round looks for them in further images."""
-        if self.truths is None:
-            found = self.original.detect_many(self.images, threshold="recall")
-            self.truths = [
-                Annotation(f.boxes, [base_class(name) for name in f.labels.tolist()])
-                for f in track(found, "Detecting", len(self.images))
-            ]
-        objects = [objects_of(self.truths, base_class(name)) for name in self.original.classes]
+        truths = self.truths()
+        objects = [objects_of(truths, base_class(name)) for name in self.original.classes]
         positives = _joined(list(self._positives(start, objects)))
         if positives is None:
             raise ValueError("there are no objects of the model's classes to train on")
         totals = np.array([sum(int((~t.difficult).sum()) for t in own) for own in objects])
         shares = totals / np.bincount(positives.classes, minlength=len(totals)).clip(1)
-        fitted = _Fitted(start, self.matcher.match(self._with(start)).low_thresholds)
+        rough = scoring_with(self.original, self.held, start)
+        fitted = _Fitted(start, self.matcher.match(rough).low_thresholds)
         mined: list[_Examples] = []
         bounds = sorted({math.ceil(share * min(len(self.images), _IMAGES)) for share in _ROUNDS})
         for first, last in pairwise(bounds):
             mined += self._negatives(fitted, objects, range(first, last))
             if negatives := _joined(mined):
                 costs = _C * _POSITIVE_WEIGHT * shares, _C * len(self.images) / last
-                fitted = _fit(fitted._replace(bank=start), positives, negatives, *costs)
+                fitted = _fit(start, fitted.thresholds, positives, negatives, *costs)
         return fitted.bank
-
-    def _with(self, bank: SparseletBank) -> Detector:
-        return self.original.with_banks({self.held: replace(self.held, bank=bank)})
 
     def _positives(
         self, bank: SparseletBank, objects: Sequence[Sequence[Annotation]]
     ) -> Iterator[_Examples]:
         """Each object at its best window."""
-        rough, filters = self._with(bank), self._filters()
+        rough, filters = scoring_with(self.original, self.held, bank), all_filters(self.original)
         wanted: dict[int, list[tuple[int, Array]]] = {}
         for label, own in enumerate(objects):
             boxes = [(i, box) for i, t in enumerate(own) for box in t.boxes[~t.difficult]]
@@ -132,7 +130,7 @@ class Retrainer:
         self, fitted: _Fitted, objects: Sequence[Sequence[Annotation]], numbers: range
     ) -> Iterator[_Examples]:
         bank = fitted.bank
-        rough, filters = self._with(bank), self._filters()
+        rough, filters = scoring_with(self.original, self.held, bank), all_filters(self.original)
 
         def search(number: int, pixels: Array) -> _Examples:
             found = rough.search(
@@ -146,9 +144,6 @@ class Retrainer:
             return _Examples(*(column[rows] for column in self._describe(bank, filters, found)))
 
         return track(map_numbered(search, self.images, numbers), "Mining", len(numbers))
-
-    def _filters(self) -> list[Filter]:
-        return [item for grammar in self.original.grammars for item in grammar.filters]
 
     def _describe(
         self, bank: SparseletBank, filters: Sequence[Filter], found: Derivations
@@ -182,14 +177,15 @@ def _joined(batches: Sequence[_Examples]) -> _Examples | None:
 
 
 def _fit(
-    initial: _Fitted,
+    start: SparseletBank,
+    thresholds: Array,
     positives: _Examples,
     negatives: _Examples,
     positive_costs: Array,
     negative_cost: float,
 ) -> _Fitted:
     """A class that lacks either kind of example stays as it starts."""
-    start, thresholds = initial.bank, initial.thresholds.copy()
+    thresholds = thresholds.copy()
     parameters, values = _parameters(start), start.activations.nnz
     for label in np.intersect1d(positives.classes, negatives.classes):
         own = [

@@ -22,29 +22,8 @@ WORTHWHILE = 0.85
 """Compression must cost less than this share of the exact model."""
 
 _STEPS = (
-    1,
-    2,
-    3,
-    4,
-    6,
-    8,
-    12,
-    16,
-    24,
-    32,
-    48,
-    64,
-    96,
-    128,
-    160,
-    192,
-    256,
-    320,
-    384,
-    512,
-    768,
-    1024,
-)
+    1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 160, 192, 256, 320, 384, 512, 768, 1024,
+)  # fmt: skip
 
 
 class CompressionWarning(UserWarning):

@@ -1,9 +1,8 @@
 """Replaces a detector's parts with sparselets of one size, alone or to propose candidates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
-from operator import attrgetter
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +17,9 @@ from ..detection.grammar import Rescoring
 from ..detection.results import Detections
 from ..learn.problem import Problem
 from ..progress import track
-from .biases import shift_biases
+from .biases import BiasShifter
 from .patches import bank_samples, class_importance, rows_in
-from .retraining import Retrainer
+from .retraining import Retrainer, detections_as_objects
 from .sizing import WORTHWHILE, Request, Size, cheapest_within, split, warn
 from .thresholds import ThresholdMatcher
 
@@ -44,8 +43,8 @@ class _Trial(NamedTuple):
 
 
 class _Reference(NamedTuple):
-    thresholds: Callable[[Detector], Array]
-    """Which of a detector's own to use."""
+    thresholds: str
+    """Names those of a detector's own to use."""
     detections: list[Detections]
     """The original's, in the held-out images."""
 
@@ -66,22 +65,24 @@ class SparseCompressor:
         rows, held = split(range(len(images)), request.seed)
         self.training, self.held = [images[i] for i in rows], [images[i] for i in held]
         self.matcher = ThresholdMatcher(original, self.training)
-        retrain = partial(Retrainer, original, matcher=self.matcher, images=self.training)
+        labelled = self.training
+        objects = cache(partial(detections_as_objects, original, labelled))
         if truths is not None:
             # Objects are scarce, so those of all images count.
             others = np.setdiff1d(range(len(images)), rows + held)
             rows += np.random.default_rng(request.seed).permutation(others).tolist()
-            retrain = partial(
-                retrain, images=[images[i] for i in rows], truths=[truths[i] for i in rows]
-            )
+            labelled, objects = [images[i] for i in rows], cache(lambda: [truths[i] for i in rows])
         role = Role.PART if original.part_banks else Role.ROOT
         self.problems = {
             bank: request.problem(
-                bank.bank, bank_samples(self.grammars, bank, self.training), retrain=retrain(bank)
+                bank.bank,
+                bank_samples(self.grammars, bank, self.training),
+                retrain=Retrainer(original, bank, labelled, self.matcher, objects),
             )
             for bank in original.banks
             if bank.role == role
         }
+        self.shifters = {bank: BiasShifter(original, bank, self.training) for bank in self.problems}
         self.main_bank = max(self.problems, key=lambda bank: int(np.prod(bank.bank.shape)))
         self.main = self.problems[self.main_bank]
 
@@ -171,13 +172,13 @@ class SparseCompressor:
             found = list(track(results, "Detecting", len(self.held)))
             if sum(map(len, found)) >= 100:
                 break
-        return _Reference(attrgetter(name), found)
+        return _Reference(name, found)
 
     def _lost(self, detector: Detector, rows: Sequence[int]) -> dict[int, int]:
         """How many of the original's detections are missing, for each image where any are."""
         thresholds, reference = self._reference
         images = iter([self.held[i] for i in rows])
-        results = detector.detect_many(images, threshold=thresholds(detector))
+        results = detector.detect_many(images, threshold=getattr(detector, thresholds))
         counts = {
             i: int((reproduced(reference[i], found, 0.5) < 0).sum())
             for i, found in zip(rows, track(results, "Checking", len(rows)), strict=True)
@@ -238,7 +239,7 @@ class SparseCompressor:
         changed = {}
         for held, bank in self._banks(main).items():
             if self.request.method in _RECALIBRATED:
-                bank = shift_biases(self.original, held, bank, self.training)
+                bank = self.shifters[held](bank)
             changed[held] = replace(held, bank=bank)
         return self.matcher.match(self.original.with_banks(changed))
 

@@ -1,13 +1,14 @@
 """Thresholds for a detector whose scores only approximate the original's."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from .._typing import Array, ImageLike
 from ..detection.detector import Detector
 from ..detection.grammar import Calibration
+from ..detection.results import Derivations
 from ..images import map_images
 from ..progress import track
 
@@ -28,7 +29,7 @@ class ThresholdMatcher:
 
     def match(self, rough: Detector) -> Detector:
         """With thresholds at which each class has about as many detections as the original's."""
-        scores = self._scores(rough, self._piloted(rough), self.images)
+        scores = self._scores(self._search(rough, self._piloted(rough), self.images))
         matched = []
         for own, grammar, wanted, found in zip(
             self.original.grammars, rough.grammars, self._wanted, scores, strict=True
@@ -49,20 +50,24 @@ class ThresholdMatcher:
         return np.min([original.thresholds, original.recall_thresholds, original.low_thresholds], 0)
 
     @cached_property
+    def _originals(self) -> list[Derivations]:
+        return self._search(self.original, self._lowest, self.images)
+
+    @cached_property
     def _wanted(self) -> list[Array]:
-        return self._scores(self.original, self._lowest, self.images)
+        return self._scores(self._originals)
 
     def _piloted(self, rough: Detector) -> Array:
         """Thresholds that give enough. They descend by steps, since far too low is very slow."""
         images = self.images[:_PILOT_IMAGES]
-        own = self._scores(self.original, self._lowest, images)
+        own = self._scores(self._originals[:_PILOT_IMAGES])
         counts = np.ceil([_PILOT_SHARE * len(scores) for scores in own]).astype(int)
         steps = np.array([max(s.std() / 4, _LEAST_STEP) if len(s) else 0 for s in self._wanted])
         tried, enough, short = self._lowest, self._lowest.copy(), counts > 0
         for descent in range(_DESCENTS):
             if not short.any():
                 break
-            found = self._scores(rough, np.where(short, tried, np.inf), images)
+            found = self._scores(self._search(rough, np.where(short, tried, np.inf), images))
             for i in np.flatnonzero(short):
                 enough[i] = found[i][: counts[i]][-1] - steps[i] if len(found[i]) else tried[i]
                 short[i] = len(found[i]) < counts[i]
@@ -70,16 +75,17 @@ class ThresholdMatcher:
         return enough
 
     @staticmethod
-    def _scores(detector: Detector, thresholds: Array, images: Sequence[ImageLike]) -> list[Array]:
+    def _search(
+        detector: Detector, thresholds: Array, images: Sequence[ImageLike]
+    ) -> list[Derivations]:
+        search = partial(detector.search, threshold=thresholds, limit=_MOST)
+        return list(track(map_images(search, images), "Setting thresholds", len(images)))
+
+    def _scores(self, results: Sequence[Derivations]) -> list[Array]:
         """Each class's, from the best down."""
-
-        def search(image: ImageLike) -> tuple[Array, Array]:
-            found = detector.search(image, thresholds, limit=_MOST)
-            return found.classes, found.scores
-
-        results = track(map_images(search, images), "Setting thresholds", len(images))
-        classes, scores = map(np.concatenate, zip(*results, strict=True))
-        return [-np.sort(-scores[classes == i]) for i in range(len(thresholds))]
+        classes = np.concatenate([found.classes for found in results])
+        scores = np.concatenate([found.scores for found in results])
+        return [-np.sort(-scores[classes == i]) for i in range(len(self.original.classes))]
 
 
 def _matching(threshold: float, wanted: Array, found: Array) -> float:

@@ -1,6 +1,7 @@
 """Girshick et al. 2013: reconstructive atoms and support, with values trained by a hinge loss."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, sparse
@@ -14,12 +15,17 @@ from .calibration import calibrate
 from .coding import chunks
 from .problem import Problem
 
-Block = tuple[sparse.csr_array, Array, Array]
-"""Some examples' design matrix, offsets and margins."""
-
 _PULL = 3.0  # weight of the distance from the starting values, against the summed loss
 _ITERATIONS = 150
 _POSITIVES, _NEGATIVES = 20, 200
+
+
+class Examples(NamedTuple):
+    """Their signed scores are `design @ values + offsets`, and should reach their margins."""
+
+    design: sparse.csr_array
+    offsets: Array
+    margins: Array
 
 
 def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
@@ -29,30 +35,29 @@ def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
     atoms, activations = bank.dictionary.reshape(n_atoms, -1), bank.activations.copy()
     initial = np.concatenate([activations.data, np.zeros(len(bank))])
     designs, offsets, margins = zip(*_one_against_rest(problem, atoms, activations), strict=True)
-    data = sparse.vstack(designs, format="csr"), *map(np.concatenate, (offsets, margins))
+    examples = Examples(
+        sparse.vstack(designs, format="csr"), np.concatenate(offsets), np.concatenate(margins)
+    )
     with bar("Training activations", _ITERATIONS) as advance:
         best = optimize.minimize(
-            hinge_loss,
+            squared_hinge_loss,
             initial,
-            args=(*data, initial, _PULL),
+            args=(examples, initial, _PULL),
             jac=True,
             method="L-BFGS-B",
             callback=lambda _: advance(),
             options={"maxiter": _ITERATIONS},
         ).x
+    # The trained biases only placed the boundaries. A bank keeps its responses' means instead.
     activations.data = best[: activations.nnz]
     return calibrate(problem, atoms, activations)
 
 
-def hinge_loss(
-    values: Array,
-    design: sparse.csr_array,
-    offsets: Array,
-    margins: Array,
-    initial: Array,
-    pull: float,
+def squared_hinge_loss(
+    values: Array, examples: Examples, initial: Array, pull: float
 ) -> tuple[float, Array]:
-    """Squared hinge loss of the signed scores `design @ values + offsets`, and its gradient."""
+    """With a pull towards the initial values, and its gradient."""
+    design, offsets, margins = examples
     shortfall = (margins - offsets - design @ values).clip(0)
     moved = values - initial
     return 0.5 * (shortfall @ shortfall + pull * moved @ moved), pull * moved - shortfall @ design
@@ -75,7 +80,7 @@ def derivatives(
 
 def _one_against_rest(
     problem: Problem, atoms: Array, activations: sparse.csr_array
-) -> Iterator[Block]:
+) -> Iterator[Examples]:
     """Each filter's top patches against other filters' that it scores lower.
 
     The boundary lies midway between the two groups' mean scores, with the means as margins.
@@ -99,7 +104,7 @@ def _one_against_rest(
         block = derivatives(
             activations, filters[who], responses, np.concatenate([own, rest[other]])
         )
-        yield (
+        yield Examples(
             sparse.diags_array(signs) @ block,
             -signs * ((high + low) / 2)[who],
             ((high - low) / 2)[who],
