@@ -71,6 +71,12 @@ def test_select_keeps_only_those_classes_work(exact, pictures, n_atoms, stays_sp
             exact.select(bad)
 
 
+def test_a_class_is_named_in_any_spelling():
+    both = sl.Detector([makers.star(name="Fire truck"), makers.star(1)])
+    assert both.select("fire_truck").classes == ["Fire truck"]
+    assert both.with_thresholds({"FIRE_TRUCK": 3}).thresholds.tolist() == [3, 0.2]
+
+
 def test_published_models_default_to_a_usable_threshold(data, voc2007):
     saved = sl.load(data / "models/saved-v1/voc2007-default.npz")
     image = data / "reference/000004.png"

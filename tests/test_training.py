@@ -259,6 +259,19 @@ def test_a_killed_run_keeps_its_finished_classes(tmp_path, run, monkeypatch, tra
     assert_finds_all(sl.load(output), MIXED)
 
 
+@pytest.mark.parametrize(
+    ("words", "classes"),
+    [(["a,b"], ["a", "b"]), (["a", "b"], ["a", "b"]), (["c, large", "a"], ["c, large", "a"])],
+)
+def test_the_command_takes_classes_as_detect_does(tmp_path, run, words, classes):
+    Image.fromarray(makers.picture()).save(tmp_path / "0.png")
+    objects = "".join(makers.voc_object(name, (1, 1, 30, 30)) for name in ("a", "b", "c, large"))
+    (tmp_path / "0.xml").write_text(f"<annotation>{objects}</annotation>")
+    options = [word for given in words for word in ("--classes", given)]
+    message = run("train", tmp_path, "-o", tmp_path / "own.npz", *options, status=1).stderr
+    assert f"too few boxes: {', '.join(f'{name!r} has 1' for name in classes)}, and" in message
+
+
 def test_the_grain_of_a_turned_background_is_not_taken_for_the_object():
     def on_grain(seed):
         rng = np.random.default_rng(seed)

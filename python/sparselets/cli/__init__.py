@@ -52,8 +52,8 @@ class _Commands(click.Group):
 def main(threads: int | None) -> None:
     """Run thousands of linear part detectors over images, fast.
 
-    MODEL is a saved .npz, a .mat or .xml detector, a folder of those, or the name of published
-    models such as voc2007.
+    MODEL is a saved .npz, a .mat, .xml or dlib detector, a folder of those, or the name of
+    published models such as voc2007.
     """
     if threads:
         set_num_threads(threads)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -88,6 +88,12 @@ def complain(problem: object, heading: str = "Error") -> None:
 
 def report(as_json: bool, data: dict[str, Any], text: str) -> None:
     click.echo(json.dumps(data) if as_json else text)
+
+
+def split_classes(given: Sequence[str], classes: Sequence[str]) -> list[str]:
+    """The names in each --classes. A class's own name may hold a comma."""
+    lists = ([text] if text in classes else text.split(",") for text in given)
+    return [name.strip() for names in lists for name in names if name.strip()]
 
 
 def load_kind(source: str, *kinds: str) -> Any:

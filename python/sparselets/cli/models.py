@@ -40,7 +40,7 @@ seed_option = click.option("--seed", default=0, type=click.IntRange(0), show_def
 @click.option("--atoms", "n_atoms", type=int, help="Dictionary size K; chosen by default.")
 @click.option("--sparsity", type=float, help="Share of zero activations; chosen by default.")
 @click.option("--tolerance", type=float, help="Share of the original's results that may be lost.")
-@click.option("--rescore/--no-rescore", default=True, help="Detectors: keep the original's scores.")
+@click.option("--rescore/--no-rescore", default=True, help="Keep the originals, to score with.")
 @click.option("--dictionary", metavar="MODEL", help="Reuse the atoms of this compressed model.")
 @click.option(
     "--labelled", is_flag=True, help="Use the class folders' names, or the data set's boxes."

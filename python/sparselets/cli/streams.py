@@ -13,7 +13,7 @@ from .. import images
 from ..io import video
 from . import jobs, results
 from .coco import Coco
-from .common import FILE, PATH, RESULTS, load_kind, scheduler_option
+from .common import FILE, PATH, RESULTS, load_kind, scheduler_option, split_classes
 from .journal import open_results
 from .runs import Run
 from .sources import Pictures, Source, list_sources
@@ -119,7 +119,7 @@ def detect(
     if parts and not request.draw:
         raise ValueError("--parts goes with --draw")
     whole = load_kind(model, "detector")
-    detector = whole.select(_class_names(classes, whole.classes)) if classes else whole
+    detector = whole.select(split_classes(classes, whole.classes)) if classes else whole
     job = jobs.Detect(detector, options, parts)
     job(np.zeros((1, 1, 3), np.uint8))  # a bad option fails once, not for each image
 
@@ -144,12 +144,6 @@ def classify(model: str, **given: Any) -> None:
     name = request.format_name(_PLAIN_FORMATS)
     job = jobs.Classify(load_kind(model, "scene classifier"))
     _stream(job, request, lambda sources: _plain_format(name, results.LABEL_COLUMNS, sources))
-
-
-def _class_names(given: Sequence[str], classes: Sequence[str]) -> list[str]:
-    """A class's own name may hold a comma."""
-    lists = ([text] if text in classes else text.split(",") for text in given)
-    return [name.strip() for names in lists for name in names if name.strip()]
 
 
 def _plain_format(name: str, columns: Sequence[str], sources: Sequence[Source]) -> results.Format:

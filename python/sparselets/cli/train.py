@@ -1,14 +1,16 @@
 """train: a detector from a data set of boxes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+from ..detection.annotation import class_names
 from ..detection.evaluation import Evaluation
 from ..io.datasets import read_training_set
 from ..text import printable
-from .common import OUTPUT, json_option, report
+from .common import OUTPUT, json_option, report, split_classes
 from .evaluate import save_pictures
 from .models import output_option, seed_option
 
@@ -17,7 +19,7 @@ from .models import output_option, seed_option
 @click.argument("dataset", type=click.Path(exists=True, path_type=Path))
 @output_option
 @click.option("--split", help="The split to learn from; by default the training split.")
-@click.option("--classes", metavar="NAME,...", help="Train only these; by default all.")
+@click.option("--classes", multiple=True, metavar="A,B", help="Train only these; by default all.")
 @click.option("--rotations", default=1, help="Angles to look at: 16 finds objects at any angle.")
 @click.option("--curves", type=OUTPUT, help="Save a plot of held-out precision against recall.")
 @click.option("--mistakes", type=OUTPUT, help="Save a picture of the worst held-out mistakes.")
@@ -27,7 +29,7 @@ def train(
     dataset: Path,
     output: Path,
     split: str | None,
-    classes: str | None,
+    classes: Sequence[str],
     curves: Path | None,
     mistakes: Path | None,
     as_json: bool,
@@ -41,7 +43,7 @@ def train(
     from ..detection.training.trainer import train
 
     images, annotations = read_training_set(dataset, split)
-    names = None if classes is None else [name for name in classes.split(",") if name.strip()]
+    names = split_classes(classes, class_names(annotations)) if classes else None
     progress = output.with_name(f"{output.name}.progress")
     reports: list[Evaluation] = []
     detector = train(

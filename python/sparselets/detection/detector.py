@@ -13,6 +13,7 @@ from ..banks import Bank
 from ..images import as_image, list_images, map_images
 from ..storage import Model, decode_text
 from . import tables
+from .annotation import class_key
 from .atoms import Survey
 from .filters import DetectorBank, Role
 from .grammar import Grammar
@@ -211,7 +212,7 @@ class Detector(Model):
 
     def _number(self, name: str) -> int:
         classes = self.classes
-        alike = [i for i, own in enumerate(classes) if own.casefold() == str(name).casefold()]
+        alike = [i for i, own in enumerate(classes) if class_key(own) == class_key(name)]
         if name not in classes and len(alike) != 1:
             raise ValueError(f"no class {name!r}; there are {classes}")
         return classes.index(name) if name in classes else alike[0]
