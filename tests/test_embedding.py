@@ -13,12 +13,14 @@ import sparselets as sl
 TESTS = Path(__file__).parent
 
 
-@pytest.mark.parametrize("kind", ["detector", "rescoring", "pure"])
-def test_a_cpp_program_detects_what_python_does(tmp_path, kind):
+@pytest.mark.parametrize(
+    "name", ["v1-detector", "v1-rescoring", "v1-pure", "v2-nested", "v2-trained", "v2-dlib"]
+)
+def test_a_cpp_program_detects_what_python_does(tmp_path, name):
     program = os.environ.get("SPARSELETS_CONSUMER")
     if not program:
         pytest.skip("SPARSELETS_CONSUMER does not name a build of examples/embed")
-    wide, model = makers.picture(3, 200, 260), TESTS / f"saved/v1-{kind}.npz"
+    wide, model = makers.picture(3, 200, 260), TESTS / f"saved/{name}.npz"
     wide.tofile(tmp_path / "pixels")
     output = subprocess.check_output(
         [program, model, tmp_path / "pixels", "200", "250", "780"], text=True

@@ -52,7 +52,7 @@ def mutated(rng, array):
     return np.array(pick(rng, options), order="C")
 
 
-def survives(attempt, clipped=True):
+def survives(attempt):
     """Some mutations must load and some must fail, or the test would show nothing."""
     refused = 0
     for seed in range(COUNT):
@@ -69,6 +69,7 @@ def survives(attempt, clipped=True):
         if isinstance(model, sl.Detector):
             boxes = model.detect(IMAGE).boxes
             inside = (boxes >= 0) & (boxes <= (52, 40, 52, 40))
+            clipped = all(grammar.clips for grammar in model.grammars)
             assert (inside if clipped else np.isfinite(boxes)).all(), f"seed {seed}"
         elif isinstance(model, sl.SceneClassifier):
             assert model.class_scores(IMAGE).shape == model.classes_.shape
@@ -166,4 +167,4 @@ def test_dlib_bytes(tmp_path):
         (tmp_path / "model.svm").write_bytes(content)
         return sl.load(tmp_path / "model.svm")
 
-    survives(attempt, clipped=False)
+    survives(attempt)

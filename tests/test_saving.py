@@ -14,7 +14,11 @@ import sparselets as sl
 from sparselets import _core
 
 SAVED = Path(__file__).parent / "saved"
-KINDS = ["bank", "sparselets", "detector", "rescoring", "pure", "classifier"]
+KINDS = {
+    1: ["bank", "sparselets", "detector", "rescoring", "pure", "classifier"],
+    2: ["originals", "nested", "trained", "dlib", "classifier"],
+}
+FILES = [(version, kind) for version, kinds in KINDS.items() for kind in kinds]
 
 
 def results(model):
@@ -26,15 +30,35 @@ def results(model):
     return model.max_pool(sl.hog(image))[:3]
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_version_1_files_still_open(kind):
-    expected = np.load(SAVED / "v1-results.npz")[kind]
-    np.testing.assert_allclose(results(sl.load(SAVED / f"v1-{kind}.npz")), expected, atol=0.02)
+def details(model):
+    """What format 2 added to the results."""
+    image = makers.picture(3)
+    if isinstance(model, sl.Detector):
+        found = model.detect(image)[:3]
+        columns = found.boxes, found.proposals, found.probabilities, found.angles
+        return np.column_stack([column for column in columns if column is not None])
+    if isinstance(model, sl.SceneClassifier):
+        return model.predict_proba([image])
+    return np.column_stack(model.peaks(sl.hog(image)))
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_round_trips(tmp_path, kind):
-    model = sl.load(SAVED / f"v1-{kind}.npz")
+def test_the_present_format_has_files():
+    assert max(KINDS) == _core.FORMAT_VERSION
+
+
+@pytest.mark.parametrize(("version", "kind"), FILES)
+def test_released_files_still_open(kernel_set, version, kind):
+    expected = np.load(SAVED / f"v{version}-results.npz")
+    model = sl.load(SAVED / f"v{version}-{kind}.npz")
+    np.testing.assert_allclose(results(model), expected[kind], atol=0.02)
+    if version > 1:
+        np.testing.assert_allclose(details(model), expected[f"{kind}.details"], atol=0.005)
+
+
+@pytest.mark.parametrize(("version", "kind"), FILES)
+def test_round_trips(tmp_path, version, kind):
+    path = SAVED / f"v{version}-{kind}.npz"
+    model = sl.load(path)
     model.save(tmp_path / "é model")
     joblib.dump(model, tmp_path / "dumped")
     copies = [
@@ -48,7 +72,7 @@ def test_round_trips(tmp_path, kind):
         assert repr(other) == repr(model)
         np.testing.assert_array_equal(results(other), results(model))
     with np.load(tmp_path / "é model", allow_pickle=False) as new:
-        np.testing.assert_equal(dict(new), _core.read_model(bytes(SAVED / f"v1-{kind}.npz")))
+        np.testing.assert_equal(dict(new), _core.read_model(bytes(path)))
 
 
 def test_damaged_files_say_so(tmp_path):
