@@ -5,6 +5,7 @@ Models learn from trainval only. Results are cached, so a stopped run goes on wh
 
 import argparse
 import time
+from contextlib import suppress
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
@@ -27,7 +28,6 @@ PUBLISHED_TABLE = {
     "reconstructive": {100: 24.13, 300: 30.64},
     "discriminative": {100: 29.21, 300: 31.89},
     "coarse-to-fine": {100: 30.32, 300: 32.25},
-    "paper": {100: 30.32, 300: 32.25},
 }
 ROWS = {method: {"method": method} for method in METHODS}
 ROWS["paper"] = {"method": "coarse-to-fine", "loss": "paper"}
@@ -163,7 +163,7 @@ class Study:
                     cell(lambda n=name: self.model(n).part_bank.theoretical_speedup, ".1f"),
                     cell(partial(self.speedup, name)),
                     cell(partial(self.mean_ap, name)),
-                    str(PUBLISHED_TABLE.get(row, {}).get(atoms, "")),
+                    str(PUBLISHED_TABLE.get(ROWS[row]["method"], {}).get(atoms, "")),
                 )
             )
         print(table(rows))
@@ -173,9 +173,10 @@ class Study:
         marks = []
         for method, atoms in product(METHODS, FIGURE_SIZES):
             name = f"{method}-{atoms}"
-            point = self.speedup(name), self.mean_ap(name, CHUNK)
-            series.setdefault(method, []).append(point)
-            marks.append((str(atoms), point))
+            with suppress(NotCachedError):
+                point = self.speedup(name), self.mean_ap(name, CHUNK)
+                series.setdefault(method, []).append(point)
+                marks.append((str(atoms), point))
         series["exact"] = [(1.0, self.mean_ap("exact", CHUNK))]
         figure = sl.plot.tradeoff(series, f"mean AP, first {CHUNK} test images")
         figure.axes[0].set_xlabel("speedup of whole detection over this library's exact path")

@@ -11,6 +11,7 @@ _RELEASE4 = "cenit/voc-release4.01/9b965a2da2a7ccba48e441e751bf096d118bb5b8"
 _RELEASE5 = "rbgirshick/voc-dpm/c0b88564bd668bcc6216bbffe96cb061613be768"
 _HOST = "https://raw.githubusercontent.com"
 _PAUSES = (0.5, 1, 3)  # seconds before each new try
+_PASSING_STATUSES = (429, 500, 502, 503, 504)
 
 # Each name's repository and commit. published.txt lists its files and their hashes.
 NAMES = {
@@ -94,13 +95,7 @@ def _may_pass(error: OSError) -> bool:
     from requests import exceptions
 
     if isinstance(error, exceptions.HTTPError):
-        return error.response is not None and error.response.status_code in (
-            429,
-            500,
-            502,
-            503,
-            504,
-        )
+        return error.response is not None and error.response.status_code in _PASSING_STATUSES
     return isinstance(error, exceptions.ConnectionError | exceptions.ChunkedEncodingError)
 
 

@@ -1,5 +1,6 @@
 """The examples that the SVM learns from, and the searches that find them."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from ...runtime import thread_map
 from ..annotation import Annotation
 from ..detector import Detector
 from ..grammar import Suppression
+from ..results import Derivations
 from .folds import Folds
 from .mixture import Component, Example, Mixture
 from .objects import Positive, map_numbered
@@ -75,9 +77,8 @@ def place_positives(
             )
             for example in models[known].examples(found):
                 shifts = (box - example.box) / np.tile(example.box[2:] - example.box[:2], 2)
-                return example._replace(component=known or example.component), example.view.shifts(
-                    shifts
-                )
+                component = example.component if known is None else known
+                return example._replace(component=component), example.view.shifts(shifts)
         return None
 
     rows: list[list[tuple[Array, float, int, Array, Array]]] = [[] for _ in mixture.components]
@@ -154,11 +155,8 @@ class TrainingSet:
         most_views = max(len(c.views) for c in mixture.components)
 
         def solve(i: int) -> Component:
-            component, placed, negatives = (
-                mixture.components[i],
-                self.positives[i],
-                self.negatives[i],
-            )
+            component = mixture.components[i]
+            placed, negatives = self.positives[i], self.negatives[i]
             costs = _C * weight * placed.weights * (placed.folds != without)
             # A component with fewer views meets fewer negatives.
             against = _C * most_views / len(component.views) * (negatives.folds != without)
@@ -206,6 +204,12 @@ class TrainingSet:
     ) -> Iterator[list[tuple[Example, int]]]:
         """Each image's negatives, with their folds."""
 
+        def with_folds(
+            number: int, found: Derivations, boxes: Array, wanted: Array
+        ) -> list[tuple[Example, int]]:
+            pairs = zip(mixture.examples(found), self.folds.of(number, boxes), strict=True)
+            return list(itertools.compress(pairs, wanted))
+
         def search(number: int, pixels: Array) -> list[tuple[Example, int]]:
             truth = self.truths[number]
             # With no negative at all, a fit would have nothing to push against.
@@ -220,8 +224,7 @@ class TrainingSet:
                 with_features=True,
             )
             clear = coverage(found.boxes, truth.boxes[truth.crowd]).max(axis=1, initial=0) < 0.5
-            pairs = zip(mixture.examples(found), self.folds.of(number, found.boxes), strict=True)
-            negatives = [pair for pair, wanted in zip(pairs, clear, strict=True) if wanted]
+            negatives = with_folds(number, found, found.boxes, clear)
             for angle in self.turns:
                 negatives += turned(number, pixels, angle)
             return negatives
@@ -239,8 +242,7 @@ class TrainingSet:
             spots = np.hstack([centres - 0.5, centres + 0.5])
             clear = ~coverage(spots, self.truths[number].boxes).any(axis=1)
             clear &= ((centres > 0) & (centres < size)).all(axis=1)
-            pairs = zip(mixture.examples(found), self.folds.of(number, spots), strict=True)
-            return [pair for pair, wanted in zip(pairs, clear, strict=True) if wanted]
+            return with_folds(number, found, spots, clear)
 
         return map_numbered(search, self.images, numbers)
 

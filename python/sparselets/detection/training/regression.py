@@ -18,11 +18,8 @@ class Regressor:
     """One component's. Its ridge is chosen across the folds, and may be infinite."""
 
     def __init__(self, component: Component, placed: Placed, colour: bool) -> None:
-        rows = np.unique(
-            np.linspace(0, len(placed.folds) - 1, min(len(placed.folds), _MOST_EXAMPLES)).astype(
-                int
-            )
-        )
+        count = len(placed.folds)
+        rows = np.unique(np.linspace(0, count - 1, min(count, _MOST_EXAMPLES)).astype(int))
         self.placed = Placed(*(column[rows] for column in placed))
         self.cells = component.root_size
         used = component.prior(colour).used[: self.cells].astype(np.float32)

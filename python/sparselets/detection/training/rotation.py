@@ -82,11 +82,8 @@ def rotated_layout(
         draw = partial(Pose.positive, box_cells=area, weight=1 / copies, component=number)
         layout.components.append(component)
         layout.positives.extend(thread_map(draw, poses))
-        layout.warped.append(
-            np.array(
-                list(thread_map(partial(_warp, component), poses[: min(len(turned), _WARPED)]))
-            )
-        )
+        warped = thread_map(partial(_warp, component), poses[: min(len(turned), _WARPED)])
+        layout.warped.append(np.array(list(warped)))
     return layout
 
 
