@@ -26,6 +26,7 @@ def clip(name, count=12, turn=0, mirror=False, sound=0):
     """Ten frames a second, and `sound` seconds of silence."""
     options = {"movflags": "faststart"} if name.endswith("mp4") else {}
     with av.open(name, "w", options=options) as container:
+        container.metadata["title"] = "cafe"
         stream = container.add_stream("mpeg4", rate=10, width=128, height=96, bit_rate=1 << 21)
         stream.codec_context.gop_size = 1
         if turn or mirror:
@@ -57,6 +58,15 @@ def test_frames_have_their_numbers_and_times(name, sound):
     sent = np.array([np.roll(PICTURE, i, axis=1) for i in range(12)], int)
     nearest = [np.abs(sent - frame.pixels).sum(axis=(1, 2, 3)).argmin() for frame in frames]
     assert nearest == list(range(12))
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_a_title_in_another_encoding_changes_nothing(name):
+    path = clip(name)
+    clean = [frame.pixels for frame in read_frames(path)]
+    assert b"cafe" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"cafe", "café".encode("latin-1"), 1))
+    assert np.array_equal([frame.pixels for frame in read_frames(path)], clean)
 
 
 @pytest.mark.parametrize("mirror", [False, True])

@@ -43,9 +43,11 @@ def read_frames(path: PathLike) -> Iterator[Frame]:
     A clip that is damaged or cut short gives the frames that can be read, then a ValueError.
     """
     av = import_av()
+    # PyAV 19 opens files whose tags are not UTF-8. Python 3.11's is older and must be told to.
+    lenient = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
         # An absolute path is never taken for an address.
-        with av.open(os.path.abspath(path), metadata_errors="ignore") as container:
+        with av.open(os.path.abspath(path), **lenient) as container:
             yield from _frames(container)
     except av.FFmpegError as error:
         if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
