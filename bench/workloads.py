@@ -32,6 +32,7 @@ from sparselets.scenes.mining import Background
 
 PART = (6, 6, 32)
 THRESHOLD = -1.1
+_DEFAULT_THRESHOLD = -0.75  # of the generated models: about two objects an image, as published
 
 
 class Work:
@@ -118,7 +119,7 @@ class Work:
                 f"class{number}",
                 filters,
                 [rules],
-                -0.5,
+                _DEFAULT_THRESHOLD,
                 THRESHOLD,
                 THRESHOLD,
                 padding=Padding(13, 16),
