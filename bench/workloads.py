@@ -1,6 +1,7 @@
 """The standard work: 500 x 375 photographs and 20 six-component models, published or generated."""
 
 import os
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -32,7 +33,6 @@ from sparselets.scenes.mining import Background
 
 PART = (6, 6, 32)
 THRESHOLD = -1.1
-_DEFAULT_THRESHOLD = -0.75  # of the generated models: about two objects an image, as published
 
 
 class Work:
@@ -119,16 +119,18 @@ class Work:
                 f"class{number}",
                 filters,
                 [rules],
-                _DEFAULT_THRESHOLD,
+                THRESHOLD,
                 THRESHOLD,
                 THRESHOLD,
                 padding=Padding(13, 16),
             )
             # Like the published models, each finds about ten objects above the threshold.
-            tenth = sl.Detector([grammar]).detect(self.images[0], -2.3).scores[:10][-1]
+            best = sl.Detector([grammar]).detect(self.images[0], -2.3).scores[:10]
+            shift = THRESHOLD - best[-1]
             for rule in rules:
-                rule.bias += THRESHOLD - tenth
-            models.append(grammar)
+                rule.bias += shift
+            # By default each finds one, so that every comparison has detections to check.
+            models.append(replace(grammar, threshold=float(best[:2].mean() + shift)))
         return sl.Detector(models)
 
     def check(self, bank: Bank, responses: list[Array] | Array) -> None:
