@@ -29,6 +29,11 @@ def kept(exact, fast, images, threshold=None):
     return np.concatenate([reproduced(*pair, 0.99) >= 0 for pair in pairs])
 
 
+def shifted_and_mirrored(images):
+    """By every offset within a cell."""
+    return [image[s:, s:][:, ::way] for image in images for s in range(8) for way in (1, -1)]
+
+
 @pytest.mark.parametrize("threshold", [0, -0.8, -1, -1.2, -1.3, -1.4, -1.5, -1.7, -np.inf])
 def test_thresholds(work, report, threshold):
     slow, fast = seconds_an_image((work.exact, work.compressed), work.images[:2], threshold)
@@ -76,4 +81,6 @@ def test_classes(work, report, count):
     report.facts["Classes: ms exact, compressed, and compressed for each"][f"{count}"] = (
         f"{slow:.1f}, {own:.1f}, {own / count:.2f}"
     )
+    if count < 20:  # too few detections in five images to tell a loss of 2%
+        images = shifted_and_mirrored(images)
     assert kept(exact, fast, images).mean() >= 0.98
