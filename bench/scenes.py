@@ -14,7 +14,7 @@ import sparselets as sl
 from baseline import conv2d, interleaved
 from cache import Cache, NotCachedError, cell
 from sparselets.compression.sizing import Request, Size, split
-from sparselets.io.lists import read_class_folders
+from sparselets.datasets.lists import read_class_folders
 from sparselets.learn import METHODS
 from sparselets.learn.samples import Samples
 from sparselets.runtime import serial_blas

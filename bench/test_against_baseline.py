@@ -9,8 +9,8 @@ import pytest
 import sparselets as sl
 from baseline import conv2d, seconds
 from sparselets import _core
-from sparselets.detection.evaluation import reproduced
 from sparselets.detection.grammar import Rescoring
+from sparselets.evaluation.evaluate import reproduced
 from workloads import THRESHOLD, random_filters, random_sparselets
 
 STAGES = ("pyramid", "roots", "parts", "deformation", "selection")

@@ -9,9 +9,9 @@ from scipy import ndimage
 
 import sparselets as sl
 from baseline import interleaved
-from sparselets.detection.evaluation import reproduced
 from sparselets.detection.filters import Filter
 from sparselets.detection.grammar import Anchor
+from sparselets.evaluation.evaluate import reproduced
 
 DIRECTIONS = 18  # of HOG's signed orientations, which are followed by half as many unsigned ones
 

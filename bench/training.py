@@ -16,9 +16,9 @@ import numpy as np
 
 import sparselets as sl
 from cache import Cache
+from sparselets.datasets.read import Labelled
 from sparselets.detection.merge import merge
 from sparselets.images import spread
-from sparselets.io.datasets import Labelled
 from sparselets.text import table
 
 NWPU_CLASSES = (

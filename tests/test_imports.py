@@ -11,7 +11,8 @@ SOURCE = Path(__file__).parent.parent / "python"
 # A layer may use those after it. Modules outside them, such as `images`, may not lead back up.
 LAYERS = [
     {"cli"},
-    {"io", "compression"},
+    {"io", "compression", "datasets", "training"},
+    {"evaluation"},
     {"detection", "scenes"},
     {"learn"},
     {"banks", "features"},

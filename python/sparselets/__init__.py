@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from ._version import __version__ as __version__
 from .banks import Bank, FilterBank, SparseletBank
+from .datasets.read import read_dataset
 from .detection.annotation import Annotation
 from .detection.detector import Detections, Detector
-from .detection.evaluation import Evaluation, evaluate
+from .evaluation.evaluate import Evaluation, evaluate
 from .features import Pyramid, hog, hog_pyramid
 from .images import read_image
-from .io.datasets import read_dataset
 from .io.models import load
 from .runtime import get_num_threads, set_num_threads, show_config
 
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from .compression.comparison import compare
     from .compression.compress import compress
     from .compression.sizing import CompressionWarning
-    from .detection.training.trainer import train
     from .scenes.classifier import SceneClassifier
+    from .training.trainer import train
 
 __all__ = [
     "Annotation",
@@ -54,7 +54,7 @@ _LAZY = {
     "compress": "compression.compress",
     "CompressionWarning": "compression.sizing",
     "SceneClassifier": "scenes.classifier",
-    "train": "detection.training.trainer",
+    "train": "training.trainer",
 }
 
 

@@ -10,10 +10,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, Self
 
+from ..datasets.lists import read_text
 from ..detection.annotation import class_key
 from ..detection.merge import base_class
 from ..io.errors import naming
-from ..io.lists import read_text
 from .results import FRAME_COLUMNS, Format, Record, rows
 
 # The categories of COCO (Lin et al.) in the order of their ids, from 1. A dash is an unused id.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from ..detection.evaluation import evaluate
+from ..evaluation.evaluate import evaluate
 from ..text import printable
 from .common import OUTPUT, json_option, report
 
@@ -21,7 +21,7 @@ def demonstrate(output: Path, as_json: bool) -> None:
     from .. import plot
     from ..compression.comparison import compare
     from ..compression.compress import compress
-    from ..detection.training.trainer import train
+    from ..training.trainer import train
     from .workbench import workbench
 
     images, annotations = zip(*map(workbench, range(_TRAINING_PICTURES)), strict=True)

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from ..detection import evaluation as detection
+from ..datasets.lists import read_class_folders, read_class_list
+from ..datasets.read import open_dataset
 from ..detection.detector import Detector
-from ..io.datasets import open_dataset
-from ..io.lists import read_class_folders, read_class_list
+from ..evaluation import evaluate as detection
 from ..progress import track
 from ..scenes import evaluation as scenes
 from ..text import printable, table

@@ -8,8 +8,8 @@ import numpy as np
 from imagecodecs import PNG, png_encode
 from PIL import Image
 
-from .. import drawing
 from .._typing import Array
+from ..plot import drawing
 from . import results
 
 _SIDE = 480  # pixels, at least, of a saved picture

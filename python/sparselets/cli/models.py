@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from ..banks import Bank, SparseletBank
+from ..datasets.lists import read_class_folders, read_class_list
+from ..datasets.read import HELD_OUT, TRAINING, read_training_set, sample_images
 from ..detection.annotation import unify_labels
 from ..detection.detector import Detector
-from ..io.datasets import HELD_OUT, TRAINING, read_training_set, sample_images
-from ..io.lists import read_class_folders, read_class_list
 from ..io.models import load
 from ..learn import METHODS
 from ..runtime import config

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from ..datasets.read import read_training_set
 from ..detection.annotation import class_names
-from ..detection.evaluation import Evaluation
-from ..io.datasets import read_training_set
+from ..evaluation.evaluate import Evaluation
 from ..text import printable
 from .common import OUTPUT, json_option, report, split_classes
 from .evaluate import save_pictures
@@ -39,8 +39,8 @@ def train(
 
     A killed run keeps its finished classes in OUTPUT.progress, and resumes when repeated.
     """
-    from ..detection.training.checkpoints import remove_checkpoints
-    from ..detection.training.trainer import train
+    from ..training.checkpoints import remove_checkpoints
+    from ..training.trainer import train
 
     images, annotations = read_training_set(dataset, split)
     names = split_classes(classes, class_names(annotations)) if classes else None

@@ -12,7 +12,7 @@ from .._typing import Array
 from ..banks import Bank, SparseletBank
 from ..detection.atoms import NestedBank
 from ..detection.detector import Detector
-from ..detection.evaluation import reproduced
+from ..evaluation.evaluate import reproduced
 from ..images import as_image, list_images
 from ..learn.samples import Samples, random_patches, samples_of
 from ..progress import track

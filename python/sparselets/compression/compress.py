@@ -4,16 +4,18 @@ from numbers import Integral
 from typing import Any
 
 from .._core import Precision
-from ..bank_arguments import check_channels
 from ..banks import Bank, SparseletBank
+from ..banks.arguments import check_channels
 from ..detection.detector import Detector
 from ..images import list_images
 from ..learn import METHODS, OPTIONS
 from ..learn.samples import samples_of
 from ..runtime import serial_blas
 from ..scenes.classifier import SceneClassifier
-from . import bank, classifier, detector
-from .rescoring_bank import compress_rescoring_bank
+from .bank import compress as bank
+from .bank.rescoring import compress_rescoring_bank
+from .detector import compress as detector
+from .scenes import compress as classifier
 from .sizing import Request
 
 

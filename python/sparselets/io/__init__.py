@@ -1,1 +1,1 @@
-"""Files of other programs, and results."""
+"""Files of other programs: foreign models, downloads and video."""

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .._typing import Array
-from ..bank_arguments import feature_maps
 from ..banks import Bank
+from ..banks.arguments import feature_maps
 from ..features import hog_pyramid
 from ..images import is_large, list_images
 from ..progress import track

@@ -1,0 +1,1 @@
+"""Compresses a bank of filters."""

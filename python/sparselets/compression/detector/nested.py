@@ -1,0 +1,183 @@
+"""Gives a detector nested atoms and operating points, so that its work follows the threshold."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._typing import Array, ImageLike
+from ...detection.atoms import NestedAtoms, NestedBank
+from ...detection.detector import Detector
+from ...detection.filters import DetectorBank, Role
+from ...detection.grammar import Grammar, OperatingPoint
+from ...features import Features, flipped
+from ...learn.algebra import product
+from ...learn.nested import GROUP, learn_nested
+from ...learn.samples import Moments, measure
+from ..sizing import Request
+from .patches import bank_samples, class_importance, rows_in
+from .points import Tolerances, fit_points, survey_classes
+
+_BLOCK = 6  # cells; roots are cut into blocks of this side
+_LARGEST_PART = 16
+_MOST_ATOMS = 256
+_CHANNELS = (12, 16, 20, 32)
+_CHANNEL_LOSS = 0.04  # of the responses' variance
+_IMPORTANCE = -0.5
+
+
+class _Target(NamedTuple):
+    """An operating point, by the shares of the responses' variance that it leaves out."""
+
+    parts: float
+    roots: float
+    stride_y: int
+    stride_x: int
+    radius: int
+
+
+_TARGETS = (
+    _Target(0.32, 0.2, stride_y=2, stride_x=2, radius=2),
+    _Target(0.18, 0.11, stride_y=2, stride_x=2, radius=2),
+    _Target(0.09, 0.07, stride_y=2, stride_x=2, radius=2),
+    _Target(0.13, 0.08, stride_y=2, stride_x=1, radius=1),
+    _Target(0.13, 0.07, stride_y=1, stride_x=1, radius=1),
+    _Target(0.09, 0.045, stride_y=1, stride_x=1, radius=1),
+    _Target(0.055, 0.028, stride_y=1, stride_x=1, radius=1),
+    _Target(0.035, 0.015, stride_y=1, stride_x=1, radius=1),
+)
+
+
+def is_star(grammar: Grammar) -> bool:
+    return all(edge.to_filter for rule in grammar.components for edge in rule.edges)
+
+
+class NestedCompressor:
+    """`scarce` says that the images may not stand for others."""
+
+    def __init__(
+        self, original: Detector, images: Sequence[ImageLike], request: Request, scarce: bool
+    ) -> None:
+        self.original, self.images, self.request, self.scarce = original, images, request, scarce
+        self.grammars = original.grammars
+        self.banks = [
+            held
+            for held in original.banks
+            if any(is_star(g) and rows_in(g, held) for g in self.grammars)
+            and held.role != Role.REGRESSOR
+            and max(_atom_shape(held)[:2]) <= _LARGEST_PART
+        ]
+        self.ranks = {role: np.ones(len(_TARGETS), int) for role in Role}
+
+    def compress(self, tolerances: Tolerances) -> Detector:
+        sized = max(self.banks, key=lambda b: (b.role, np.prod(b.bank.shape)), default=None)
+        changed = {held: self._with_atoms(held, held is sized) for held in self.banks}
+        grammars = self.original.with_banks(changed).grammars
+        for grammar in grammars:
+            offsets = (0.0,) * len(grammar.components)
+            points = tuple(point._replace(offsets=offsets) for point in self._points())
+            grammar.rescoring = grammar.rescoring._replace(points=points)
+        surveys = survey_classes(Detector(grammars), self.images)
+        return Detector(fit_points(grammars, surveys, tolerances))
+
+    def _points(self) -> list[OperatingPoint]:
+        has_parts = any(held.role == Role.PART for held in self.banks)
+        ranks = zip(self.ranks[Role.PART].tolist(), self.ranks[Role.ROOT].tolist(), strict=True)
+        points = (
+            OperatingPoint(parts, roots, target.stride_y, target.stride_x, radius=target.radius)
+            if has_parts
+            else OperatingPoint(parts, roots)
+            for target, (parts, roots) in zip(_TARGETS, ranks, strict=True)
+        )
+        return list(dict.fromkeys(points))
+
+    def _with_atoms(self, held: DetectorBank, sized: bool) -> DetectorBank:
+        """Also raises the ranks of its role to what its filters need."""
+        shape = _atom_shape(held)
+        moments = measure(bank_samples(self.grammars, held, self.images), shape, self.request.seed)
+        if self.scarce:
+            moments = moments.with_white_noise()
+        blocks, owners = _blocks(held.bank.weights, shape)
+        flat = blocks.reshape(len(blocks), -1)
+        mirror = _mirror(blocks, held.features) if len(blocks) == len(held.bank) else None
+        if mirror is not None:
+            moments = moments.with_reordered(mirror)
+        variances = np.bincount(owners, moments.variances(flat), len(held.bank))
+        weighted = (
+            flat * class_importance(self.grammars, held, variances, _IMPORTANCE)[owners, None]
+        )
+
+        given = self._given_atoms(shape) if held.role == Role.PART else None
+        atoms = given or _learn(weighted.reshape(blocks.shape), moments, mirror)
+        shares = [target.parts if held.role == Role.PART else target.roots for target in _TARGETS]
+        ranks = _ranks(atoms, weighted, shares)
+        if not given:
+            asked = self.request.n_atoms if sized else None
+            atoms = _resized(atoms, asked or min(ranks.max(), len(atoms), _MOST_ATOMS))
+        self.ranks[held.role] = np.maximum(self.ranks[held.role], ranks.clip(max=len(atoms)))
+
+        missed = flat - product(_activations(atoms, flat), atoms.dictionary.reshape(len(atoms), -1))
+        errors = np.sqrt(np.bincount(owners, moments.variances(missed), len(held.bank)))
+        return replace(held, atoms=atoms, errors=errors.astype(np.float32))
+
+    def _given_atoms(self, shape: tuple[int, ...]) -> NestedAtoms | None:
+        banks = (bank for bank in self.request.dictionaries if isinstance(bank, NestedBank))
+        return next((bank.nested for bank in banks if bank.shape[1:] == shape), None)
+
+
+def _atom_shape(held: DetectorBank) -> tuple[int, int, int]:
+    _, rows, cols, channels = held.bank.shape
+    if held.role == Role.PART:
+        return rows, cols, channels
+    return min(rows, _BLOCK), min(cols, _BLOCK), channels
+
+
+def _blocks(weights: Array, shape: Sequence[int]) -> tuple[Array, Array]:
+    """Filters cut into blocks as the core cuts them, without the blank ones, and whose each is."""
+    rows, cols, channels = shape
+    extra = ((0, 0), (0, -weights.shape[1] % rows), (0, -weights.shape[2] % cols), (0, 0))
+    padded = np.pad(weights, extra)
+    grid = padded.reshape(len(padded), padded.shape[1] // rows, rows, -1, cols, channels)
+    blocks = grid.swapaxes(2, 3).reshape(len(padded), -1, *shape)
+    used = blocks.any(axis=(2, 3, 4)) | (np.arange(blocks.shape[1]) == 0)
+    return blocks[used], np.nonzero(used)[0]
+
+
+def _mirror(filters: Array, features: Features) -> Array | None:
+    """The order of a filter's numbers in its mirror image, if each filter's is among them."""
+    order = flipped(np.arange(filters[0].size).reshape(filters.shape[1:]), features).ravel()
+    flat = filters.reshape(len(filters), -1)
+    known = {row.tobytes() for row in flat}
+    return order if all(row[order].tobytes() in known for row in flat) else None
+
+
+def _learn(blocks: Array, moments: Moments, mirror: Array | None) -> NestedAtoms:
+    """All the atoms that there are, on as few channels as carry the responses."""
+    flat = blocks.reshape(len(blocks), -1)
+    total = moments.variances(flat).sum()
+    for channels in _CHANNELS:
+        atoms = NestedAtoms(*learn_nested(blocks, moments, channels, mirror))
+        if np.square(_activations(atoms, flat)).sum() >= (1 - _CHANNEL_LOSS) * total:
+            break
+    return atoms
+
+
+def _activations(atoms: NestedAtoms, filters: Array) -> Array:
+    return product(filters, atoms.covariances.reshape(len(atoms), filters.shape[1]).T)
+
+
+def _ranks(atoms: NestedAtoms, filters: Array, shares: Sequence[float]) -> Array:
+    """How many atoms leave out no more than each share of what they all account for."""
+    energies = np.square(_activations(atoms, filters)).sum(axis=0)
+    kept = np.searchsorted(energies.cumsum(), np.subtract(1, shares) * energies.sum())
+    return (kept // GROUP + 1) * GROUP
+
+
+def _resized(atoms: NestedAtoms, count: int) -> NestedAtoms:
+    """The first atoms, with blank ones after them if there are too few."""
+    count = max(count, 1)
+    extra = ((0, max(count - len(atoms), 0)), (0, 0), (0, 0), (0, 0))
+    own, covariances = (np.pad(array[:count], extra) for array in (atoms.atoms, atoms.covariances))
+    signs = np.pad(atoms.signs[:count], extra[0], constant_values=1)
+    return replace(atoms, atoms=own, covariances=covariances, signs=signs)

@@ -1,0 +1,1 @@
+"""Compresses a scene classifier."""

@@ -1,0 +1,256 @@
+"""A detector's accuracy on labelled images, and agreement between two detectors."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._typing import Array, ImageLike
+from ..boxes import overlaps
+from ..detection.annotation import Annotation as Annotation
+from ..detection.annotation import class_key, class_names, unify_labels
+from ..detection.detector import Detections, Detector
+from ..detection.merge import base_class
+from ..images import as_image, image_size, is_path, list_images
+from ..progress import track
+from ..text import printable, table
+from .coco_ap import coco_ap
+from .matching import Curve, Matches, match_boxes, objects_of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """Figures in percent, by class and as means over the classes. Print it for a table."""
+
+    ap: dict[str, float]
+    """The 11-point average precision of PASCAL VOC 2007."""
+    coco_ap50: dict[str, float]
+    """COCO's average precision at overlap 0.5."""
+    coco_ap: dict[str, float]
+    """COCO's average precision over the overlaps 0.5 to 0.95."""
+    thresholds: dict[str, float]
+    """Where `precision` and `recall` are taken: the detector's defaults."""
+    matches: dict[str, Matches]
+    left_out: dict[str, str]
+    """Classes that do not count in the means, and why."""
+    unmatched_labels: dict[str, int]
+    """Labels that match no class, with their numbers of boxes."""
+    scored_as: dict[str, str]
+    """The only label, if it was paired with the only class in spite of its name."""
+    images: int
+    sources: Sequence[ImageLike] | None
+    """The images, for `plot.mistakes`."""
+
+    @property
+    def mean_ap(self) -> float:
+        return self._mean(self.ap)
+
+    @property
+    def mean_coco_ap50(self) -> float:
+        return self._mean(self.coco_ap50)
+
+    @property
+    def mean_coco_ap(self) -> float:
+        return self._mean(self.coco_ap)
+
+    @property
+    def precision(self) -> dict[str, float]:
+        return {c: m.precision_recall(self.thresholds[c])[0] for c, m in self.matches.items()}
+
+    @property
+    def recall(self) -> dict[str, float]:
+        return {c: m.precision_recall(self.thresholds[c])[1] for c, m in self.matches.items()}
+
+    @property
+    def objects(self) -> dict[str, int]:
+        return {name: matches.objects for name, matches in self.matches.items()}
+
+    @property
+    def curves(self) -> dict[str, Curve]:
+        return {name: matches.curve for name, matches in self.matches.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures, ready for JSON."""
+        means = ("mean_ap", "mean_coco_ap50", "mean_coco_ap")
+        by_class = ("ap", "coco_ap50", "coco_ap", "precision", "recall", "objects")
+        notes = ("left_out", "unmatched_labels", "scored_as", "images")
+        return {name: getattr(self, name) for name in (*means, *by_class, *notes)}
+
+    def __repr__(self) -> str:
+        return f"Evaluation(mean AP {self.mean_ap:.2f}; {self.images} images)"
+
+    def __str__(self) -> str:
+        columns = (self.ap, self.coco_ap50, self.coco_ap, self.precision, self.recall)
+        rows = [["class", "objects", "AP", "COCO 0.5", "COCO 0.5:0.95", "precision", "recall"]]
+        for name, count in self.objects.items():
+            rows.append([name, str(count), *(f"{column[name]:.1f}" for column in columns)])
+        means = [f"{self._mean(column):.2f}" for column in columns]
+        rows.append([f"mean, {self.images} images", "", *means])
+        notes = [f"{name} is scored against {label}" for name, label in self.scored_as.items()]
+        for why in dict.fromkeys(self.left_out.values()):
+            names = [name for name, reason in self.left_out.items() if reason == why]
+            notes.append(f"Left out of the mean: {', '.join(names)} ({why})")
+        if self.unmatched_labels:
+            labels = [f"{label} ({count})" for label, count in self.unmatched_labels.items()]
+            notes.append(f"Labels that match no model: {', '.join(labels)}")
+        return "\n".join([table(rows), *map(printable, notes)])
+
+    def _mean(self, values: Mapping[str, float]) -> float:
+        return float(np.mean([v for name, v in values.items() if name not in self.left_out]))
+
+
+def evaluate(
+    detector: Detector | Iterable[Detections],
+    images: Iterable[ImageLike] | None,
+    annotations: Iterable[Annotation],
+) -> Evaluation:
+    """Measure a detector, or ready `Detections` for each image, against the images' annotations.
+
+    A detector runs at its `low_thresholds`; precision and recall are those of its default
+    thresholds. Ready detections all count, and need no `images` unless mistakes are plotted.
+    """
+    truths = list(annotations)
+    if not all(isinstance(truth, Annotation) for truth in truths):
+        raise TypeError("annotations are an Annotation for each image")
+    sources = None if images is None else list_images(images)
+    if sources is not None:
+        check_images(sources, truths)
+    if not isinstance(detector, Detector):
+        return _evaluate_ready(detector, sources, truths)
+    if sources is None:
+        raise ValueError("a detector needs images to be evaluated on")
+    found = detector.detect_many(sources, threshold=detector.low_thresholds)
+    return score(
+        track(found, "Evaluating", len(sources)), truths, default_thresholds(detector), sources
+    )
+
+
+def default_thresholds(detector: Detector) -> dict[str, float]:
+    return dict(zip(detector.classes, detector.thresholds.tolist(), strict=True))
+
+
+def score(
+    found: Iterable[Detections],
+    annotations: Sequence[Annotation],
+    thresholds: Mapping[str, float],
+    sources: Sequence[ImageLike] | None = None,
+) -> Evaluation:
+    """Evaluate the classes that `thresholds` names. `found` may be lazy; its parts are not kept."""
+    annotations = unify_labels(annotations)
+    labels = _pair_classes(list(thresholds), annotations)
+    boxes, scores = _by_class(found, labels)
+    matches, coco = {}, {}
+    for name, label in labels.items():
+        truths = objects_of(annotations, label)
+        matches[name] = match_boxes(boxes[name], scores[name], truths)
+        coco[name] = coco_ap(boxes[name], scores[name], truths)
+    counts = Counter(label for truth in annotations for label in truth.labels.tolist())
+    return Evaluation(
+        ap={name: matches[name].ap for name in labels},
+        coco_ap50={name: float(coco[name][0]) for name in labels},
+        coco_ap={name: float(coco[name].mean()) for name in labels},
+        thresholds={name: thresholds[name] for name in labels},
+        matches=matches,
+        left_out=_left_out(thresholds, labels),
+        unmatched_labels={k: n for k, n in counts.most_common() if k not in labels.values()},
+        scored_as={name: label for name, label in labels.items() if not _own_label(name, [label])},
+        images=len(annotations),
+        sources=sources,
+    )
+
+
+def reproduced(original: Detections, other: Detections, overlap: float) -> Array:
+    """For each of the original's detections, the row of its match in `other`, or -1."""
+    matches = np.full(len(original), -1)
+    for name in np.intersect1d(original.labels, other.labels):
+        theirs = np.flatnonzero(other.labels == name)
+        for i in np.flatnonzero(original.labels == name):
+            row = overlaps(original.boxes[[i]], other.boxes[theirs])[0]
+            if row.size and row.max() >= overlap:
+                matches[i] = theirs[row.argmax()]
+                theirs = np.delete(theirs, row.argmax())
+    return matches
+
+
+def check_images(images: Sequence[ImageLike], truths: Sequence[Annotation]) -> None:
+    if len(images) != len(truths):
+        raise ValueError(f"{len(images)} images need {len(images)} annotations, got {len(truths)}")
+    for number, (image, truth) in enumerate(zip(images, truths, strict=True)):
+        size = image_size(image) if is_path(image) else as_image(image).shape[:2]
+        try:
+            truth.check_inside(*size)
+        except ValueError as error:
+            raise ValueError(f"{image if is_path(image) else f'image {number}'}: {error}") from None
+
+
+def _evaluate_ready(
+    results: Iterable[Detections], sources: Sequence[ImageLike] | None, truths: list[Annotation]
+) -> Evaluation:
+    found = list(results) if isinstance(results, Iterable) else [results]
+    if not all(isinstance(detections, Detections) for detections in found):
+        raise TypeError(
+            "evaluate takes a Detector, or a list of Detections with one for each image"
+        )
+    if len(found) != len(truths):
+        raise ValueError(f"{len(truths)} annotations need as many Detections, got {len(found)}")
+    detected = sorted({str(label) for detections in found for label in detections.labels.tolist()})
+    classes = {class_key(name): name for name in detected}
+    labels = class_names(truths)
+    # A class that was never detected has AP 0, unless it is the only one under another name.
+    if not len(classes) == len(labels) == 1:
+        classes = {class_key(label): label for label in labels} | classes
+    return score(found, truths, dict.fromkeys(classes.values(), -np.inf), sources)
+
+
+def _own_label(name: str, labels: Sequence[str]) -> str | None:
+    by_key = {class_key(label): label for label in labels}
+    return by_key.get(class_key(name)) or by_key.get(class_key(base_class(name)))
+
+
+def _pair_classes(classes: Sequence[str], annotations: Sequence[Annotation]) -> dict[str, str]:
+    """The label of each class that has objects to find."""
+    targets = {label for a in annotations for label in a.labels[~a.difficult].tolist()}
+    labels = sorted(targets)
+    if not labels:
+        raise ValueError("the annotations hold no objects to find")
+    pairs = {name: label for name in classes if (label := _own_label(name, labels))}
+    if pairs:
+        return pairs
+    # dlib's detectors and data sets often leave their one class unnamed.
+    if len(classes) == len(class_names(annotations)) == 1:
+        return {classes[0]: labels[0]}
+    raise ValueError(
+        f"the annotations hold none of the classes {', '.join(classes)}; "
+        f"their labels are {', '.join(labels)}"
+    )
+
+
+def _by_class(
+    found: Iterable[Detections], classes: Iterable[str]
+) -> tuple[dict[str, list[Array]], dict[str, list[Array]]]:
+    """For each class, its boxes and its scores in each image."""
+    boxes: dict[str, list[Array]] = {name: [] for name in classes}
+    scores: dict[str, list[Array]] = {name: [] for name in classes}
+    by_key = {class_key(name): name for name in classes}
+    for detections in found:
+        spellings, numbers = np.unique(detections.labels, return_inverse=True)
+        names = [s if s in boxes else by_key.get(class_key(s), "") for s in spellings.tolist()]
+        owners = np.array(names, str)[numbers]
+        for name in boxes:
+            rows = owners == name
+            boxes[name].append(detections.boxes[rows])
+            scores[name].append(detections.scores[rows])
+    return boxes, scores
+
+
+def _left_out(classes: Iterable[str], labels: Mapping[str, str]) -> dict[str, str]:
+    left_out = {}
+    first: dict[str, str] = {}
+    for name in classes:
+        if name not in labels:
+            left_out[name] = "no ground truth"
+        elif first.setdefault(labels[name], name) != name:
+            left_out[name] = f"a second model of {first[labels[name]]}"
+    return left_out

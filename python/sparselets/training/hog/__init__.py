@@ -1,0 +1,1 @@
+"""Trains mixtures of HOG windows, with or without parts, by latent SVM."""

@@ -1,0 +1,254 @@
+"""The examples that the SVM learns from, and the searches that find them."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from ..._typing import Array, ImageLike
+from ...boxes import coverage
+from ...detection.annotation import Annotation
+from ...detection.detector import Detector
+from ...detection.grammar import Suppression
+from ...detection.results import Derivations
+from ...learn.svm import Block, fit_svm
+from ...runtime import thread_map
+from ..folds import Folds
+from .mixture import Component, Example, Mixture
+from .objects import Positive, map_numbered
+
+LEVELS_PER_OCTAVE = 8
+NEGATIVE_BYTES = 600 << 20
+
+_C = 0.003
+_POSITIVE_WEIGHT, _LEAST_POSITIVE_TOTAL = 2.0, 300.0
+_MINING_LEVELS = 4
+_MARGIN = -1.0
+_EASY = -1.1  # negatives below this are dropped
+_NEAR_OBJECT = 0.4  # overlap from which a window is not a negative
+_LOOSE = Suppression(overlap=0.5, covered=1.0)
+
+
+class Placed(NamedTuple):
+    """A component's positives, each at its best window."""
+
+    vectors: Array
+    weights: Array
+    folds: Array
+    offsets: Array
+    shifts: Array
+    """From the window to the object's box, in window sides."""
+
+
+def place_positives(
+    mixture: Mixture,
+    positives: Sequence[Positive],
+    folds: Folds,
+    overlap: float,
+    advance: Callable[[], None],
+) -> list[Placed]:
+    """The latent step. An object on which no window has that overlap takes the best at one half."""
+    models: dict[int | None, Mixture] = {
+        known: mixture if known is None else mixture.only(known)
+        for known in {positive.component for positive in positives}
+    }
+    detectors = {k: Detector([m.grammar("", LEVELS_PER_OCTAVE)]) for k, m in models.items()}
+
+    def place(positive: Positive) -> tuple[Example, Array] | None:
+        known = positive.component
+        box = positive.box
+        size = np.sqrt((box[2:] - box[:2]).prod())
+        # The window of an object that the image cuts off may be larger than its box.
+        cut_off = min(*box[:2], *(positive.pixels.shape[1::-1] - box[2:])) < 0.1 * size
+        for least in sorted({overlap, 0.5}, reverse=True):
+            found = detectors[known].search(
+                positive.pixels,
+                -np.inf,
+                regress=False,
+                min_size=size * np.sqrt(least),
+                max_size=size / np.sqrt(least) * (1.5 if cut_off else 1),
+                within=box,
+                overlap=least,
+                limit=1,
+                with_features=True,
+            )
+            for example in models[known].examples(found):
+                shifts = (box - example.box) / np.tile(example.box[2:] - example.box[:2], 2)
+                component = example.component if known is None else known
+                return example._replace(component=component), example.view.shifts(shifts)
+        return None
+
+    rows: list[list[tuple[Array, float, int, Array, Array]]] = [[] for _ in mixture.components]
+    for positive, result in zip(positives, thread_map(place, positives), strict=True):
+        advance()
+        if result:
+            example, shifts = result
+            fold = folds.of(positive.cutout.image, positive.cutout.source_box[None])[0]
+            rows[example.component].append(
+                (example.vector, positive.weight, fold, example.offsets, shifts)
+            )
+    return [
+        Placed(*map(np.array, zip(*own, strict=True))) if own else _nothing_placed(component)
+        for own, component in zip(rows, mixture.components, strict=True)
+    ]
+
+
+def _nothing_placed(component: Component) -> Placed:
+    offsets = np.empty((0, 1 + len(component.anchors), 2))
+    vectors = np.empty((0, component.size), np.float32)
+    return Placed(vectors, np.empty(0), np.empty(0, int), offsets, np.empty((0, 4)))
+
+
+class Negatives:
+    """A component's hard negatives, of which the hardest that fit in `capacity` bytes are kept."""
+
+    def __init__(self, component: Component, capacity: int) -> None:
+        self.vectors = np.empty((0, component.size), np.float32)
+        self.folds = np.empty(0, int)
+        self.limit = capacity // (4 * component.size)
+        self._keys = np.empty(0, np.int64)
+        self._new: dict[int, tuple[Array, int]] = {}
+        self._probe = np.random.default_rng(0).integers(1 << 31, size=component.size)
+
+    def add(self, vector: Array, fold: int) -> None:
+        self._new[int(vector.view(np.int32) @ self._probe)] = vector, fold
+
+    @property
+    def waiting(self) -> int:
+        return len(self._new)
+
+    def settle(self, component: Component) -> None:
+        """Takes in those that were added, and drops those that the component finds easy."""
+        for key in self._keys.tolist():
+            self._new.pop(key, None)
+        scores = self.vectors @ component.weights.astype(np.float32) + component.bias
+        room = max(self.limit - self.waiting, 0)
+        hardest = np.argsort(-scores, kind="stable")[:room]
+        kept = np.sort(hardest[: max(np.count_nonzero(scores > _EASY), 200)])
+        new = list(self._new.items())[: self.limit]
+        self.vectors = np.vstack([self.vectors[kept], *(vector for _, (vector, _) in new)])
+        self.folds = np.append(self.folds[kept], np.array([fold for _, (_, fold) in new], int))
+        self._keys = np.append(self._keys[kept], np.array([key for key, _ in new], np.int64))
+        self._new.clear()
+
+
+@dataclass
+class TrainingSet:
+    """The images, and the examples that have been found in them for one form of the model."""
+
+    images: Sequence[ImageLike]
+    truths: Sequence[Annotation]
+    folds: Folds
+    min_size: float
+    positives: list[Placed]
+    negatives: list[Negatives]
+    turns: tuple[float, ...] = ()
+    """Degrees by which each image is also turned, for more negatives."""
+
+    def fit(self, mixture: Mixture, without: int | None = None) -> Mixture:
+        """The SVM of each component, on all folds or `without` one."""
+        objects = sum(placed.weights.sum() for placed in self.positives)
+        weight = max(_POSITIVE_WEIGHT, _LEAST_POSITIVE_TOTAL / objects)
+        most_views = max(len(c.views) for c in mixture.components)
+
+        def solve(i: int) -> Component:
+            component = mixture.components[i]
+            placed, negatives = self.positives[i], self.negatives[i]
+            costs = _C * weight * placed.weights * (placed.folds != without)
+            # A component with fewer views meets fewer negatives.
+            against = _C * most_views / len(component.views) * (negatives.folds != without)
+            if not costs.any():
+                return replace(component, weights=component.prior(False).centre, bias=-10.0)
+            if not against.any():
+                return component
+            blocks = Block(placed.vectors, 1, costs), Block(negatives.vectors, -1, against)
+            prior = component.prior(mixture.colour)
+            weights, bias = fit_svm(blocks, prior, component.weights, component.bias)
+            return replace(component, weights=weights, bias=bias)
+
+        return replace(mixture, components=tuple(thread_map(solve, range(len(mixture.components)))))
+
+    def mine(
+        self, mixture: Mixture, numbers: Sequence[int], advance: Callable[[], None]
+    ) -> Mixture:
+        """Looks for hard negatives in these images, and refits whenever there are many new ones."""
+        limit = int(np.clip(4000 // len(numbers), 40, 500))
+        batch, searcher = 4, None
+        done = 0
+        while done < len(numbers):
+            searcher = searcher or self._searcher(mixture)
+            for pairs in self._search(mixture, searcher, numbers[done : done + batch], limit):
+                advance()
+                for example, fold in pairs:
+                    self.negatives[example.component].add(example.vector, fold)
+            done += batch
+            batch = min(2 * batch, 32)
+            held = sum(len(negatives.folds) for negatives in self.negatives)
+            waiting = sum(negatives.waiting for negatives in self.negatives)
+            if waiting > max(held / 2, 300) or done >= len(numbers):
+                for negatives, component in zip(self.negatives, mixture.components, strict=True):
+                    negatives.settle(component)
+                mixture, searcher = self.fit(mixture), None
+        return mixture
+
+    def _searcher(self, mixture: Mixture) -> Detector:
+        return Detector(
+            [mixture.grammar("", _MINING_LEVELS, suppression=_LOOSE, min_size=self.min_size)]
+        )
+
+    def _search(
+        self, mixture: Mixture, searcher: Detector, numbers: Sequence[int], limit: int
+    ) -> Iterator[list[tuple[Example, int]]]:
+        """Each image's negatives, with their folds."""
+
+        def with_folds(
+            number: int, found: Derivations, boxes: Array, wanted: Array
+        ) -> list[tuple[Example, int]]:
+            pairs = zip(mixture.examples(found), self.folds.of(number, boxes), strict=True)
+            return list(itertools.compress(pairs, wanted))
+
+        def search(number: int, pixels: Array) -> list[tuple[Example, int]]:
+            truth = self.truths[number]
+            # With no negative at all, a fit would have nothing to push against.
+            starved = not all(len(negatives.folds) for negatives in self.negatives)
+            found = searcher.search(
+                pixels,
+                _MARGIN - 0.3 * starved,
+                regress=False,
+                avoid=truth.boxes,
+                overlap=_NEAR_OBJECT,
+                limit=limit,
+                with_features=True,
+            )
+            clear = coverage(found.boxes, truth.boxes[truth.crowd]).max(axis=1, initial=0) < 0.5
+            negatives = with_folds(number, found, found.boxes, clear)
+            for angle in self.turns:
+                negatives += turned(number, pixels, angle)
+            return negatives
+
+        def turned(number: int, pixels: Array, angle: float) -> list[tuple[Example, int]]:
+            """Those whose centres, turned back, lie in the image and on no object."""
+            picture = _turn(pixels, angle)
+            found = searcher.search(
+                picture, _MARGIN, regress=False, limit=limit, with_features=True
+            )
+            size = np.array(pixels.shape[1::-1])
+            centres = (found.boxes[:, :2] + found.boxes[:, 2:] - picture.shape[1::-1]) / 2
+            cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
+            centres = centres @ [[cos, sin], [-sin, cos]] + size / 2
+            spots = np.hstack([centres - 0.5, centres + 0.5])
+            clear = ~coverage(spots, self.truths[number].boxes).any(axis=1)
+            clear &= ((centres > 0) & (centres < size)).all(axis=1)
+            return with_folds(number, found, spots, clear)
+
+        return map_numbered(search, self.images, numbers)
+
+
+def _turn(pixels: Array, angle: float) -> Array:
+    """Anticlockwise, on a ground of the mean colour."""
+    ground = tuple(pixels.mean(axis=(0, 1)).astype(int).tolist())
+    picture = Image.fromarray(pixels)
+    return np.asarray(picture.rotate(angle, Image.Resampling.BICUBIC, True, fillcolor=ground))

@@ -1,0 +1,105 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import makers
+import sparselets as sl
+from sparselets.boxes import overlaps
+from sparselets.learn.coarse_to_fine import Curves
+from sparselets.plot import drawing
+from sparselets.scenes.evaluation import evaluate
+
+MARKUP = r"$\nonsense$"
+
+
+def pixels(figure):
+    out = io.BytesIO()
+    figure.savefig(out, format="png")
+    return np.asarray(Image.open(out).convert("L"))
+
+
+BLACK = np.zeros((600, 800, 3), np.uint8)
+
+
+def painted(picture):
+    return np.asarray(picture).any(axis=2)
+
+
+def test_boxes_are_drawn_where_they_were_found_and_parts_on_request():
+    parts = [np.array([[200, 300, 250, 350]])]
+    found = sl.Detections([[100, 200, 400, 500]], [1], ["car"], parts=parts)
+    plain = pixels(sl.plot.detections(BLACK, found)) > 0
+    assert plain.shape == BLACK.shape[:2]
+    assert np.flatnonzero(plain[320]).tolist() == [100, 101, 102, 397, 398, 399]
+    assert np.flatnonzero(plain[:, 300]).tolist() == [200, 201, 202, 497, 498, 499]
+    assert pixels(sl.plot.detections(BLACK, found, parts=True))[320, [200, 250]].all()
+
+
+@pytest.mark.parametrize("box", [(0, 0, 499, 374), (480, 0, 499, 20), (200, 150, 260, 220)])
+def test_fifty_labels_for_one_place_stay_apart_and_in_the_frame(box):
+    taken = np.empty((0, 4))
+    for _ in range(50):
+        taken = np.vstack([taken, drawing.place_label(np.array(box), (70, 14), (500, 375), taken)])
+    assert (taken >= 0).all()
+    assert (taken[:, 2:] <= (500, 375)).all()
+    np.testing.assert_allclose(overlaps(taken, taken), np.eye(50))
+
+
+def test_a_long_label_is_shortened_to_fit():
+    mark = drawing.Mark(np.array([700, 300, 800, 400]), "long " * 90, (255, 0, 0))
+    row = painted(drawing.draw(BLACK, [mark]))[295]
+    assert 700 < row.sum() < 800
+
+
+@pytest.mark.parametrize(("angle", "row", "col"), [(0, 300, 480), (90, 220, 400), (225, 360, 340)])
+def test_angles_point_anticlockwise(angle, row, col):
+    mark = drawing.Mark(np.array([300, 200, 501, 401]), "", (255, 0, 0), angle=angle)
+    drawn = painted(drawing.draw(BLACK, [mark]))
+    assert drawn[row, col]
+    assert not drawn[600 - row, 800 - col]
+
+
+def test_labels_give_the_probability_where_there_is_one(monkeypatch):
+    monkeypatch.setattr(drawing, "draw", lambda pixels, marks, side: [m.label for m in marks])
+    found = sl.Detections([[0, 0, 9, 9]] * 2, [1, 2], ["a", "b"], probabilities=[0.87, np.nan])
+    assert drawing.detections(BLACK, found) == ["b 2.00", "a 87%"]
+
+
+def test_a_class_has_one_colour_and_readable_ink():
+    assert drawing.class_colour("Car") == drawing.class_colour("car") != drawing.class_colour("bus")
+    assert drawing.class_colour("face") == (245, 58, 48)  # pinned: no process may differ
+    assert drawing.ink_on((255, 214, 0)) == (0, 0, 0)
+    assert drawing.ink_on((20, 86, 224)) == (255, 255, 255)
+
+
+def test_a_glyph_runs_along_the_edge():
+    image = np.zeros((24, 24), np.uint8)
+    image[:, 12:] = 255
+    glyph = sl.plot.filters(sl.hog(image)[None]).axes[0].images[0].get_array()
+    assert glyph[:, 7].sum() > 5 * glyph[7].sum()
+
+
+def test_a_response_map_peaks_on_its_patch(pictures):
+    features = sl.hog(pictures[0])
+    bank = sl.FilterBank(features[None, 3:7, 5:11] - features.mean(axis=(0, 1)))
+    shown = sl.plot.response(pictures[0], bank, 0).axes[0].images[1]
+    y, x = np.unravel_index(shown.get_array().argmax(), shown.get_array().shape)
+    left, _, _, top = shown.get_extent()
+    assert (left + 8 * x + 4, top + 8 * y + 4) == (8 * (1 + 5 + 3), 8 * (1 + 3 + 2))
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda: sl.plot.activations(
+            makers.sparselet_bank(np.random.default_rng(0), 20, 9, (1, 1, 1))
+        ),
+        lambda: sl.plot.training({MARKUP: Curves([3, 2, 1], {2: 0.5})}),
+        lambda: sl.plot.tradeoff({MARKUP: [(1, 30), (2, 29)]}),
+        lambda: sl.plot.confusion(evaluate([MARKUP, "b"], ["b", "b"])),
+    ],
+)
+def test_charts_draw_any_names(draw):
+    assert pixels(draw()).std() > 5
