@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
-project(sparselets VERSION 0.1.0 LANGUAGES CXX)
+file(READ python/sparselets/_version.py version_file)
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_file}")
+project(sparselets VERSION ${version} LANGUAGES CXX)
 
 option(SPARSELETS_TESTS "Build the C++ tests" OFF)
 option(SPARSELETS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)

@@ -1,1 +1,2 @@
-__version__ = "0.1.0"
+# pyproject.toml and CMakeLists.txt read the version from here.
+__version__ = "0.2.0"
