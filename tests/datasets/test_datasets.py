@@ -326,7 +326,9 @@ def test_bad_lists(tmp_path, content, message):
 
 
 def test_coco_flags(tmp_path):
-    document = json.loads(coco_json({"a": OBJECTS["val"]["a"] * 4}, "D:\\export\\"))
+    document = json.loads(
+        coco_json({"a": [("dog", i, 0, 20, 10) for i in range(4)]}, "D:\\export\\")
+    )
     flags = [{"iscrowd": 1}, {"ignore": True}, {"attributes": {"difficult": 1}}, {"image_id": "0"}]
     for item, extra in zip(document["annotations"], flags, strict=True):
         item.update(extra)

@@ -7,6 +7,8 @@ from PIL import Image
 
 import makers
 import sparselets as sl
+from sparselets.boxes import overlapping, overlaps
+from sparselets.detection.annotation import class_names, unify_labels
 from sparselets.evaluation.evaluate import score
 from sparselets.evaluation.matching import match_class
 from sparselets.plot import evaluation as plot_evaluation
@@ -65,6 +67,45 @@ def test_spellings_are_one_class():
     found = ranked((0, "car"), (20, "Car"), (40, "car"))
     assert sl.evaluate([found], None, [truth]).ap == {"car": 100}
     assert sl.Annotation(squares(0), "Fire_truck").is_class("fire truck").all()
+
+
+def test_classes_that_are_declared_apart_stay_apart():
+    declared = sl.Annotation(squares(0, 20), ["K", "k"], classes=["K", "k"])
+    free = sl.Annotation(squares(0, 20), ["k", "Car"])
+    assert class_names([declared, free]) == ["Car", "K", "k"]
+    assert not unify_labels([declared, free])[1].is_class("K").any()
+    swapped = ranked((0, "k"), (20, "K"))
+    assert sl.evaluate([swapped], None, [declared]).ap == {"K": 0, "k": 0}
+    assert sl.evaluate([swapped[0]], None, [declared[0]]).ap == {"K": 0}
+    # A detector that has both declares them apart too.
+    undeclared = sl.Annotation(declared.boxes, ["k", "K"])
+    assert score([swapped], [undeclared], {"K": -9, "k": -9}).objects == {"K": 1, "k": 1}
+
+
+def test_a_box_listed_twice_is_one_object():
+    truth = sl.Annotation(squares(0, 0, 0, 20, 20), ["cat", "Cat", *["cat"] * 3], [0, 0, 0, 0, 1])
+    result = sl.evaluate([ranked((0, "cat"))], None, [truth])
+    assert (result.objects, result.recall) == ({"cat": 1}, {"cat": 100})
+    assert len(sl.Annotation(squares(0, 0), ["cat", "dog"])) == 2
+
+
+def test_errors_of_the_count_do_not_cancel_between_images():
+    truths = [sl.Annotation(squares(*xs), "cat") for xs in ((0, 20, 40), (), (0,))]
+    found = [ranked((0, "cat")), ranked((0, "cat"), (20, "cat"), (40, "cat")), ranked((50, "cat"))]
+    result = score(found, truths, {"cat": -1.5})
+    assert result.count_error == {"cat": pytest.approx((2 + 2 + 0) / 3)}
+    assert str(result).splitlines()[1].endswith(" 1.3")
+
+
+@pytest.mark.parametrize("least", [0.1, 0.5, 1])
+def test_the_search_for_overlapping_boxes_misses_no_pair(least):
+    rng = np.random.default_rng(0)
+    corners = rng.integers(0, 40, (900, 2))
+    boxes = np.hstack([corners, corners + rng.choice([0, 1, 2, 4, 7, 8, 16, 33], (900, 2))]) / 2
+    first, second = boxes[:500], boxes[450:]
+    pairs = overlapping(first, second, least)
+    expected = np.argwhere(overlaps(first, second) >= least).tolist()
+    assert sorted(np.column_stack([pairs.first, pairs.second]).tolist()) == expected != []
 
 
 def test_an_only_class_is_paired_with_an_only_label():

@@ -4,7 +4,8 @@ import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,15 +21,47 @@ def class_key(name: object) -> str:
     return " ".join(folded.replace("_", " ").split())
 
 
+def find_class(name: str, classes: Sequence[str]) -> str | None:
+    """The class that is spelled exactly so, or else the only one that is another spelling."""
+    if name in classes:
+        return name
+    alike = [own for own in classes if class_key(own) == class_key(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+class Naming:
+    """Which names mean one class: all spellings of it, unless a list of classes has several."""
+
+    def __init__(self, apart: Iterable[str]) -> None:
+        self.apart = tuple(sorted(set(apart)))
+        """The names that differ only in spelling, and yet are distinct classes."""
+        self._contested = set(map(class_key, self.apart))
+
+    @classmethod
+    def of(cls, annotations: Iterable["Annotation"], classes: Sequence[str] = ()) -> "Naming":
+        """By the annotations' lists of classes, and by `classes`, such as a detector's."""
+        lists = {tuple(classes), *(annotation.classes for annotation in annotations)}
+        return cls(name for names in lists for name in _declared_apart(names))
+
+    def key(self, name: str) -> tuple[str, str]:
+        """Equal for the names of one class. It sorts alphabetically."""
+        key = class_key(name)
+        return key, name if key in self._contested else ""
+
+
 @dataclass(frozen=True, eq=False, init=False)
 class Annotation:
     """The objects in one image. With no boxes, the image is background.
+
+    A box that is listed twice with one label is one object.
 
     Args:
         boxes: rows of x1 y1 x2 y2 in pixels. Empty ones are left out, with a warning.
         labels: a class name for each box, or one name for all.
         difficult: true for a box that is neither a target nor background.
         crowd: true for a box around many objects, as in COCO. A crowd is also difficult.
+        classes: the data set's list of classes, if it has one. Names in it are distinct classes
+            even if they differ only in case, as `K` and `k` do.
     """
 
     boxes: Array
@@ -36,6 +69,7 @@ class Annotation:
     labels: Array
     difficult: Array
     crowd: Array
+    classes: tuple[str, ...]
 
     def __init__(
         self,
@@ -43,6 +77,8 @@ class Annotation:
         labels: ArrayLike,
         difficult: ArrayLike | None = None,
         crowd: ArrayLike | None = None,
+        *,
+        classes: Sequence[str] = (),
     ) -> None:
         corners = _corners(boxes)
         crowds = _flags(crowd, "crowd", len(corners))
@@ -55,8 +91,14 @@ class Annotation:
         empty = is_empty(corners)
         if empty.any():
             warnings.warn(f"empty boxes left out: {empty.sum()}", stacklevel=2)
+        first = _first_listings(corners, columns["labels"], crowds)
+        columns["difficult"][first[columns["difficult"]]] = True
+        kept = ~empty & (first == np.arange(len(first)))
         for name, column in columns.items():
-            object.__setattr__(self, name, column[~empty])
+            object.__setattr__(self, name, column[kept])
+        if isinstance(classes, str):
+            raise TypeError(f"classes is a list of names, got {classes!r}")
+        object.__setattr__(self, "classes", _trimmed(tuple(classes)))
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -64,14 +106,14 @@ class Annotation:
     def __getitem__(self, which: Any) -> "Annotation":
         """Some of the objects: `annotation[~annotation.difficult]`."""
         rows = np.atleast_1d(np.arange(len(self))[which])
-        return Annotation(
-            self.boxes[rows], self.labels[rows], self.difficult[rows], self.crowd[rows]
-        )
+        columns = (self.boxes, self.labels, self.difficult, self.crowd)
+        return Annotation(*(column[rows] for column in columns), classes=self.classes)
 
     def is_class(self, name: str) -> Array:
         """Which boxes are of this class, in any of its spellings."""
-        key = class_key(name)
-        return np.array([class_key(label) == key for label in self.labels.tolist()], bool)
+        labels, naming = self.labels.tolist(), Naming(_declared_apart(self.classes))
+        spellings = {label for label in set(labels) if naming.key(label) == naming.key(name)}
+        return np.array([label in spellings for label in labels], bool)
 
     def check_inside(self, rows: int, cols: int) -> None:
         """Refuse a box that has no pixel in an image of this size."""
@@ -84,26 +126,59 @@ class Annotation:
             )
 
 
-def class_names(annotations: Iterable[Annotation]) -> list[str]:
-    """The classes in alphabetical order, each in its most frequent spelling."""
-    counts = Counter(label for annotation in annotations for label in annotation.labels.tolist())
-    spellings: dict[str, str] = {}
-    for label, _ in counts.most_common():
-        spellings.setdefault(class_key(label), label)
+def class_names(annotations: Sequence[Annotation]) -> list[str]:
+    """The classes that have boxes, in alphabetical order, each in its most frequent spelling."""
+    spellings = _spellings(annotations, Naming.of(annotations))
     return [spellings[key] for key in sorted(spellings)]
 
 
 def unify_labels(
     annotations: Sequence[Annotation], classes: Sequence[str] = ()
 ) -> list[Annotation]:
-    """With one spelling for each class: that in `classes`, or else its most frequent."""
-    spellings = {class_key(name): name for name in [*class_names(annotations), *classes[::-1]]}
+    """With one spelling for each class: that in `classes`, or else its most frequent.
+
+    Afterwards two labels name one class only if they are equal.
+    """
+    naming = Naming.of(annotations, classes)
+    spellings = _spellings(annotations, naming) | {naming.key(name): name for name in classes}
+    renamed = {label: spellings[naming.key(label)] for label in _label_counts(annotations)}
     unified = []
     for old in annotations:
-        labels = [spellings[class_key(label)] for label in old.labels.tolist()]
-        same = labels == old.labels.tolist()
-        unified.append(old if same else Annotation(old.boxes, labels, old.difficult, old.crowd))
+        labels = np.array([renamed[label] for label in old.labels.tolist()], str)
+        unknown = tuple(name for name in naming.apart if name not in old.classes)
+        same = not unknown and np.array_equal(labels, old.labels)
+        unified.append(old if same else replace(old, labels=labels, classes=old.classes + unknown))
     return unified
+
+
+def _label_counts(annotations: Iterable[Annotation]) -> Counter[str]:
+    return Counter(label for annotation in annotations for label in annotation.labels.tolist())
+
+
+def _spellings(annotations: Iterable[Annotation], naming: Naming) -> dict[tuple[str, str], str]:
+    spellings: dict[tuple[str, str], str] = {}
+    for label, _ in _label_counts(annotations).most_common():
+        spellings.setdefault(naming.key(label), label)
+    return spellings
+
+
+# Every image of a data set has the same list of classes, so these two remember their results.
+@lru_cache(16)
+def _trimmed(classes: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(_names(classes, len(classes)).tolist())
+
+
+@lru_cache(16)
+def _declared_apart(classes: tuple[str, ...]) -> tuple[str, ...]:
+    counts = Counter(map(class_key, set(classes)))
+    return tuple(name for name in classes if counts[class_key(name)] > 1)
+
+
+def _first_listings(corners: Array, labels: Array, crowds: Array) -> Array:
+    """For each box, the first row that has the same one."""
+    rows = zip(map(tuple, corners.round(6).tolist()), labels.tolist(), crowds.tolist(), strict=True)
+    first: dict[object, int] = {}
+    return np.array([first.setdefault(row, i) for i, row in enumerate(rows)], int)
 
 
 def _show(box: Array) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from .._typing import Array, ImageLike
 from ..boxes import overlaps
 from ..detection.annotation import Annotation as Annotation
-from ..detection.annotation import class_key, class_names, unify_labels
+from ..detection.annotation import Naming, class_names, unify_labels
 from ..detection.detector import Detections, Detector
 from ..detection.merge import base_class
 from ..images import as_image, image_size, is_path, list_images
@@ -22,7 +22,7 @@ from .matching import Curve, Matches, match_boxes, objects_of
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """Figures in percent, by class and as means over the classes. Print it for a table."""
+    """Figures by class and their means, in percent but for counts. Print it for a table."""
 
     ap: dict[str, float]
     """The 11-point average precision of PASCAL VOC 2007."""
@@ -64,6 +64,14 @@ class Evaluation:
         return {c: m.precision_recall(self.thresholds[c])[1] for c, m in self.matches.items()}
 
     @property
+    def count_error(self) -> dict[str, float]:
+        """By how many objects the count in an image is wrong, on average."""
+        return {
+            name: float(np.abs(matches.count_errors(self.thresholds[name], self.images)).mean())
+            for name, matches in self.matches.items()
+        }
+
+    @property
     def objects(self) -> dict[str, int]:
         return {name: matches.objects for name, matches in self.matches.items()}
 
@@ -74,7 +82,7 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         """The figures, ready for JSON."""
         means = ("mean_ap", "mean_coco_ap50", "mean_coco_ap")
-        by_class = ("ap", "coco_ap50", "coco_ap", "precision", "recall", "objects")
+        by_class = ("ap", "coco_ap50", "coco_ap", "precision", "recall", "count_error", "objects")
         notes = ("left_out", "unmatched_labels", "scored_as", "images")
         return {name: getattr(self, name) for name in (*means, *by_class, *notes)}
 
@@ -82,8 +90,16 @@ class Evaluation:
         return f"Evaluation(mean AP {self.mean_ap:.2f}; {self.images} images)"
 
     def __str__(self) -> str:
-        columns = (self.ap, self.coco_ap50, self.coco_ap, self.precision, self.recall)
-        rows = [["class", "objects", "AP", "COCO 0.5", "COCO 0.5:0.95", "precision", "recall"]]
+        named = {
+            "AP": self.ap,
+            "COCO 0.5": self.coco_ap50,
+            "COCO 0.5:0.95": self.coco_ap,
+            "precision": self.precision,
+            "recall": self.recall,
+            "count error": self.count_error,
+        }
+        columns = named.values()
+        rows = [["class", "objects", *named]]
         for name, count in self.objects.items():
             rows.append([name, str(count), *(f"{column[name]:.1f}" for column in columns)])
         means = [f"{self._mean(column):.2f}" for column in columns]
@@ -138,9 +154,10 @@ def score(
     sources: Sequence[ImageLike] | None = None,
 ) -> Evaluation:
     """Evaluate the classes that `thresholds` names. `found` may be lazy; its parts are not kept."""
-    annotations = unify_labels(annotations)
-    labels = _pair_classes(list(thresholds), annotations)
-    boxes, scores = _by_class(found, labels)
+    naming = Naming.of(annotations, list(thresholds))
+    annotations = unify_labels(annotations, naming.apart)
+    labels = _pair_classes(list(thresholds), annotations, naming)
+    boxes, scores = _by_class(found, labels, naming)
     matches, coco = {}, {}
     for name, label in labels.items():
         truths = objects_of(annotations, label)
@@ -155,7 +172,7 @@ def score(
         matches=matches,
         left_out=_left_out(thresholds, labels),
         unmatched_labels={k: n for k, n in counts.most_common() if k not in labels.values()},
-        scored_as={name: label for name, label in labels.items() if not _own_label(name, [label])},
+        scored_as={c: label for c, label in labels.items() if not _own_label(c, [label], naming)},
         images=len(annotations),
         sources=sources,
     )
@@ -196,30 +213,33 @@ def _evaluate_ready(
     if len(found) != len(truths):
         raise ValueError(f"{len(truths)} annotations need as many Detections, got {len(found)}")
     detected = sorted({str(label) for detections in found for label in detections.labels.tolist()})
-    classes = {class_key(name): name for name in detected}
+    naming = Naming.of(truths)
+    classes = {naming.key(name): name for name in detected}
     labels = class_names(truths)
     # A class that was never detected has AP 0, unless it is the only one under another name.
-    if not len(classes) == len(labels) == 1:
-        classes = {class_key(label): label for label in labels} | classes
+    if naming.apart or not len(classes) == len(labels) == 1:
+        classes = {naming.key(label): label for label in labels} | classes
     return score(found, truths, dict.fromkeys(classes.values(), -np.inf), sources)
 
 
-def _own_label(name: str, labels: Sequence[str]) -> str | None:
-    by_key = {class_key(label): label for label in labels}
-    return by_key.get(class_key(name)) or by_key.get(class_key(base_class(name)))
+def _own_label(name: str, labels: Sequence[str], naming: Naming) -> str | None:
+    by_key = {naming.key(label): label for label in labels}
+    return by_key.get(naming.key(name)) or by_key.get(naming.key(base_class(name)))
 
 
-def _pair_classes(classes: Sequence[str], annotations: Sequence[Annotation]) -> dict[str, str]:
+def _pair_classes(
+    classes: Sequence[str], annotations: Sequence[Annotation], naming: Naming
+) -> dict[str, str]:
     """The label of each class that has objects to find."""
     targets = {label for a in annotations for label in a.labels[~a.difficult].tolist()}
     labels = sorted(targets)
     if not labels:
         raise ValueError("the annotations hold no objects to find")
-    pairs = {name: label for name in classes if (label := _own_label(name, labels))}
+    pairs = {name: label for name in classes if (label := _own_label(name, labels, naming))}
     if pairs:
         return pairs
     # dlib's detectors and data sets often leave their one class unnamed.
-    if len(classes) == len(class_names(annotations)) == 1:
+    if len(classes) == len(class_names(annotations)) == 1 and not naming.apart:
         return {classes[0]: labels[0]}
     raise ValueError(
         f"the annotations hold none of the classes {', '.join(classes)}; "
@@ -228,15 +248,15 @@ def _pair_classes(classes: Sequence[str], annotations: Sequence[Annotation]) -> 
 
 
 def _by_class(
-    found: Iterable[Detections], classes: Iterable[str]
+    found: Iterable[Detections], classes: Iterable[str], naming: Naming
 ) -> tuple[dict[str, list[Array]], dict[str, list[Array]]]:
     """For each class, its boxes and its scores in each image."""
     boxes: dict[str, list[Array]] = {name: [] for name in classes}
     scores: dict[str, list[Array]] = {name: [] for name in classes}
-    by_key = {class_key(name): name for name in classes}
+    by_key = {naming.key(name): name for name in classes}
     for detections in found:
         spellings, numbers = np.unique(detections.labels, return_inverse=True)
-        names = [s if s in boxes else by_key.get(class_key(s), "") for s in spellings.tolist()]
+        names = [s if s in boxes else by_key.get(naming.key(s), "") for s in spellings.tolist()]
         owners = np.array(names, str)[numbers]
         for name in boxes:
             rows = owners == name

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._typing import Array
-from ..boxes import coverage, overlaps
+from ..boxes import coverage, overlapping
 from ..detection.annotation import Annotation
 from ..detection.detector import Detections
 
@@ -64,6 +64,12 @@ class Matches:
         counted = int((kept != IGNORED).sum())
         return 100 * hits / max(counted, 1), 100 * hits / max(self.objects, 1)
 
+    def count_errors(self, threshold: float, images: int) -> Array:
+        """For each image, its detections above `threshold` less its objects."""
+        counted = self.images[(self.scores > threshold) & (self.outcomes != IGNORED)]
+        found = np.bincount(counted, minlength=images)
+        return found - np.bincount(self.object_images, minlength=images)
+
 
 def match_class(
     found: Sequence[Detections], annotations: Sequence[Annotation], name: str
@@ -117,16 +123,17 @@ def _match_image(boxes: Array, scores: Array, truth: Annotation) -> tuple[Array,
     object_scores = np.full(len(truth), -np.inf)
     if not (len(boxes) and len(truth)):
         return outcomes, object_scores
-    table = np.where(truth.crowd, 0, overlaps(boxes, truth.boxes))
-    order = np.argsort(-scores, kind="stable")
-    for i in order[table.max(axis=1)[order] >= MIN_OVERLAP]:
-        nearest = table[i].argmax()
-        if truth.difficult[nearest]:
-            outcomes[i] = IGNORED
-        elif object_scores[nearest] == -np.inf:
-            outcomes[i] = HIT
-            object_scores[nearest] = scores[i]
-    if truth.crowd.any():
-        in_crowd = coverage(boxes, truth.boxes[truth.crowd]).max(axis=1) >= MIN_OVERLAP
-        outcomes[in_crowd & (outcomes == FALSE_ALARM)] = IGNORED
+    single = np.flatnonzero(~truth.crowd)
+    pairs = overlapping(boxes, truth.boxes[single], MIN_OVERLAP)
+    # Detections best first, and within each its objects, nearest first.
+    order = np.lexsort((pairs.second, -pairs.overlaps, pairs.first, -scores[pairs.first]))
+    order = order[np.diff(pairs.first[order], prepend=-1) != 0]
+    rows, nearest = pairs.first[order], single[pairs.second[order]]
+    objects, best = np.unique(nearest, return_index=True)
+    outcomes[rows[best]] = HIT
+    outcomes[rows[truth.difficult[nearest]]] = IGNORED
+    object_scores[objects] = scores[rows[best]]
+    for crowd in truth.boxes[truth.crowd]:
+        inside = coverage(boxes, crowd[None])[:, 0] >= MIN_OVERLAP
+        outcomes[inside & (outcomes == FALSE_ALARM)] = IGNORED
     return outcomes, object_scores
