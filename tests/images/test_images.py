@@ -10,7 +10,8 @@ from PIL import Image, ImageOps
 
 import makers
 import sparselets as sl
-from sparselets.images import as_image, image_size, list_images
+from sparselets.images import as_image, image_size, is_drawing, list_images
+from sparselets.images.drawings import encode_drawing
 
 RGB = makers.picture(0, 60, 83)
 GREY = RGB[..., 0]
@@ -204,6 +205,7 @@ def test_tensors():
 
 TWELVE = RGB.astype(np.uint16) << 4
 FIVE_BANDS = np.dstack([TWELVE, np.full((*GREY.shape, 2), 60_000, np.uint16)])
+LOWEST = np.finfo(np.float32).min
 BANDS = {"photometric": "minisblack", "planarconfig": "contig"}
 PLANES = {"photometric": "minisblack", "planarconfig": "separate"}
 
@@ -223,6 +225,9 @@ def no_data(mark):
         (np.float32(TWELVE), BANDS, RGB),
         (np.where(RGB == 0, 65535, TWELVE), no_data("65535"), RGB),
         (np.where(RGB == 0, np.nan, RGB / 255), no_data("nan"), RGB),
+        (np.where(RGB == 0, LOWEST, np.float32(RGB / 255)), no_data("-3.40282e+38"), RGB),
+        (np.where(RGB == 0, np.finfo(float).min, TWELVE), no_data("-1.79769313486232e+308"), RGB),
+        (np.float32(np.where(RGB == 0, -99.9, RGB)), no_data("-99,9"), RGB),
         (255 - GREY, {"photometric": "miniswhite"}, GREY),
         (~(GREY * np.uint16(257)), {"photometric": "miniswhite"}, GREY),
         (GREY < 99, {"photometric": "miniswhite"}, GREY >= 99),
@@ -265,9 +270,10 @@ def test_a_stack_is_refused_and_overviews_are_not_one(tmp_path):
         imagecodecs.png_encode(TWELVE),
         imagecodecs.png_encode(np.dstack([TWELVE, np.full(GREY.shape, 65535, np.uint16)])),
         imagecodecs.jpeg2k_encode(TWELVE, reversible=True),
+        imagecodecs.jpeg2k_encode(np.dstack([TWELVE, np.full(GREY.shape, 65535, np.uint16)])),
         b"P6 83 60 65535\n" + TWELVE.astype(">u2").tobytes(),
     ],
-    ids=["png", "png with alpha", "jp2", "ppm"],
+    ids=["png", "png with alpha", "jp2", "jp2 with alpha", "ppm"],
 )
 def test_twelve_bits_of_colour_in_sixteen(tmp_path, content):
     (tmp_path / "a").write_bytes(content)
@@ -314,3 +320,51 @@ def exif_of(*entries):
 def test_odd_exif(tmp_path, exif, shape):
     Image.fromarray(RGB).save(tmp_path / "a.jpg", exif=exif)
     assert sl.read_image(tmp_path / "a.jpg").shape[:2] == image_size(tmp_path / "a.jpg") == shape
+
+
+@pytest.mark.parametrize("kind", ["u2", "i2", "i4", "f4"])
+@pytest.mark.parametrize("clean", [TWELVE, TWELVE >> 4, (RGB // 20) * np.uint16(257)])
+def test_hot_and_dead_pixels_change_only_themselves(tmp_path, kind, clean):
+    spoilt, expected = clean.astype(kind), as_image(clean).copy()
+    spoilt[9:12, 20:23], spoilt[40, 7, 1], spoilt[3, 3] = 30_000, 19_000, 0 if kind == "u2" else -9
+    tifffile.imwrite(tmp_path / "a.tif", spoilt, **BANDS)
+    changed = (sl.read_image(tmp_path / "a.tif") != expected).any(axis=2)
+    assert not changed[spoilt.clip(0).astype(int).sum(axis=2) == clean.sum(axis=2)].any()
+
+
+def test_a_small_bright_object_is_not_taken_for_hot_pixels():
+    page = np.full((400, 400), 3, np.uint8)
+    page[101:121, 203:223] = GREY[:20, :20] // 2 + 128
+    deep = page.astype(np.uint16) << 4
+    deep[0, 0], page[0, 0] = 65535, 255
+    np.testing.assert_array_equal(as_image(deep), as_image(page))
+
+
+def test_grey_jpeg_2000_with_alpha_lies_on_white(tmp_path):
+    opaque = GREY > 99
+    bands = np.dstack([GREY, 255 * opaque]).astype(np.uint16) * 257
+    (tmp_path / "a.jp2").write_bytes(imagecodecs.jpeg2k_encode(bands))
+    expected = as_image(np.where(opaque, GREY, 255))
+    np.testing.assert_array_equal(sl.read_image(tmp_path / "a.jp2"), expected)
+
+
+@pytest.mark.parametrize("below", [0, 1])
+@pytest.mark.parametrize("cmyk", [False, True])
+def test_a_picture_after_or_below_its_thumbnail(tmp_path, below, cmyk):
+    samples = np.dstack([255 - RGB, 0 * GREY]) if cmyk else RGB
+    with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
+        tiff.write(RGB[::5, ::5], subfiletype=1, subifds=below)
+        tiff.write(samples, photometric="separated" if cmyk else "rgb")
+    np.testing.assert_array_equal(sl.read_image(tmp_path / "a.tif"), RGB)
+    assert image_size(tmp_path / "a.tif") == GREY.shape
+
+
+def test_drawings_are_known_under_any_name(tmp_path):
+    (tmp_path / "renamed.png").write_bytes(encode_drawing(RGB))
+    sl.plot.detections(RGB, sl.Detections([], [], [])).savefig(tmp_path / "figure.png")
+    for name in ("photo.png", "a.jpg.result.png"):
+        Image.fromarray(RGB).save(tmp_path / name)
+    (tmp_path / "broken.png").touch()
+    drawings = [path.name for path in list_images(tmp_path) if is_drawing(path)]
+    assert drawings == ["a.jpg.result.png", "figure.png", "renamed.png"]
+    np.testing.assert_array_equal(sl.read_image(tmp_path / "renamed.png"), RGB)

@@ -1,10 +1,13 @@
 import csv
 import json
+import os
 import threading
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import makers
 import sparselets as sl
@@ -146,3 +149,97 @@ def test_quick_frames_go_to_the_worker_threads_in_order(monkeypatch):
     done = list(batch.run_frames(lambda _: threading.current_thread(), read_frames(path), path))
     assert [frame.number for frame, _ in done] == list(range(12))
     assert threading.main_thread() not in [thread for _, thread in done[1:]]
+
+
+def coded(name, codec, container=None, ticks=range(20), subtitle=None, muxer=None, **options):
+    """A frame at each of the `ticks`, of which a second has 25."""
+    with av.open(name, "w", container, options=muxer or {}) as file:
+        stream = file.add_stream(codec, rate=25, width=128, height=96, options=options)
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        if subtitle:
+            Path("words.srt").write_text(f"1\n00:00:0{subtitle},000 --> 00:00:09,000\nGate\n")
+            with av.open("words.srt") as words:
+                text = file.add_stream_from_template(words.streams[0])
+                text.time_base = Fraction(1, 1000)
+                packet = next(words.demux())
+                packet.stream = text
+                file.mux(packet)
+        for tick in ticks:
+            frame = av.VideoFrame.from_ndarray(np.roll(PICTURE, tick, axis=1))
+            frame.pts, frame.time_base = tick, Fraction(1, 25)
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode(None))
+    return Path(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "container"),
+    [
+        ("a.avi", "libx264", None),
+        ("a.avi", "mpeg4", None),
+        ("a.asf", "mpeg4", None),
+        ("a.264", "libx264", "h264"),
+        ("a.m2v", "mpeg2video", None),
+        ("a.MJPG", "mjpeg", "mjpeg"),
+        ("a.y4m", "rawvideo", None),
+        ("camera.rec", "mpeg4", "mp4"),
+        ("camera", "mpeg2video", "mpegts"),
+    ],
+)
+def test_any_video_gives_every_frame_at_its_time(run, name, codec, container):
+    path = coded(name, codec, container, **({} if codec == "mjpeg" else {"bf": "2"}))
+    written = records(run("detect", "model.npz", path, "--json").stdout)
+    assert [record["time"] for record in written] == pytest.approx(np.arange(20) / 25)
+
+
+def test_text_and_pictures_under_unknown_suffixes_are_no_videos(run):
+    Path("notes.txt").write_text("words\n" * 999)
+    Image.fromarray(PICTURE).save("photo.bin", "JPEG")
+    result = run("detect", "model.npz", "notes.txt", "photo.bin", "--json", status=1)
+    assert "notes.txt: not an image" in result.stderr
+    assert list(json.loads(result.stdout)) == ["image", "detections"]
+
+
+def test_times_rise_through_joined_recordings():
+    path = coded("a.m2v", "mpeg2video", "vob")
+    path.write_bytes(path.read_bytes() * 2)
+    assert [frame.time for frame in read_frames(path)] == pytest.approx(np.arange(40) / 25)
+
+
+@pytest.mark.parametrize("live", ["0", "1"])
+@pytest.mark.parametrize(("name", "codec"), [("a.webm", "libvpx"), ("a.mkv", "mpeg4")])
+def test_lost_frames_are_an_error_and_pauses_are_not(name, codec, live):
+    ticks = [*range(10), *range(60, 70)]
+    path = coded(name, codec, ticks=ticks, muxer={"live": live}, g="5")
+    assert [frame.time for frame in read_frames(path)] == pytest.approx(np.divide(ticks, 25))
+    with av.open(name) as container:
+        at = list(container.demux())[7].pos - 8
+    whole = path.read_bytes()
+    for filling in (bytes(64), b"junk" * 16, b""):
+        path.write_bytes(whole[:at] + filling + whole[at + 64 :])
+        read = []
+        with pytest.raises(ValueError, match="damaged"):
+            read.extend(read_frames(path))
+        assert 6 <= len(read) < 20
+
+
+@pytest.mark.parametrize("start", ["0", "5"])
+def test_a_subtitle_may_outlast_the_pictures(start):
+    assert len(list(read_frames(coded("a.mkv", "mpeg4", subtitle=start)))) == 20
+
+
+def test_an_interrupted_run_leaves_the_previous_video(run, monkeypatch):
+    words = ("--threads", 1, "detect", "model.npz", clip("a.mp4"), "--draw", "b.mp4")
+    run(*words)
+    before, seen, analyse = Path("b.mp4").read_bytes(), [], jobs.Detect.analyse
+
+    def interrupted(self, pixels):
+        seen.append(Path("b.mp4").read_bytes())
+        if len(seen) == 11:
+            raise KeyboardInterrupt
+        return analyse(self, pixels)
+
+    monkeypatch.setattr(jobs.Detect, "analyse", interrupted)
+    run(*words, status=1)
+    assert {*seen, Path("b.mp4").read_bytes()} == {before}
+    assert sorted(os.listdir()) == ["a.mp4", "b.mp4", "model.npz"]

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
-from imagecodecs import PNG, png_encode
 from PIL import Image
 
 from .._typing import Array
+from ..images.drawings import encode_drawing
 from ..plot import drawing
 from . import results
 
@@ -36,9 +36,7 @@ class Job:
             return Outcome(fields)
         if self.picture == "frame":
             return Outcome(fields, np.asarray(self.draw(pixels, result, None)))
-        # Twice as fast as Pillow's fastest, for a file an eighth larger.
-        quick = {"level": 1, "strategy": PNG.STRATEGY.RLE, "filter": PNG.FILTER.UP}
-        return Outcome(fields, png_encode(np.asarray(self.draw(pixels, result, _SIDE)), **quick))
+        return Outcome(fields, encode_drawing(np.asarray(self.draw(pixels, result, _SIDE))))
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr((self.options, self.parts)).encode())

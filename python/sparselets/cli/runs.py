@@ -2,13 +2,14 @@
 
 import itertools
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 
 from ..io.video import Frame, VideoWriter, read_frames
 from ..progress import bar
-from ..storage import writing
+from ..storage import replacing
 from . import batch
 from .common import complain, describe
 from .jobs import Job
@@ -51,7 +52,7 @@ class Run:
                 if isinstance(outcome, Exception):
                     self._end(source, outcome)
                 else:
-                    self._save_picture(source, outcome.picture)
+                    source = self._save_picture(source, outcome.picture)
                     self.writer.write(source, {"image": source.name, **outcome.fields})
                 advance()
 
@@ -77,44 +78,43 @@ class Run:
                 yield replace(frame, pixels=outcome.picture)
 
         with self._bar("Frames", None) as advance:
-            self._save_video(source, drawn(advance))
-        self._end(source, problems[0] if problems else None)
+            saved = self._save_video(source, drawn(advance))
+        self._end(saved, problems[0] if problems else None)
 
     def _end(self, source: Source, problem: Exception | None) -> None:
         if problem:
             self.report(problem)
         self.writer.write(source, None, error=describe(problem) if problem else None)
 
-    def _save_picture(self, source: Source, content: bytes) -> None:
+    def _save_picture(self, source: Source, content: bytes) -> Source:
+        """Returns the source as the journal should know it."""
         if self.pictures is None:
-            return
+            return source
         path = self.pictures.path(source)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with writing(path):
-                path.write_bytes(content)
+            with replacing(path) as file:
+                file.write(content)
         except OSError as error:
-            self._discard_picture(source, error)
+            return self._unsaved(source, error)
+        return source
 
-    def _save_video(self, source: Source, frames: Iterator[Frame]) -> None:
-        """Takes all the frames, also if they are not to be saved, or cannot be."""
+    def _save_video(self, source: Source, frames: Iterator[Frame]) -> Source:
+        """As `_save_picture`. Takes all the frames, also if they are not saved."""
+        if self.pictures is None:
+            deque(frames, maxlen=0)
+            return source
         failure: OSError | None = None
-        video = VideoWriter(self.pictures.path(source)) if self.pictures else None
-        try:
+        with closing(VideoWriter(self.pictures.path(source))) as video:
             for frame in frames:
-                if video and not failure:
-                    failure = _failure_of(video.write, frame)
-        finally:
-            unclosed = _failure_of(video.close) if video else None
-        if failure := failure or unclosed:
-            self._discard_picture(source, failure)
+                failure = failure or _failure_of(video.write, frame)
+            failure = failure or _failure_of(video.finish)
+        return self._unsaved(source, failure) if failure else source
 
-    def _discard_picture(self, source: Source, error: OSError) -> None:
-        """Half a picture would pass for a whole one when the run is resumed."""
-        assert self.pictures is not None
+    def _unsaved(self, source: Source, error: OSError) -> Source:
+        """With another stamp, so that a resumed run does not take an older picture for this one."""
         self.report(f"cannot save the picture of {source.name}: {describe(error)}")
-        with suppress(OSError):
-            self.pictures.path(source).unlink()
+        return replace(source, stamp="unsaved")
 
     def _is_drawn(self, source: Source) -> bool:
         return self.pictures is None or os.path.isfile(self.pictures.path(source))

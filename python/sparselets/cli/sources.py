@@ -8,9 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from ..images import find_images
+from ..images.drawings import DRAWN_IMAGE, DRAWN_VIDEO
 from ..io import video
-
-_DRAWN_IMAGE, _DRAWN_VIDEO = ".result.png", ".result.mp4"
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,14 +17,11 @@ class Source:
     name: str
     stamp: str
     """Changes when the file does."""
+    is_video: bool = False
 
     @property
     def path(self) -> Path:
         return Path(self.name)
-
-    @property
-    def is_video(self) -> bool:
-        return os.path.splitext(self.name)[1].lower() in video.SUFFIXES
 
 
 def list_sources(
@@ -44,7 +40,7 @@ def list_sources(
             if any(os.path.samestat(status, other) for other in written):
                 raise ValueError(f"{path} is both an input and an output; choose another output")
             stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        sources.append(Source(str(path), stamp))
+        sources.append(Source(str(path), stamp, video.is_video(path)))
     if errors and not sources:
         raise errors[0]
     if not sources:
@@ -78,7 +74,7 @@ class Pictures:
     def path(self, source: Source) -> Path:
         if self._is_file:
             return self._draw
-        ending = _DRAWN_VIDEO if source.is_video else _DRAWN_IMAGE
+        ending = DRAWN_VIDEO if source.is_video else DRAWN_IMAGE
         return self._draw / (os.path.relpath(source.name, self._root) + ending)
 
 
@@ -89,7 +85,7 @@ def _files(inputs: Sequence[Path], draw: Path | None, errors: list[OSError]) -> 
         for path in find_images(given, errors.append) if os.path.isdir(given) else [given]:
             folder = real_folder(path.parent)
             # What an earlier run drew is not input.
-            drawn = path.name.endswith((_DRAWN_IMAGE, _DRAWN_VIDEO))
+            drawn = path.name.endswith((DRAWN_IMAGE, DRAWN_VIDEO))
             if draw and drawn and Path(folder).is_relative_to(real_folder(draw)):
                 continue
             if (folder, path.name) not in seen:

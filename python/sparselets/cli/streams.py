@@ -18,14 +18,15 @@ from .journal import open_results
 from .runs import Run
 from .sources import Pictures, Source, list_sources
 
-_PLAIN_FORMATS = ("text", "jsonl", "csv")
+INPUT = click.Path(readable=False, path_type=Path)  # if one cannot be read, the others are done
+PLAIN_FORMATS = ("text", "jsonl", "csv")
 _DETECT_OPTIONS = ("threshold", "zoom", "min_size", "max_size", "regress")
 _NOT_RESULTS = images.SUFFIXES | video.SUFFIXES | {".npz"}
 
 
 @dataclass(frozen=True)
-class _Request:
-    """The arguments that both commands take."""
+class Request:
+    """The arguments that every streaming command takes."""
 
     inputs: Sequence[Path]
     draw: Path | None
@@ -50,7 +51,13 @@ class _Request:
         return name
 
 
-def _stream_options(*formats: str) -> Callable[[Any], Any]:
+model_argument = click.argument("model")
+inputs_argument = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=INPUT)
+
+
+def stream_options(*formats: str) -> Callable[[Any], Any]:
+    """The options of a `Request`, but for its inputs."""
+
     def decorate(command: Any) -> Any:
         for option in (
             scheduler_option,
@@ -70,14 +77,6 @@ def _stream_options(*formats: str) -> Callable[[Any], Any]:
             click.option(
                 "--draw", metavar="DIR", type=PATH, help="Save a picture or video of each here."
             ),
-            click.argument(
-                "inputs",
-                metavar="INPUT...",
-                nargs=-1,
-                required=True,
-                type=click.Path(readable=False, path_type=Path),  # the others are still done
-            ),
-            click.argument("model"),
         ):
             command = option(command)
         return command
@@ -93,7 +92,9 @@ def _threshold(text: str) -> float | str:
 
 
 @click.command()
-@_stream_options(*_PLAIN_FORMATS, "coco")
+@model_argument
+@inputs_argument
+@stream_options(*PLAIN_FORMATS, "coco")
 @click.option("--classes", multiple=True, metavar="A,B", help="Look for these classes only.")
 @click.option(
     "--threshold",
@@ -112,8 +113,8 @@ def detect(
 ) -> None:
     """Find objects. An INPUT is an image, a folder of images or a video."""
     options = {name: given.pop(name) for name in _DETECT_OPTIONS}
-    request = _Request(**given)
-    name = request.format_name((*_PLAIN_FORMATS, "coco"), "coco" if annotations else "text")
+    request = Request(**given)
+    name = request.format_name((*PLAIN_FORMATS, "coco"), "coco" if annotations else "text")
     if annotations and name != "coco":
         raise ValueError(f"--annotations gives the ids of COCO output, and the format is {name}")
     if parts and not request.draw:
@@ -127,34 +128,36 @@ def detect(
         if name != "coco":
             columns = [*results.LABEL_COLUMNS, *results.BOX_COLUMNS]
             columns += ["probability"] * detector.calibrated + ["angle"] * detector.rotates
-            return _plain_format(name, columns, sources)
+            return plain_format(name, columns, sources)
         paths = [source.name for source in sources if not source.is_video]
         if annotations:
             return Coco.annotated(annotations, paths, detector.classes)
         return Coco.standard(paths, whole.classes)  # the same ids with any --classes
 
-    _stream(job, request, form)
+    stream(job, request, form)
 
 
 @click.command()
-@_stream_options(*_PLAIN_FORMATS)
+@model_argument
+@inputs_argument
+@stream_options(*PLAIN_FORMATS)
 def classify(model: str, **given: Any) -> None:
     """Name scenes. An INPUT is an image, a folder of images or a video."""
-    request = _Request(**given)
-    name = request.format_name(_PLAIN_FORMATS)
+    request = Request(**given)
+    name = request.format_name(PLAIN_FORMATS)
     job = jobs.Classify(load_kind(model, "scene classifier"))
-    _stream(job, request, lambda sources: _plain_format(name, results.LABEL_COLUMNS, sources))
+    stream(job, request, lambda sources: plain_format(name, results.LABEL_COLUMNS, sources))
 
 
-def _plain_format(name: str, columns: Sequence[str], sources: Sequence[Source]) -> results.Format:
+def plain_format(name: str, columns: Sequence[str], sources: Sequence[Source]) -> results.Format:
     if name == "csv":
         has_video = any(source.is_video for source in sources)
         return results.Csv([*columns, *(results.FRAME_COLUMNS if has_video else ())])
     return results.Text() if name == "text" else results.Format()
 
 
-def _stream(
-    job: jobs.Job, request: _Request, make_format: Callable[[Sequence[Source]], results.Format]
+def stream(
+    job: jobs.Job, request: Request, make_format: Callable[[Sequence[Source]], results.Format]
 ) -> None:
     sources, unlisted = list_sources(request.inputs, request.draw, (request.output, request.draw))
     if any(source.is_video for source in sources):

@@ -13,6 +13,7 @@ from PIL import Image
 
 from .._typing import Array, ImageLike
 from ..runtime import thread_map
+from .drawings import is_drawing
 from .files import decode_image, from_picture, image_size, read_image
 from .folders import SUFFIXES, find_images, is_hidden
 from .pixels import from_array
@@ -23,6 +24,7 @@ __all__ = [
     "decode_image",
     "find_images",
     "image_size",
+    "is_drawing",
     "is_hidden",
     "is_large",
     "is_path",

@@ -16,11 +16,11 @@ def decode(picture: Any, file: BinaryIO) -> Array | None:
         return _png(file)
     if picture.format == "PPM" and picture.mode == "RGB":
         return _ppm(picture, file)
-    if picture.format == "JPEG2000" and picture.mode == "RGB":
+    if picture.format == "JPEG2000" and picture.mode in ("LA", "RGB", "RGBA"):
         import imagecodecs
 
         file.seek(0)
-        return from_array(imagecodecs.jpeg2k_decode(file.read()))
+        return _with_alpha(imagecodecs.jpeg2k_decode(file.read()))
     return None
 
 
@@ -40,7 +40,10 @@ def _png(file: BinaryIO) -> Array:
 
     depth = max(png_chunk(file, b"sBIT")[:3], default=None)
     file.seek(0)
-    samples = np.atleast_3d(imagecodecs.png_decode(file.read()))
+    return _with_alpha(np.atleast_3d(imagecodecs.png_decode(file.read())), depth)
+
+
+def _with_alpha(samples: Array, depth: int | None = None) -> Array:
     colours = from_array(samples, depth)
     if samples.shape[2] % 2:
         return colours

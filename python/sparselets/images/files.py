@@ -14,7 +14,7 @@ from PIL import Image, UnidentifiedImageError
 from .._typing import Array, PathLike
 from . import deep, orientation
 from .folders import RAW_SUFFIXES, UNREAD_SUFFIXES
-from .pixels import check_size, from_array, narrowed
+from .pixels import check_size, from_array
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _warning_filters = threading.Lock()
@@ -107,7 +107,7 @@ def _open(file: BinaryIO) -> tuple[Image.Image, int]:
 def _to_rgb(picture: Image.Image) -> Array:
     # Pillow's own conversion would clip these modes to white.
     if picture.mode.startswith(("I", "F")):
-        return from_array(narrowed(np.asarray(picture)))
+        return from_array(np.asarray(picture), from_file=True)
     # A TIFF's fourth band is often infrared.
     if picture.has_transparency_data and picture.format != "TIFF":
         layer = picture.convert("RGBA")

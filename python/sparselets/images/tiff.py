@@ -1,6 +1,9 @@
 """TIFF files, by tifffile: Pillow misreads or refuses many that GDAL and microscopes write."""
 
+import io
 import re
+import struct
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -10,7 +13,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 
 from .._typing import Array
 from . import orientation
-from .pixels import check_size, from_array, narrowed
+from .pixels import check_size, colour_bands, from_array, is_no_data
 
 _PLAIN_COLOURS = (
     PHOTOMETRIC.MINISWHITE,
@@ -41,15 +44,17 @@ def decode(file: BinaryIO) -> Array:
             raise ValueError("the file is truncated")
         if not _needs_pillow(page):
             return orientation.upright(_to_rgb(page), _orientation(page))
-    file.seek(0)
-    with TiffImagePlugin.TiffImageFile(file) as picture:
-        picture.seek(page.index)
+        # Pillow opens the page that the header points to.
+        file.seek(0)
+        content = bytearray(file.read())
+        struct.pack_into(tiff.tiff.offsetformat, content, tiff.tiff.offsetsize, page.offset)
+    with TiffImagePlugin.TiffImageFile(io.BytesIO(content)) as picture:
         return np.asarray(picture.convert("RGB"))
 
 
 def _main_page(tiff: tifffile.TiffFile) -> Any:
     """The largest page. The others are thumbnails, overviews and masks."""
-    pages = [page.aspage() for page in tiff.pages]
+    pages = list(_with_children(tiff.pages))
     if not pages:
         raise ValueError("the file is truncated, or holds no picture")
     pages = [page for page in pages if not (page.is_reduced or page.is_mask)] or pages
@@ -63,8 +68,17 @@ def _main_page(tiff: tifffile.TiffFile) -> Any:
     return main
 
 
+def _with_children(pages: Iterable[Any]) -> Iterator[Any]:
+    """Cameras and scanners put a thumbnail first, and the picture in a directory below it."""
+    for entry in pages:
+        yield (page := entry.aspage())
+        if page.subifds:
+            yield from (child.aspage() for child in page.pages)
+
+
 def _orientation(page: Any) -> int:
-    return orientation.parse(page.tags.valueof(orientation.TAG))
+    of_file = page.parent.pages.first.tags.valueof(orientation.TAG) if page.is_subifd else None
+    return orientation.parse(page.tags.valueof(orientation.TAG, of_file))
 
 
 def _needs_pillow(page: Any) -> bool:
@@ -78,13 +92,13 @@ def _needs_pillow(page: Any) -> bool:
 def _to_rgb(page: Any) -> Array:
     planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
     bands = np.moveaxis(planes[..., 0], 0, 2) if len(planes) > 1 else planes[0]
-    bands = bands[..., : 3 if bands.shape[2] >= 3 else 1]
+    bands = bands[..., : colour_bands(bands.shape[2])]
     if page.photometric == PHOTOMETRIC.PALETTE:
         return from_array(page.colormap.T.take(bands[..., 0], axis=0))
-    if "GDAL_NODATA" in page.tags and bands.dtype.itemsize > 1:
+    if page.tags.valueof("GDAL_NODATA") and bands.dtype.itemsize > 1:
         # A mark such as -9999 or 65535 is not part of the picture's range.
-        bands[(bands == page.nodata) | np.isnan(bands)] = 0
-    pixels = from_array(narrowed(bands), _declared_depth(page))
+        bands[is_no_data(bands, float(page.tags.valueof("GDAL_NODATA").replace(",", ".")))] = 0
+    pixels = from_array(bands, _declared_depth(page), from_file=True)
     return 255 - pixels if page.photometric == PHOTOMETRIC.MINISWHITE else pixels
 
 
@@ -95,4 +109,6 @@ def _declared_depth(page: Any) -> int | None:
         return int(page.bitspersample)
     if significant := re.search(r'SignificantBits="(\d+)"', page.description):  # OME-TIFF
         return int(significant[1])
-    return int(np.max(page.tags.valueof("MaxSampleValue", 0))).bit_length() or None
+    # Some writers give the brightest sample here, which may be a hot pixel.
+    most = int(np.max(page.tags.valueof("MaxSampleValue", 0)))
+    return most.bit_length() if most and (most + 1).bit_count() == 1 else None

@@ -1,24 +1,35 @@
 """Reading and writing video, through PyAV."""
 
 import os
+import shutil
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._typing import Array, PathLike
+from ..images import image_size
+from ..images.folders import SUFFIXES as IMAGE_SUFFIXES
+from ..images.folders import UNREAD_SUFFIXES
 from ..images.orientation import upright
 from ..images.pixels import check_size
 from ..runtime import get_num_threads
+from . import matroska
 
 SUFFIXES = frozenset(
-    ".mp4 .m4v .mov .mkv .webm .avi .wmv .flv .mpg .mpeg .ts .mts .m2ts .3gp .ogv .h264".split()  # noqa: SIM905
+    """.mp4 .m4v .mov .qt .3gp .3g2 .f4v .mj2 .mkv .webm .avi .divx .wmv .asf .flv .ogv .mxf .nut
+    .mpg .mpeg .m1v .m2v .mpv .vob .ts .mts .m2t .m2ts .dv .dav .rm .rmvb .wtv .y4m .ivf .obu
+    .mjpeg .mjpg .h261 .h263 .h264 .264 .avc .h265 .265 .hevc .h266 .266 .vvc""".split()  # noqa: SIM905
 )
 WRITTEN_SUFFIXES = (".mp4", ".mov", ".mkv")
 
+# FFmpeg also plays text files and single pictures.
+_NOT_VIDEO = ("tty", "bin", "adf", "idf", "image2", "_pipe")
 _USUAL_RATE = 25  # frames a second, where a file states none
 _TICKS = 60_000  # a second: the usual rates, NTSC's too, are whole numbers of them
 
@@ -37,18 +48,39 @@ class Frame:
     """Uint8 (H, W, 3) RGB, as a player shows it: upright, with square pixels."""
 
 
+def is_video(path: PathLike) -> bool:
+    """By the suffix or, where that is unknown, by whether FFmpeg finds moving pictures inside."""
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix in SUFFIXES:
+        return True
+    if suffix in IMAGE_SUFFIXES or suffix in UNREAD_SUFFIXES or not os.path.isfile(path):
+        return False
+    with suppress(OSError, ValueError):
+        image_size(path)
+        return False
+    with suppress(OSError, ValueError), _opened(path) as container:
+        return bool(container.streams.video) and not container.format.name.endswith(_NOT_VIDEO)
+    return False
+
+
 def read_frames(path: PathLike) -> Iterator[Frame]:
     """The frames of a video file, one at a time.
 
     A clip that is damaged or cut short gives the frames that can be read, then a ValueError.
     """
+    with _opened(path) as container:
+        yield from _frames(container)
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[Any]:
     av = import_av()
     # PyAV 19 opens files whose tags are not UTF-8. Python 3.11's is older and must be told to.
     lenient = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
         # An absolute path is never taken for an address.
         with av.open(os.path.abspath(path), **lenient) as container:
-            yield from _frames(container)
+            yield container
     except av.FFmpegError as error:
         if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
@@ -58,10 +90,16 @@ def read_frames(path: PathLike) -> Iterator[Frame]:
 
 
 class VideoWriter:
-    """Writes frames at their own times, as H.264 where PyAV has it. The first makes the file."""
+    """Writes frames at their own times, as H.264 where PyAV has it.
+
+    They go to a hidden file, which `finish` puts in the place of any previous video.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self._path = path
+        self._target = Path(os.path.realpath(path))
+        # Always the same name, so that a run clears away what a killed one left.
+        self._partial = self._target.with_name(f".{self._target.stem}.part{Path(path).suffix}")
         self._container: Any = None
         self._stream: Any = None
         self._last_tick = -1
@@ -79,16 +117,27 @@ class VideoWriter:
                 self._open(picture.width, picture.height, frame.period)
             self._container.mux(self._stream.encode(picture))
 
+    def finish(self) -> None:
+        if self._container is None:
+            return
+        with self._naming():
+            self._container.mux(self._stream.encode(None))
+            self._container.close()
+            if self._target.is_file():
+                shutil.copymode(self._target, self._partial)
+            os.replace(self._partial, self._target)
+
     def close(self) -> None:
-        container, self._container = self._container, None
-        if container is not None:
-            with self._naming(), container:
-                container.mux(self._stream.encode(None))
+        """Discards the frames, unless `finish` has saved them."""
+        if self._container is not None:
+            with suppress(OSError), self._naming():
+                self._container.close()
+            self._partial.unlink(missing_ok=True)
 
     def _open(self, width: int, height: int, period: float) -> None:
         av = import_av()
-        os.makedirs(os.path.dirname(os.path.abspath(self._path)), exist_ok=True)
-        self._container = av.open(os.path.abspath(self._path), "w")
+        self._partial.parent.mkdir(parents=True, exist_ok=True)
+        self._container = av.open(str(self._partial), "w")
         self._stream = self._container.add_stream(
             "libx264" if "libx264" in av.codecs_available else "mpeg4",
             rate=Fraction(1 / period).limit_denominator(1001),
@@ -104,7 +153,7 @@ class VideoWriter:
     def _naming(self) -> Iterator[None]:
         try:
             yield
-        except import_av().FFmpegError as error:
+        except (OSError, import_av().FFmpegError) as error:
             raise OSError(error.errno, error.strerror, os.fspath(self._path)) from error
 
 
@@ -124,17 +173,20 @@ def _frames(container: Any) -> Iterator[Frame]:
     stream.codec_context.thread_count = get_num_threads()
     period = 1 / float(stream.guessed_rate or stream.average_rate or _USUAL_RATE)
     aspect = stream.sample_aspect_ratio or 1
-    start = None
-    orientation = 1
+    time = start = 0.0
+    number, orientation = -1, 1
     for number, decoded in enumerate(_decode(container, stream, period)):
-        clock = number * period if decoded.time is None else decoded.time
-        if start is None:
+        clock = start + time + period if decoded.time is None else decoded.time
+        if number == 0:
             start, orientation = clock, _orientation(decoded)
+        elif clock - start <= time:  # the clock starts again where recordings were joined
+            start = clock - (time + (period if clock - start < time else 1 / _TICKS))
+        time = clock - start
         width = round(decoded.width * aspect)
         check_size(decoded.height, width)
         pixels = decoded.to_ndarray(width=width, height=decoded.height, format="rgb24")
-        yield Frame(number, clock - start, period, upright(pixels, orientation))
-    if start is None:
+        yield Frame(number, time, period, upright(pixels, orientation))
+    if number < 0:
         raise ValueError("holds no frames")
 
 
@@ -144,29 +196,48 @@ def _decode(container: Any, stream: Any, period: float) -> Iterator[Any]:
     damaged = False
     reached = None
     count = 0
+    # AVI has a time for each place in the file, but frames are stored out of their order.
+    slots: deque[int] = deque()
     for packet in _packets(container):
         if packet is not None and packet.is_corrupt:
             damaged = True
             continue
-        # The sound counts, as it may outlast the pictures.
-        if packet is not None and (tick := packet.dts if packet.pts is None else packet.pts):
-            reached = max(reached or 0, float((tick + (packet.duration or 0)) * packet.time_base))
+        if packet is not None and (end := _end(packet, stream)) is not None:
+            reached = max(reached or 0, end)
         if packet is None or packet.stream.index == stream.index:
             try:
                 frames = stream.codec_context.decode(packet)
             except av.FFmpegError:
                 damaged = True
                 continue
+            if packet is not None and container.format.name == "avi":
+                slots.append(packet.dts)
             for frame in frames:
+                frame.pts = slots.popleft() if slots else frame.pts
                 frame.time_base = stream.time_base
                 damaged |= frame.is_corrupt
                 count += 1
                 yield frame
-    promised = _duration(container, stream, period)
-    if reached is not None and reached < promised - max(2 * period, 0.1):
-        raise ValueError(f"cut short after {count} frames, at {reached:.2f} s of {promised:.2f}")
+    if "matroska" in container.format.name and os.path.isfile(container.name):
+        damaged |= not matroska.is_intact(container.name)
+    elif reached is not None:
+        promised = _duration(container, stream, period)
+        if reached < promised - max(2 * period, 0.1):
+            raise ValueError(
+                f"cut short after {count} frames, at {reached:.2f} s of {promised:.2f}"
+            )
     if damaged:
         raise ValueError(f"damaged or cut short; {count} frames could be read")
+
+
+def _end(packet: Any, video: Any) -> float | None:
+    """The second at which a packet ends, if it counts towards the length in the header."""
+    tick = packet.dts if packet.pts is None else packet.pts
+    # Where the pictures have no length of their own, the file's includes its subtitles.
+    counts = packet.stream.type in ("video", "audio") or not video.duration
+    if tick is None or not counts:
+        return None
+    return float((tick + (packet.duration or 0)) * packet.time_base)
 
 
 def _packets(container: Any) -> Iterator[Any]:
@@ -180,7 +251,8 @@ def _duration(container: Any, stream: Any, period: float) -> float:
     """Seconds that the header promises."""
     if container.format.name == "avi":  # FFmpeg scales an AVI's duration to what is left of it
         return float(stream.frames * stream.time_base) - period
-    return (container.duration or 0) / import_av().time_base
+    whole = (container.duration or 0) / import_av().time_base
+    return min(whole, float(stream.duration * stream.time_base)) if stream.duration else whole
 
 
 def _orientation(frame: Any) -> int:

@@ -64,6 +64,8 @@ class Mark:
     parts: Array | Sequence[Array] = ()
     angle: float = math.nan
     """Degrees anticlockwise from the right."""
+    outline: Array | None = None
+    """The (n, 2) corners of a shape, which is drawn in place of the box around it."""
 
 
 def detections(
@@ -111,7 +113,12 @@ def draw(pixels: Array, marks: Sequence[Mark], side: int | None = None) -> Image
     for mark, box in reversed(list(zip(marks, boxes, strict=True))):
         for part in mark.parts:
             _rectangle(pen, np.rint(part * scale), mark.colour, max(round(unit / 2), 1))
-        _rectangle(pen, box, mark.colour, max(round(1.4 * unit), 2))
+        width = max(round(1.4 * unit), 2)
+        if mark.outline is None:
+            _rectangle(pen, box, mark.colour, width)
+        else:
+            corners = (mark.outline * scale[:2] - 0.5).ravel().tolist()
+            pen.line(corners + corners[:4], fill=mark.colour, width=width, joint="curve")
         if not math.isnan(mark.angle):
             _pointer(pen, box, mark, max(round(unit), 2))
     _labels(pen, picture.size, marks, boxes, _font(max(round(7.5 * unit), 11)))
