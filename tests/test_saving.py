@@ -17,6 +17,7 @@ SAVED = Path(__file__).parent / "saved"
 KINDS = {
     1: ["bank", "sparselets", "detector", "rescoring", "pure", "classifier"],
     2: ["originals", "nested", "trained", "dlib", "classifier"],
+    3: ["rivals"],
 }
 FILES = [(version, kind) for version, kinds in KINDS.items() for kind in kinds]
 
@@ -83,7 +84,7 @@ def test_damaged_files_say_so(tmp_path):
     for write, message in (
         (lambda: path.write_bytes(whole[:middle]), "truncated"),
         (lambda: path.write_bytes(whole[:middle] + b"oops" + whole[middle + 4 :]), "damaged"),
-        (lambda: np.savez(path, **arrays | {"format_version": np.int32(3)}), "format version 3"),
+        (lambda: np.savez(path, **arrays | {"format_version": np.int32(4)}), "format version 4"),
         (lambda: np.savez(path, **arrays | {"rules": np.array([print])}), "plain array"),
         (lambda: np.savez(path, x=np.ones(3)), "format_version"),
         (lambda: np.savez_compressed(path, **arrays), "compressed"),

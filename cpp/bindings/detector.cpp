@@ -98,15 +98,17 @@ void bind_options(py::module_& module) {
   const DetectOptions defaults;
   module.attr("PYRAMID_BYTES") = defaults.pyramid_bytes;
   const auto make = [](std::vector<double> thresholds, std::size_t pyramid_bytes, bool regress,
-                       double min_size, double max_size, double zoom, std::size_t limit,
-                       const std::optional<Corners>& within, const std::vector<Corners>& avoid,
-                       double overlap, bool with_features) {
+                       std::optional<double> min_size, std::optional<double> max_size, double zoom,
+                       std::size_t limit, const std::optional<Corners>& within,
+                       const std::vector<Corners>& avoid, double overlap, bool with_features,
+                       bool rivals) {
     DetectOptions options{std::move(thresholds), regress, min_size, max_size,
                           pyramid_bytes,         zoom,    limit};
     if (within) options.within = to_box(*within);
     for (const Corners& corners : avoid) options.avoid.push_back(to_box(corners));
     options.overlap = overlap;
     options.with_features = with_features;
+    options.rivals = rivals;
     return options;
   };
   py::class_<DetectOptions>(module, "DetectOptions")
@@ -114,7 +116,8 @@ void bind_options(py::module_& module) {
            "regress"_a = defaults.regress, "min_size"_a = defaults.min_size,
            "max_size"_a = defaults.max_size, "zoom"_a = defaults.zoom, "limit"_a = defaults.limit,
            "within"_a = py::none(), "avoid"_a = std::vector<Corners>(),
-           "overlap"_a = defaults.overlap, "with_features"_a = defaults.with_features);
+           "overlap"_a = defaults.overlap, "with_features"_a = defaults.with_features,
+           "rivals"_a = false);
 }
 
 }  // namespace

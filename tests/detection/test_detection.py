@@ -185,6 +185,17 @@ def test_size_limits_skip_levels(detector):
     assert len(detector.detect(image, 0, min_size=5000)) == 0
 
 
+def test_a_min_size_under_every_window_enlarges_the_image(detector):
+    image = makers.picture(8, 60, 80)
+    smallest = 8 * np.sqrt(15)
+    for least, zoom in ((smallest, 1), (smallest / 1.5, 2), (smallest / 3, 4)):
+        found = detector.detect(image, 0, min_size=least)
+        makers.assert_same(found, detector.detect(image, 0, min_size=least, zoom=zoom))
+        assert np.sqrt((found.boxes[:, 2:] - found.boxes[:, :2]).prod(axis=1)).min() < 1.3 * least
+    makers.assert_same(detector.detect(image, min_size=0.01), detector.detect(image, zoom=4))
+    makers.assert_same(detector.detect(image, min_size=0), detector.detect(image))
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (7, 300), (300, 7), (19, 19)])
 def test_tiny_images_have_no_features_and_no_detections(detector, shape):
     image = makers.picture(0, *shape)

@@ -181,7 +181,7 @@ def test_suppression_follows_the_model(pictures, rule):
 
 
 def test_a_class_has_its_own_sizes_probabilities_angles_and_edges(pictures):
-    grammar = makers.star(min_size=30, max_size=50, clips=False, calibration=Calibration(2, -1))
+    grammar = makers.star(min_size=35, max_size=50, clips=False, calibration=Calibration(2, -1))
     grammar.components[1].angle = 45
     detector = sl.Detector([grammar])
 
@@ -189,8 +189,11 @@ def test_a_class_has_its_own_sizes_probabilities_angles_and_edges(pictures):
         boxes = detector.detect(pictures[0], 0, **options).boxes
         return np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))
 
-    assert 30 <= sizes().min() <= sizes().max() <= 50 < sizes(min_size=51).min()
+    assert 35 <= sizes().min() <= sizes().max() <= 50 < sizes(min_size=51).min()
     assert 15 <= sizes(zoom=2).min() < 30
+    for lifted in (sizes(min_size=0), sizes(max_size=np.inf)):
+        assert lifted.min() < 35
+        assert lifted.max() > 50
     found = detector.detect(pictures[0], -1)
     assert found.boxes.min() < 0
     assert set(found.to_dict()["angle"]) == {0, 45}

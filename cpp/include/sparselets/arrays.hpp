@@ -9,7 +9,7 @@
 
 namespace sparselets {
 
-inline constexpr int kFormatVersion = 2;
+inline constexpr int kFormatVersion = 3;
 inline constexpr std::int64_t kMaxModelBytes = std::int64_t{4} << 30;
 
 struct Array {

@@ -41,9 +41,10 @@ struct DetectOptions {
   // One per class; empty for Detector::thresholds(). A class at infinity is not searched for.
   std::vector<double> thresholds;
   bool regress = true;
-  // Bounds on the square root of the detection window's area, in pixels. Either replaces the range
-  // of sizes that a trained class has.
-  double min_size = 0, max_size = std::numeric_limits<double>::infinity();
+  // Bounds on the square root of the detection window's area, in pixels. Setting either replaces
+  // the range of sizes that a trained class has. The image is enlarged, up to four times, for a
+  // min_size that is above 0 and under the class's smallest window.
+  std::optional<double> min_size = {}, max_size = {};
   // A larger pyramid is not held: its finest levels are computed tile by tile, with equal results.
   std::size_t pyramid_bytes = std::size_t{384} << 20;
   // Enlarges the image first, for small objects. Boxes and sizes refer to the image as given.
@@ -56,6 +57,7 @@ struct DetectOptions {
   std::vector<Box> avoid = {};
   double overlap = 0.5;
   bool with_features = false;
+  bool rivals = true;  // whether rival classes suppress each other's detections
 };
 
 // Where one call spent its time and work.

@@ -62,8 +62,8 @@ std::optional<Detection> describe(const Candidate& c, Parser& parser, TileRespon
   d.model = c.model;
   d.component = c.rule - g.symbols[model.start].first_rule;
   d.angle = g.rules[c.rule].angle;
-  const auto& [slope, offset] = model.calibration;
-  d.probability = slope > 0 ? 1 / (1 + std::exp(-(slope * d.score + offset))) : NAN;
+  const Calibration& calibration = model.calibration;
+  d.probability = calibration.slope > 0 ? 1 / (1 + std::exp(-calibration.log_odds(d.score))) : NAN;
   for (const Placement& p : filters) {
     (s.plan.filters[p.filter].role == Role::kRoot ? d.roots : d.parts).push_back(p);
   }

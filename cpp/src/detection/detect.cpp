@@ -7,6 +7,7 @@
 #include "detection/boxes.hpp"
 #include "detection/propose.hpp"
 #include "detection/select.hpp"
+#include "detection/suppress.hpp"
 #include "support/check.hpp"
 #include "support/parallel.hpp"
 #include "support/process.hpp"
@@ -22,6 +23,8 @@ constexpr double kScanBytes = 3000;    // for each position, while its tile is s
 constexpr double kMemoryShare = 0.25;  // of the process's, for the tiles in work at once
 constexpr int kKeptPixels = 1 << 21;   // up to here a thread reuses its pyramid's memory
 constexpr std::size_t kMaxCandidates = 1 << 25;
+constexpr double kMostEnlargement = 4;  // for a min_size
+constexpr double kSizeTolerance = 1.1;  // a window also finds objects this many times smaller
 
 void check_options(const Plan& plan, const DetectOptions& options) {
   const std::size_t classes = plan.classes.size();
@@ -30,9 +33,32 @@ void check_options(const Plan& plan, const DetectOptions& options) {
   for (const double threshold : options.thresholds) {
     require(!std::isnan(threshold), "a threshold is NaN");
   }
-  require(options.min_size >= 0 && options.min_size <= options.max_size,
-          "expected 0 <= min_size <= max_size, got ", options.min_size, " and ", options.max_size);
+  const double least = options.min_size.value_or(0), most = options.max_size.value_or(INFINITY);
+  require(least >= 0 && least <= most, "expected 0 <= min_size <= max_size, got ", least, " and ",
+          most);
   check_zoom(options.zoom);
+}
+
+// A class's pyramid, enlarged until it has windows of the caller's min_size. Whole octaves keep the
+// scales of the other levels, and let most classes go on sharing one pyramid.
+PyramidSpec pyramid_for(const Grammar& g, int model, const ImageView& image,
+                        const DetectOptions& options) {
+  const ClassModel& m = g.models[model];
+  PyramidSpec spec = m.pyramid;
+  if (options.min_size.value_or(0) == 0 || options.zoom < 1 || options.within) return spec;
+  double cells = INFINITY;  // of the finest level, in the smallest window
+  for (int r = g.symbols[m.start].first_rule; r < g.symbols[m.start].last_rule; ++r) {
+    const Rule& rule = g.rules[r];
+    int octaves = m.first_octave;
+    for (int i = rule.first_edge; i < rule.last_edge; ++i)
+      octaves = std::max(octaves, g.edges[i].octaves);
+    cells = std::min(cells, std::ldexp(std::sqrt(rule.window.rows * rule.window.cols), octaves));
+  }
+  const double most = std::min(
+      {kMostEnlargement * std::max(spec.zoom, 1.0), kMaxZoom, largest_zoom(image) / options.zoom});
+  const auto smallest = [&] { return cells * finest_cell(spec) / options.zoom; };
+  while (smallest() > kSizeTolerance * *options.min_size && 2 * spec.zoom <= most) spec.zoom *= 2;
+  return spec;
 }
 
 struct Group {
@@ -40,11 +66,12 @@ struct Group {
   std::vector<int> models;
 };
 
-std::vector<Group> group_classes(const Plan& plan, const DetectOptions& options) {
+std::vector<Group> group_classes(const Plan& plan, const ImageView& image,
+                                 const DetectOptions& options) {
   std::vector<Group> groups;
   for (int model = 0; model < int(plan.classes.size()); ++model) {
     if (!options.thresholds.empty() && options.thresholds[model] == INFINITY) continue;
-    const PyramidSpec& spec = plan.grammar.models[model].pyramid;
+    const PyramidSpec spec = pyramid_for(plan.grammar, model, image, options);
     auto group = std::find_if(groups.begin(), groups.end(),
                               [&](const Group& other) { return other.spec.shares_levels(spec); });
     if (group == groups.end()) group = groups.insert(group, {spec, {}});
@@ -140,12 +167,25 @@ std::vector<Candidate> propose_all(Search& s, DetectProfile& profile) {
   return candidates;
 }
 
+std::vector<Detection> without_rivalled(const Grammar& g, std::vector<Detection> found) {
+  std::vector<Claim> claims;
+  for (const Detection& d : found) {
+    claims.push_back({d.box, d.model, g.models[d.model].calibration.log_odds(d.score)});
+  }
+  const std::vector<bool> kept = unrivalled(claims, g.rivals);
+  std::vector<Detection> left;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (kept[i]) left.push_back(std::move(found[i]));
+  }
+  return left;
+}
+
 }  // namespace
 
 void for_each_search(const Plan& plan, const ImageView& image, const DetectOptions& options,
                      DetectProfile& profile, const std::function<void(Search&)>& work) {
   check_options(plan, options);
-  for (const Group& group : group_classes(plan, options)) {
+  for (const Group& group : group_classes(plan, image, options)) {
     Stopwatch watch;
     Search search{plan, options, image, group.models,
                   make_pyramid(image, group.spec, options.zoom)};
@@ -180,6 +220,7 @@ std::vector<Detection> detect(const Plan& plan, const ImageView& image,
   std::stable_sort(found.begin(), found.end(), [](auto& a, auto& b) {
     return a.score != b.score ? a.score > b.score : a.model < b.model;
   });
+  if (options.rivals) found = without_rivalled(plan.grammar, std::move(found));
   for (Detection& d : found) {
     d.box = half_open(d.box);
     for (Placement& p : d.roots) p.box = half_open(p.box);

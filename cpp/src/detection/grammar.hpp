@@ -140,6 +140,15 @@ struct OperatingPoint {
 struct Calibration {
   double slope = 0;  // 0 where there is none
   double offset = 0;
+
+  // Without a calibration, the score stands in.
+  double log_odds(double score) const { return slope > 0 ? slope * score + offset : score; }
+};
+
+// The classes that cannot share an object with one class.
+struct Rivals {
+  std::vector<int> classes;
+  double overlap = 0.5;  // its detections suppress theirs above this intersection over union
 };
 
 struct ClassModel {
@@ -173,6 +182,7 @@ struct Grammar {
   std::vector<std::string> names;
   std::vector<double> thresholds, recall_thresholds;
   std::vector<ClassModel> models;
+  std::vector<Rivals> rivals;
 
   std::vector<Symbol> symbols;  // by class, children before parents
   std::vector<Rule> rules;

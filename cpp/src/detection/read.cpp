@@ -258,8 +258,18 @@ void read_classes(const Arrays& arrays, const DetectorBanks& banks, Grammar& g) 
     g.thresholds.push_back(table.real("threshold", i));
     g.recall_thresholds.push_back(table.real("recall_threshold", i));
     table.real("low_threshold", i);
+    g.rivals.push_back({{}, table.real("rival_overlap", i, 0, 1)});
   }
   require(own.last_symbol == symbols, "some of the model's rules belong to no class");
+}
+
+void read_rivals(const Arrays& arrays, Grammar& g) {
+  Columns table(arrays, "rivals", "class");
+  const int last = int(g.models.size()) - 1;
+  for (int i = 0; i < table.size(); ++i) {
+    const int own = table.integer("class", i, 0, last);
+    g.rivals[own].classes.push_back(table.integer("rival", i, 0, last));
+  }
 }
 
 OperatingPoint read_point(Columns& table, int i) {
@@ -335,6 +345,7 @@ Grammar read_grammar(const Arrays& arrays, const DetectorBanks& banks) {
   read_edges(arrays, g);
   check_nesting(g);
   read_classes(arrays, banks, g);
+  read_rivals(arrays, g);
   read_points(arrays, g);
   return g;
 }

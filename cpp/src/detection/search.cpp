@@ -10,9 +10,11 @@ bool Search::admits(int model, const Rule& rule, int level) const {
   const ClassModel& m = plan.grammar.models[model];
   const double size = std::sqrt(rule.window.rows * rule.window.cols) * pyramid->cell_pixels(level);
   // A caller's bounds replace the class's own, which zooming widens.
-  const bool own = options.min_size == 0 && std::isinf(options.max_size);
-  const double least = own ? m.min_size / std::max(options.zoom, 1.0) : options.min_size;
-  const double most = own ? m.max_size / std::min(options.zoom, 1.0) : options.max_size;
+  const bool own = !options.min_size && !options.max_size;
+  const double least =
+      own ? m.min_size / std::max(options.zoom, 1.0) : options.min_size.value_or(0);
+  const double most =
+      own ? m.max_size / std::min(options.zoom, 1.0) : options.max_size.value_or(INFINITY);
   return size >= least && size <= most;
 }
 

@@ -1,5 +1,8 @@
 #include "detection/suppress.hpp"
 
+#include <map>
+#include <numeric>
+
 #include "detection/boxes.hpp"
 
 namespace sparselets::detail {
@@ -52,6 +55,33 @@ void Suppressor::keep(const Box& b, int name) {
   for (int row = cells.y0; row < cells.y1; ++row) {
     for (int col = cells.x0; col < cells.x1; ++col) grid_[row * cols_ + col].push_back({b, name});
   }
+}
+
+std::vector<bool> unrivalled(const std::vector<Claim>& claims, const std::vector<Rivals>& rivals) {
+  constexpr double kMostGridPixels = 256 * kGridPixels;
+  std::vector<int> order(claims.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](int a, int b) { return claims[a].confidence > claims[b].confidence; });
+  ImageView extent;
+  for (const Claim& claim : claims) {
+    extent.rows = int(std::clamp<double>(claim.box.y2, extent.rows, kMostGridPixels));
+    extent.cols = int(std::clamp<double>(claim.box.x2, extent.cols, kMostGridPixels));
+  }
+  std::map<int, Suppressor> winners;  // by class
+  std::vector<bool> kept(claims.size());
+  for (const int i : order) {
+    const Claim& claim = claims[i];
+    const Rivals& own = rivals[claim.model];
+    kept[i] = std::none_of(own.classes.begin(), own.classes.end(), [&](int rival) {
+      const auto found = winners.find(rival);
+      return found != winners.end() && found->second.winner_over(claim.box) >= 0;
+    });
+    if (!kept[i] || own.classes.empty()) continue;
+    const auto entry = winners.try_emplace(claim.model, extent, Suppression{own.overlap, 1}).first;
+    entry->second.keep(claim.box, i);
+  }
+  return kept;
 }
 
 }  // namespace sparselets::detail

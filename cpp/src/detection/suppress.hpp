@@ -29,4 +29,15 @@ class Suppressor {
   std::vector<std::vector<Kept>> grid_;  // the kept boxes that touch each square of the image
 };
 
+// A detection, as the classes compete for its object.
+struct Claim {
+  Box box;
+  int model;
+  double confidence;
+};
+
+// Whether each is left, once every claim that is left has suppressed the less confident ones of its
+// rival classes. Of equal claims, the earlier wins.
+std::vector<bool> unrivalled(const std::vector<Claim>& claims, const std::vector<Rivals>& rivals);
+
 }  // namespace sparselets::detail

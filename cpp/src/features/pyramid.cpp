@@ -34,6 +34,15 @@ void check_pyramid(const PyramidSpec& spec) {
 
 bool has_octaves(const PyramidSpec& spec) { return spec.features != FeatureKind::kDlibHog; }
 
+double finest_cell(const PyramidSpec& spec) {
+  return spec.cell / spec.zoom / (spec.extra_octave ? 4 : has_octaves(spec) ? 2 : 1);
+}
+
+double largest_zoom(const ImageView& image) {
+  const double rows = image.rows + 1.0, cols = image.cols + 1.0;
+  return std::min(std::sqrt(kMaxPixels / (rows * cols)), kMaxSide / std::max(rows, cols));
+}
+
 std::unique_ptr<Pyramid> make_pyramid(const ImageView& image, const PyramidSpec& spec,
                                       double zoom) {
   check_image(image);

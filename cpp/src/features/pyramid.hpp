@@ -99,6 +99,12 @@ void check_pyramid(const PyramidSpec& spec);
 // Whether level l - levels_per_octave has exactly twice the resolution of level l, as parts need.
 bool has_octaves(const PyramidSpec& spec);
 
+// The side of the finest level's cells, in pixels of the image.
+double finest_cell(const PyramidSpec& spec);
+
+// A zoom that keeps the image within the limits on its size.
+double largest_zoom(const ImageView& image);
+
 // Lays out the levels of the image enlarged by `zoom`, besides the spec's own. The image must
 // outlive the pyramid.
 std::unique_ptr<Pyramid> make_pyramid(const ImageView& image, const PyramidSpec& spec, double zoom);

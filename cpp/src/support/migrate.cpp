@@ -1,4 +1,5 @@
-// Format 1 kept a detector in tables with numbered columns, which only this file knows.
+// Each older format is brought to the next. Format 1 kept a detector in tables with numbered
+// columns, which only this file knows.
 #include "support/migrate.hpp"
 
 #include "support/buffer.hpp"
@@ -170,7 +171,7 @@ void migrate_classes(const Arrays& old, Arrays& out) {
   for (const auto& [name, value] : reals) classes.fill(name, value);
 }
 
-Arrays migrate_detector(const Arrays& old) {
+Arrays detector_from_1(const Arrays& old) {
   Arrays out;
   for (const auto& [name, array] : old) {
     for (const char* kept : {"kind", "bank", "original", "error"}) {
@@ -184,6 +185,13 @@ Arrays migrate_detector(const Arrays& old) {
   return out;
 }
 
+void detector_from_2(Arrays& arrays) {
+  Writer classes(arrays, "classes", Integers(arrays, "classes.symbol_count", {-1}).size());
+  classes.fill("rival_overlap", 0.5);
+  Writer rivals(arrays, "rivals", 0);
+  for (const char* name : {"class", "rival"}) rivals.fill(name, 0);
+}
+
 }  // namespace
 
 // Banks and classifiers have only gained optional arrays.
@@ -191,7 +199,8 @@ Arrays migrate(Arrays arrays) {
   const int version = Integers(arrays, "format_version", {})[0];
   require(version >= 1 && version <= kFormatVersion, "format version ", version,
           " is not one that this release reads (up to ", kFormatVersion, "); upgrade sparselets");
-  if (version == 1 && arrays.count("models")) arrays = migrate_detector(arrays);
+  if (version == 1 && arrays.count("models")) arrays = detector_from_1(arrays);
+  if (version <= 2 && arrays.count("classes.name")) detector_from_2(arrays);
   arrays["format_version"] = make_array<int>({}, [](int) { return kFormatVersion; });
   return arrays;
 }

@@ -10,6 +10,13 @@ PYRAMID_BYTES: int
 def balanced_threshold(recall_threshold: float, /) -> float: ...
 def response_cost(numbers: float) -> float: ...
 def migrate(arrays: Arrays, /) -> Arrays: ...
+def unrivalled(
+    boxes: Array,
+    classes: Sequence[int],
+    confidences: Sequence[float],
+    rivals: Sequence[Sequence[int]],
+    overlaps: Sequence[float],
+) -> list[bool]: ...
 
 class DetectOptions:
     def __init__(
@@ -18,14 +25,15 @@ class DetectOptions:
         thresholds: Sequence[float],
         pyramid_bytes: int,
         regress: bool = ...,
-        min_size: float = ...,
-        max_size: float = ...,
+        min_size: float | None = ...,
+        max_size: float | None = ...,
         zoom: float = ...,
         limit: int = ...,
         within: Array | None = ...,
         avoid: Array = ...,
         overlap: float = ...,
         with_features: bool = ...,
+        rivals: bool = ...,
     ) -> None: ...
 
 class DetectorBank:

@@ -152,7 +152,7 @@ class Detector(Model):
         max_size: float | None = None,
         zoom: float = 1,
     ) -> Detections:
-        """Find objects that score above `threshold`, after non-maximum suppression by class.
+        """Find objects that score above `threshold`, after non-maximum suppression.
 
         Args:
             image: a path, a PIL image or an array.
@@ -160,7 +160,8 @@ class Detector(Model):
                 for `recall_thresholds`. By default, `thresholds`.
             regress: whether to refine boxes where the model can.
             min_size: with `max_size`, bounds the square root of the detection window's area, in
-                pixels. Either replaces the range of sizes that a trained class has.
+                pixels. Either replaces the range of sizes that a trained class has. The image is
+                enlarged, up to four times, for a `min_size` above 0 that no window is as small as.
             zoom: enlarges the image first; 2 finds objects of half the size. Boxes and sizes
                 refer to the image as given.
         """
@@ -168,9 +169,10 @@ class Detector(Model):
             image,
             threshold,
             regress=regress,
-            min_size=0 if min_size is None else min_size,
-            max_size=np.inf if max_size is None else max_size,
+            min_size=min_size,
+            max_size=max_size,
             zoom=zoom,
+            rivals=True,
         )
         ends = np.searchsorted(found.parts.detection, np.arange(len(found) + 1)).tolist()
         return Detections(
@@ -190,7 +192,10 @@ class Detector(Model):
         return map_images(partial(self.detect, **options), items, options.get("zoom", 1))
 
     def search(self, image: ImageLike, threshold: Threshold = None, **options: Any) -> Derivations:
-        """`detect` for training, with the options of the C++ `DetectOptions`."""
+        """`detect` for training, with the options of the C++ `DetectOptions`.
+
+        Rival classes suppress each other only with `rivals=True`.
+        """
         fields = self._plan.search(as_image(image), self._options(threshold, **options))
         for name in ("roots", "parts"):
             fields[name] = Placements(**fields[name])

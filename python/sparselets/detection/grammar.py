@@ -181,6 +181,11 @@ class Grammar:
     suppression: Suppression = field(default_factory=Suppression)
     calibration: Calibration = field(default_factory=Calibration)
     rescoring: Rescoring = field(default_factory=Rescoring)
+    rivals: tuple[str, ...] = ()
+    """The classes that cannot share an object with this one. It is enough that one of two names
+    the other, and a detector forgets the names of classes that it lacks."""
+    rival_overlap: float = 0.5
+    """Its detections suppress a rival's less probable ones above this intersection over union."""
 
     @property
     def components(self) -> list[Rule]:

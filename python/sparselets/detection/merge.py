@@ -13,15 +13,21 @@ def base_class(name: str) -> str:
     return re.sub(r"#\d+$", "", name)
 
 
-def merge(models: Sequence[Detector | Grammar]) -> Detector:
-    if len(models) == 1 and isinstance(models[0], Detector):
+def merge(models: Sequence[Detector]) -> Detector:
+    """Namesakes are numbered. A class's rivals stay those of its own model."""
+    if len(models) == 1:
         return models[0]
     named: dict[str, Grammar] = {}
     for model in models:
-        for grammar in model.grammars if isinstance(model, Detector) else [model]:
+        renamed = {}
+        for grammar in model.grammars:
             name, number = grammar.name, 1
             while name in named:
                 number += 1
                 name = f"{base_class(grammar.name)}#{number}"
-            named[name] = replace(grammar, name=name)
+            named[name] = grammar
+            renamed[grammar.name] = name
+        for name in renamed.values():
+            rivals = tuple(renamed[rival] for rival in named[name].rivals)
+            named[name] = replace(named[name], name=name, rivals=rivals)
     return Detector(list(named.values()))

@@ -19,9 +19,10 @@ from ..storage import decode_text, encode_text, under_prefix, with_prefix
 from .atoms import NestedAtoms
 from .filters import DetectorBank, Filter, Role, Slot, gather
 from .grammar import Edge, Grammar, OperatingPoint, Rule
+from .rivals import rival_numbers
 
-_TABLES = ("classes.", "rules.", "edges.", "filters.", "points.")
-_NESTED = ("filters", "symbols", "edges", "points")  # fields that are tables of their own
+_TABLES = ("classes.", "rules.", "edges.", "filters.", "points.", "rivals.")
+_NESTED = ("filters", "symbols", "edges", "points", "rivals")  # fields that are tables of their own
 
 
 def to_tables(grammars: Sequence[Grammar]) -> tuple[Arrays, list[DetectorBank]]:
@@ -43,9 +44,12 @@ def to_tables(grammars: Sequence[Grammar]) -> tuple[Arrays, list[DetectorBank]]:
     every = [(item, g.pyramid.features) for g in grammars for item in g.filters]
     slots = gather(*zip(*every, strict=True))
     banks = sorted(dict.fromkeys(slot.bank for slot in slots), key=lambda bank: bank.role)
+    rivals = rival_numbers(grammars)
     integers = {
         "classes.symbol_count": [len(g.symbols) for g in grammars],
         "classes.filter_count": [len(g.filters) for g in grammars],
+        "rivals.class": [own for own, others in enumerate(rivals) for _ in others],
+        "rivals.rival": [other for others in rivals for other in others],
         "rules.symbol": rule_symbols,
         "edges.rule": edge_rules,
         "filters.bank": [banks.index(slot.bank) for slot in slots],
@@ -83,6 +87,8 @@ def to_grammars(tables: Arrays, banks: Sequence[DetectorBank]) -> list[Grammar]:
         ]
         grammars.append(Grammar(filters=filters[first_filter:last_filter], symbols=own, **fields))
         first_symbol, first_filter = last_symbol, last_filter
+    for number, rival in zip(tables["rivals.class"], tables["rivals.rival"], strict=True):
+        grammars[number].rivals += (grammars[rival].name,)
     if "points.class" in tables:
         _add_points(grammars, tables)
     return grammars

@@ -1,0 +1,33 @@
+"""Rivals are classes that cannot share an object, so only the more probable detection stays."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import _core
+from .._typing import Array
+from .grammar import Grammar
+
+
+def rival_numbers(grammars: Sequence[Grammar]) -> list[list[int]]:
+    """For each class, its rivals' places in `grammars`."""
+    numbers = {grammar.name: number for number, grammar in enumerate(grammars)}
+    rivals: list[set[int]] = [set() for _ in grammars]
+    for own, grammar in enumerate(grammars):
+        if isinstance(grammar.rivals, str):
+            raise TypeError(f"rivals takes a tuple of names, got {grammar.rivals!r}")
+        for other in {numbers.get(name, own) for name in grammar.rivals} - {own}:
+            rivals[own].add(other)
+            rivals[other].add(own)
+    return [sorted(others) for others in rivals]
+
+
+def unrivalled(
+    grammars: Sequence[Grammar], boxes: Array, classes: Array, probabilities: Array
+) -> Array:
+    """Which of one image's detections `detect` would keep. `classes` are places in `grammars`."""
+    overlaps = [grammar.rival_overlap for grammar in grammars]
+    kept = _core.unrivalled(
+        boxes, classes.tolist(), probabilities.tolist(), rival_numbers(grammars), overlaps
+    )
+    return np.array(kept, bool)
