@@ -29,6 +29,7 @@ conv2d = torch.nn.functional.conv2d
 
 LAYOUTS = (torch.contiguous_format, torch.channels_last)
 BFLOAT16 = _core.kernel_set() == "avx512" and torch.cpu._is_avx512_bf16_supported()
+TEMPLATE_COLUMNS = ["Pixels a side", "Ours", "OpenCV", "Speedup"]
 
 # Filters, side of a map, and maps in the batch.
 SHAPES = [
@@ -160,21 +161,21 @@ def opencv_peaks(image: Array, templates: Array) -> Array:
     return np.array([cv2.minMaxLoc(scores)[1] for scores in maps])
 
 
-def against_opencv(image: Array, templates: Array, *banks: sl.Bank) -> tuple[float, Array]:
+def against_opencv(image: Array, templates: Array) -> list[str]:
     """OpenCV takes each template alone, so it is timed on 16, in its faster pixel type."""
+    bank = sl.FilterBank(templates)
     some = np.linspace(0, len(templates) - 1, 16).astype(int)
     # OpenCV's own rounding is up to 0.01 in a plain sky, so the reference is in float64.
     expected = [match_template(image.astype(float), t.astype(float)).max() for t in templates[some]]
-    for bank in banks:
-        scores = bank.peaks(image, normalize=True).scores
-        np.testing.assert_allclose(scores[some], expected, atol=1e-3)
+    np.testing.assert_allclose(bank.peaks(image, normalize=True).scores[some], expected, atol=1e-3)
     inputs = [(image.astype(kind), templates[some].astype(kind)) for kind in (np.float32, np.uint8)]
-    times = milliseconds(
+    *peers, own = milliseconds(
         *(lambda pair=pair: opencv_peaks(*pair) for pair in inputs),
-        *(lambda bank=bank: bank.peaks(image, normalize=True) for bank in banks),
+        lambda: bank.peaks(image, normalize=True),
         rounds=3,
     )
-    return times[:2].min() * len(templates) / len(some), times[2:]
+    theirs = min(peers) * len(templates) / len(some)
+    return [f"{templates.shape[1]}", f"{own:.1f}", f"{theirs:.0f}", f"{theirs / own:.1f}"]
 
 
 def test_templates(show: Callable[..., None]) -> None:
@@ -182,41 +183,20 @@ def test_templates(show: Callable[..., None]) -> None:
     for side in (8, 16, 31, 64, 100, 128):
         corners = rng.integers(0, 512 - side, (64, 2))
         templates = np.array([image[y : y + side, x : x + side] for y, x in corners])
-        theirs, (own,) = against_opencv(image, templates, sl.FilterBank(templates))
-        rows.append([f"{side}", f"{own:.1f}", f"{theirs:.0f}", f"{theirs / own:.1f}"])
-    header = ["Pixels a side", "Ours", "OpenCV", "Speedup"]
-    show("Exact normalised `peaks` of 64 templates on 512 x 512, ms", header, rows)
+        rows.append(against_opencv(image, templates))
+    show("Exact normalised `peaks` of 64 templates on 512 x 512, ms", TEMPLATE_COLUMNS, rows)
 
 
 def test_rotations(show: Callable[..., None]) -> None:
-    """Compressed on the picture that the templates come from, and run on it turned, with noise."""
+    """On the picture that the templates come from, turned and with noise."""
     source, rows = grey(photographs.camera()), []
     noise = np.random.default_rng(0).normal(0, 3, source.shape)
     image = (ndimage.rotate(source, 37.3, reshape=False, mode="reflect") + noise).clip(0, 255)
-    image, other = image.astype(np.float32), grey(photographs.astronaut())
     for side in (24, 64):
         templates = rotations(source, side, [(150, 240), (170, 300), (330, 290)])
-        exact = sl.FilterBank(templates)
-        fast = sl.compress(exact, features=source)
-        theirs, (slow, own) = against_opencv(image, templates, exact, fast)
-        places = [
-            [bank.peaks(picture, normalize=True).places for bank in (exact, fast)]
-            for picture in (image, other)
-        ]
-        kept = [(first == second).all(axis=1).mean() for first, second in places]
-        assert min(kept) >= 0.99
-        times = f"{slow:.0f}", f"{own:.0f}", f"{theirs:.0f}", f"{theirs / own:.0f}"
-        rows.append(
-            [
-                f"{side}",
-                f"{getattr(fast, 'n_atoms', 'none')}",
-                *times,
-                *(f"{share:.1%}" for share in kept),
-            ]
-        )
-    header = ["Pixels a side", "Atoms", "Exact", "Compressed", "OpenCV", "Speedup", "Peaks kept"]
-    title = "Normalised `peaks` of 360 rotations of 3 templates on 512 x 512, ms"
-    show(title, [*header, "On another picture"], rows)
+        rows.append(against_opencv(image.astype(np.float32), templates))
+    title = "Exact normalised `peaks` of 360 rotations of 3 templates on 512 x 512, ms"
+    show(title, TEMPLATE_COLUMNS, rows)
 
 
 def mined_parts(folder: Path) -> tuple[sl.FilterBank, Samples]:

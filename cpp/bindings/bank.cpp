@@ -78,9 +78,8 @@ py::array_t<float> max_pool(const Bank& bank, const Maps& maps, int rows, int co
 
 py::tuple peaks(const Bank& bank, const Maps& maps, Pair padding, bool normalize) {
   const auto views = views_of(maps);
-  double work = 1;
-  const auto found =
-      without_gil([&] { return bank.peaks(views, {padding_of(padding), normalize, &work}); });
+  const BankOptions options{padding_of(padding), normalize};
+  const auto found = without_gil([&] { return bank.peaks(views, options); });
   const int count = bank.shape().count;
   py::array_t<float> scores(count);
   py::array_t<std::int64_t> places({count, 3});
@@ -90,7 +89,7 @@ py::tuple peaks(const Bank& bank, const Maps& maps, Pair padding, bool normalize
     places.mutable_at(n, 1) = found[n].row;
     places.mutable_at(n, 2) = found[n].col;
   }
-  return py::make_tuple(scores, places, work);
+  return py::make_tuple(scores, places);
 }
 
 double top_k(const Bank& bank, const Maps& maps, int k, Maps scores, Maps filters, Pair padding,

@@ -135,6 +135,32 @@ def test_bad_calls_say_what_to_change(call, message):
         call(sl.FilterBank(np.ones((40, 8, 3, 3))))
 
 
+MASKED = np.ma.array(np.ones((5, 5)), mask=np.eye(5))
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: sl.FilterBank(MASKED[None]), "masked"),
+        (lambda: sl.FilterBank([np.ones((5, 5)), MASKED]), "masked"),
+        (lambda: sl.FilterBank([list(MASKED)]), "masked"),
+        (lambda: sl.SparseletBank((MASKED,), [[1]]), "masked"),
+        (lambda: sl.FilterBank(np.ones((1, 2, 2))).peaks([MASKED]), "masked"),
+        (lambda: sl.FilterBank([np.ones((5, 5)), np.ones((4, 7))]), r"\(4, 7\) and \(5, 5\)"),
+        (lambda: sl.FilterBank([np.ones((5, 5)), np.ones((5, 5, 3))]), "several sizes"),
+    ],
+)
+def test_templates_that_a_bank_cannot_honour_are_sent_to_the_matcher(call, cause):
+    with pytest.raises(ValueError, match=f"{cause}.*Matcher"):
+        call()
+
+
+def test_a_mask_that_hides_nothing_is_harmless():
+    weights = np.arange(18).reshape(2, 3, 3)
+    bank = sl.FilterBank(np.ma.array(weights, mask=False))
+    np.testing.assert_array_equal(bank.weights[..., 0], weights)
+
+
 @pytest.fixture(scope="module")
 def rotations():
     patch = texture(0)[40:72, 40:72]
@@ -147,24 +173,13 @@ def rotations():
 @pytest.mark.parametrize(
     "image", [texture(0), texture(1, blur=0.7), np.pad(texture(0)[:70, :70], 60)]
 )
-def test_rescored_peaks_are_the_exact_ones(kernel_set, rotations, image, normalize):
-    first, second = (bank.peaks(image, normalize=normalize) for bank in rotations)
-    assert (first.places == second.places).all(axis=1).mean() >= 0.99
-    np.testing.assert_allclose(second.scores, first.scores, rtol=1e-3)
+def test_a_bank_with_originals_has_the_exact_peaks(rotations, image, normalize):
+    np.testing.assert_equal(*(bank.peaks(image, normalize=normalize) for bank in rotations))
 
 
-@pytest.mark.parametrize("normalize", [False, True])
-@pytest.mark.filterwarnings("ignore::sparselets.compression.sizing.CompressionWarning")
-def test_rough_templates_go_straight_to_the_exact_scan(rotations, normalize):
-    exact = sl.FilterBank(rotations[0].weights + 100)
-    rough = sl.compress(exact, features=texture(0), n_atoms=4, sparsity=0)
-    assert rough._peaks(texture(2), 0, normalize)[1] == 1
-
-
-def test_rescoring_saves_work_and_survives_saving(rotations, tmp_path):
+def test_originals_survive_saving(rotations, tmp_path):
     fast, image = rotations[1], texture(2)
-    expected, work = fast._peaks(image, 0, True)
-    assert work < 0.7
+    expected = fast.peaks(image, normalize=True)
     fast.save(tmp_path / "fast.npz")
     for copy in (sl.load(tmp_path / "fast.npz"), pickle.loads(pickle.dumps(fast))):
         assert copy.rescores
@@ -199,7 +214,7 @@ def test_rescored_top_k_is_the_exact_one_on_any_thread_count(kernel_set, parts, 
     for threads in (1, 2):
         sl.set_num_threads(threads)
         found, work = fast._top_k(maps, 3, 0, normalize)
-        results.append((found, fast.peaks(maps, normalize=normalize)))
+        results.append(found)
     np.testing.assert_equal(*results)
     assert work < 0.6
     same = found.filters == expected.filters
@@ -207,11 +222,21 @@ def test_rescored_top_k_is_the_exact_one_on_any_thread_count(kernel_set, parts, 
     np.testing.assert_allclose(found.scores[same], expected.scores[same], atol=1e-5)
 
 
+@pytest.mark.parametrize("normalize", [False, True])
+@pytest.mark.parametrize("backdrop", [0, 0.5])
+def test_a_small_object_on_a_plain_page_keeps_its_winners(parts, backdrop, normalize):
+    exact, fast = parts
+    page = np.full((70, 70, 32), backdrop, np.float32)
+    page[20:28, 30:38] = np.random.default_rng(1).random((8, 8, 32))
+    np.testing.assert_equal(*(bank.peaks(page, normalize=normalize) for bank in parts))
+    first, second = (b.top_k(page, 3, normalize=normalize).filters for b in (exact, fast))
+    assert (first == second)[18:28, 28:38].mean() >= 0.99
+
+
 def test_useless_sparselets_still_give_the_exact_winners(parts):
     exact, fast = parts
     shuffled = sl.SparseletBank(fast.dictionary, fast.activations[::-1]).with_originals(exact)
     features = np.random.default_rng(1).random((50, 50, 32), np.float32)
-    np.testing.assert_array_equal(shuffled.peaks(features).places, exact.peaks(features).places)
     np.testing.assert_array_equal(shuffled.top_k(features).filters, exact.top_k(features).filters)
 
 

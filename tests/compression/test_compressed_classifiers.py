@@ -63,7 +63,7 @@ def test_a_poor_sample_stays_exact_or_is_refused(redundant, sample):
     ("settings", "message"),
     [
         ({"n_atoms": 1, "sparsity": 0}, r"loses about \d\d\.\d+ points"),
-        ({"n_atoms": 8, "sparsity": 0.5, "tolerance": 0}, "the tolerance is 0.00 points"),
+        ({"n_atoms": 8, "sparsity": 0.5, "tolerance": 0}, "more than 0.00 points"),
         ({"tolerance": 0.9}, "lower the tolerance"),
         ({"n_atoms": 400, "sparsity": 0}, r"slower.* \d\.\d+ times"),
     ],

@@ -69,8 +69,9 @@ class Bank {
   static Bank sparselet(BankShape atom_shape, const float* atoms, CsrView activations,
                         const float* bias = nullptr);
 
-  // These sparselets, with the exact bank that they stand for. peaks and top_k then only propose
-  // with them, and give exact scores. With `scans_originals`, correlate and max_pool are exact too.
+  // These sparselets, with the exact bank that they stand for. peaks then scans the originals, and
+  // top_k only proposes with the sparselets, so both give exact scores. With `scans_originals`,
+  // correlate and max_pool are exact too.
   Bank with_originals(const Bank& originals, bool scans_originals = false) const;
 
   // Either kind, from the arrays whose names start with `prefix`.

@@ -152,10 +152,9 @@ void Bank::max_pool(const std::vector<FeatureView>& maps, float* out, int grid_r
 
 std::vector<Peak> Bank::peaks(const std::vector<FeatureView>& maps,
                               const BankOptions& options) const {
-  std::vector<Peak> found;
-  const double work = find_peaks(filters(options), BankInput(shape(), maps, options), found);
-  if (options.work) *options.work = work;
-  return found;
+  if (options.work) *options.work = 1;
+  const BankFilters& all = filters(options);
+  return find_peaks(all.exact ? *all.exact : all.scanner(), BankInput(shape(), maps, options));
 }
 
 void Bank::top_k(const std::vector<FeatureView>& maps, int k, const std::vector<TopK>& out,

@@ -70,18 +70,12 @@ std::unique_ptr<const BankFilters> normalize(const BankFilters& filters) {
   return std::make_unique<BankFilters>(exact, sparselets, bool(exact));
 }
 
-float share_kept(float error, float length) {
-  return error < length ? 1 - error / length * error / length : 0;
-}
-
 std::unique_ptr<const Approximation> approximate(const ExactScanner& exact,
                                                  const SparseScanner& sparselets) {
   const int count = exact.shape.count, atoms = sparselets.atoms().shape.count;
   auto out = std::make_unique<Approximation>();
   out->padded_count = round_up(count, kByteGroup);
   out->residuals.resize(count);
-  out->kept.resize(count);
-  out->detail_kept.resize(count);
   float* dense = out->activations.reserve(std::size_t(out->padded_count) * atoms);
   const Eigen::Map<const Rows> dictionary(sparselets.atoms().weights(0), atoms,
                                           exact.filter_size());
@@ -93,16 +87,11 @@ std::unique_ptr<const Approximation> approximate(const ExactScanner& exact,
       sparselets.each_activation(first + n,
                                  [&](int atom, float value) { block(n, atom) += value; });
     }
-    Rows originals = Eigen::Map<const Rows>(exact.weights(first), size, exact.filter_size());
-    Rows errors = originals - block.topRows(size) * dictionary;
+    const Eigen::Map<const Rows> originals(exact.weights(first), size, exact.filter_size());
+    const Rows errors = originals - block.topRows(size) * dictionary;
     energies.row(group).setZero();
     for (int n = 0; n < size; ++n) {
-      const float length = originals.row(n).norm(), error = errors.row(n).norm();
-      out->residuals[first + n] = error + 1e-5f * length;
-      out->kept[first + n] = share_kept(error, length);
-      centre(exact.shape, &originals(n, 0));
-      centre(exact.shape, &errors(n, 0));
-      out->detail_kept[first + n] = share_kept(errors.row(n).norm(), originals.row(n).norm());
+      out->residuals[first + n] = errors.row(n).norm() + 1e-5f * originals.row(n).norm();
       energies.row(group) += block.row(n).normalized().cwiseAbs2();
     }
   });

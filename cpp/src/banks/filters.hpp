@@ -15,8 +15,6 @@ struct Approximation {
   Buffer<> activations;             // dense, as [group][atom][filter]
   std::vector<float> atom_weights;  // the typical size of each atom's activations
   std::vector<float> residuals;     // the length of each filter's error
-  std::vector<float> kept;          // the share of each filter's energy that is not in its error
-  std::vector<float> detail_kept;   // the same about each channel's mean
 };
 
 class BankFilters {

@@ -71,8 +71,7 @@ BankProposals::BankProposals(const BankFilters& filters, const BankInput& input,
   const float per_unit = kByteRounding * 128 * typical_length(sample);
   for (int n = 0; n < count; ++n) {
     errors_.push_back(per_residual * approximation.residuals[n] + per_unit * bytes_.units[n]);
-    means_.push_back(bytes_.offsets[n] + filters.sparselets->bias(n));
-    bytes_.offsets[n] = means_[n] + optimism * errors_[n];
+    bytes_.offsets[n] += filters.sparselets->bias(n) + optimism * errors_[n];
   }
   std::fill(bytes_.offsets + count, bytes_.offsets + padded, std::numeric_limits<float>::lowest());
 }

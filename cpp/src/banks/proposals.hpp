@@ -50,7 +50,6 @@ class BankProposals {
   int padded_count() const { return bytes_.count; }
 
   float error(int filter) const { return errors_[filter]; }  // root mean square
-  float mean(int filter) const { return means_[filter]; }
 
   void scan(const ScanJob& job, const std::function<void(const ProposalRows&)>& sink) const;
 
@@ -66,7 +65,7 @@ class BankProposals {
   const BankFilters& filters_;
   const BankInput& input_;
   const int atoms_;
-  std::vector<float> atom_means_, gains_, inverse_gains_, errors_, means_;
+  std::vector<float> atom_means_, gains_, inverse_gains_, errors_;
   Buffer<std::uint32_t> words_;
   Buffer<> units_, offsets_;
   ByteFilters bytes_;

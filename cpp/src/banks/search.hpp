@@ -1,7 +1,4 @@
-// The best responses, found without holding them all. A bank with originals proposes with its
-// sparselets and rescores, and scans exactly wherever that would be unsure or slower.
-//
-// Both return their work as a share of an exact scan's, by the model in cost.hpp.
+// The best responses, found without holding them all.
 #pragma once
 
 #include <vector>
@@ -11,8 +8,10 @@
 
 namespace sparselets::detail {
 
-double find_peaks(const BankFilters& filters, const BankInput& input, std::vector<Peak>& peaks);
+std::vector<Peak> find_peaks(const Scanner& scanner, const BankInput& input);
 
+// A bank with originals proposes with its sparselets and rescores, and scans exactly wherever that
+// would be unsure or slower. Returns the work as a share of an exact scan's, by cost.hpp's model.
 double find_top_k(const BankFilters& filters, const BankInput& input, int k,
                   const std::vector<TopK>& out);
 

@@ -11,6 +11,11 @@ from .._typing import Array
 
 
 def real_array(value: Any, what: str) -> Array:
+    if _is_masked(value):
+        raise ValueError(
+            f"{what} hold masked values, and a bank has no masks. sparselets.Matcher(template, "
+            "mask) matches a masked template; .filled(0) makes the masked values plain zeros"
+        )
     if hasattr(value, "detach"):
         value = value.detach()
         # NumPy has no bfloat16 or 8-bit floats.
@@ -22,8 +27,20 @@ def real_array(value: Any, what: str) -> Array:
     return array
 
 
+def _is_masked(value: Any) -> bool:
+    """NumPy would drop the masks in silence, those of a list's items too."""
+    if isinstance(value, list | tuple):
+        return any(map(_is_masked, value))
+    return hasattr(value, "mask") and np.ma.is_masked(value)
+
+
 def filter_array(value: Any, what: str) -> Array:
     """A float32 (count, rows, cols, channels) copy. The size is checked before it is made."""
+    if isinstance(value, Sequence) and len(sizes := sorted(set(map(np.shape, value)))) > 1:
+        raise ValueError(
+            f"{what} have several sizes, such as {sizes[0]} and {sizes[-1]}, and a bank's filters "
+            "share one. Make a bank for each size, or a sparselets.Matcher for each template"
+        )
     array = value if hasattr(value, "shape") else real_array(value, what)
     shape = tuple(array.shape)
     if len(shape) not in (3, 4):

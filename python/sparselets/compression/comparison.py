@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._typing import Array
-from ..banks import Bank, SparseletBank
+from ..banks import Bank, SparseletBank, TopK
 from ..detection.atoms import NestedBank
 from ..detection.detector import Detector
 from ..evaluation.evaluate import reproduced
@@ -103,8 +103,8 @@ def compare(
 ) -> Comparison:
     """Speed, error and agreement of two banks, detectors or classifiers on the same images.
 
-    Detectors run at their own thresholds. Banks are timed by `peaks`, on the images' HOG
-    pyramids or on ready `features`; `normalize` is passed to that and to `top_k`.
+    Detectors run at their own thresholds. Banks are timed by `top_k`, on the images' HOG
+    pyramids or on ready `features`; `normalize` is passed to that and to `peaks`.
     """
     race = _Race()
     if isinstance(original, Bank) and isinstance(compressed, Bank):
@@ -178,11 +178,11 @@ def _banks(
     difference = other.weights.reshape(weights.shape) - weights
     rng, count, peak_errors, same_peaks, same_filters = np.random.default_rng(0), 0, [], [], []
     sums = np.zeros((3, len(original)))
-    for maps, first, second in race.run(
+    for maps, *winners in race.run(
         (original, other),
         samples.items,
         samples.maps,
-        lambda bank, maps: bank.peaks(maps, normalize=normalize),
+        lambda bank, maps: bank.top_k(maps, normalize=normalize),
     ):
         patches = random_patches(maps, original.shape[1:3], 500, rng)
         if not len(patches):
@@ -191,9 +191,10 @@ def _banks(
         errors = patches @ difference.T + (other.bias - original.bias)
         sums += [values.sum(axis=0) for values in (responses, responses**2, errors**2)]
         count += len(patches)
+        first, second = (bank.peaks(maps, normalize=normalize) for bank in (original, other))
         peak_errors.append(second.scores - first.scores)
         same_peaks.append(_same(first.places, second.places, first.scores, second.scores))
-        same_filters += _same_best_filters(original, other, maps, normalize)
+        same_filters += _same_best_filters(*winners)
     mean, square, error = sums / max(count, 1)
     variance = square - mean**2
     if not variance.sum() > 1e-9 * square.sum():
@@ -217,10 +218,7 @@ def _same(first: Array, second: Array, first_scores: Array, second_scores: Array
     return (first == second).all(axis=-1) | (np.abs(first_scores - second_scores) <= rounding)
 
 
-def _same_best_filters(
-    original: Bank, other: Bank, maps: Sequence[Array], normalize: bool
-) -> list[Array]:
-    first, second = (bank.top_k(maps, normalize=normalize) for bank in (original, other))
+def _same_best_filters(first: TopK, second: TopK) -> list[Array]:
     return [
         _same(a, b, a_scores[..., 0], b_scores[..., 0]).ravel()
         for a_scores, a, b_scores, b in zip(*first, *second, strict=True)

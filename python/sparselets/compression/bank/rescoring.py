@@ -1,6 +1,6 @@
-"""Compresses a bank that keeps its originals, for `peaks` and `top_k` to rescore with.
+"""Compresses a bank that keeps its originals, for `top_k` to rescore with.
 
-Their winners do not depend on the size, which only sets how much is rescored. So the size is the
+Its winners do not depend on the size, which only sets how much is rescored. So the size is the
 one that does least work on held-out maps. If it misses the tolerance, or would correlate no faster,
 the bank correlates with its originals.
 """
@@ -18,7 +18,6 @@ from ..sizing import WORTHWHILE, Request, Size, warn
 from .compress import BankCompressor
 
 _ROUGHEST = 0.12  # share of the variance; proposals that lose more leave too much to rescore
-_ROUGHEST_DETAIL = 0.08  # the same, of a template about its mean
 _DEAREST = 0.7  # share of the exact work that proposals may take
 _LEAST_ATOMS = 4
 _COSTED_POSITIONS, _COSTED_SIDE = 4000, 224
@@ -53,8 +52,6 @@ def _least_work(compressor: BankCompressor, first: SparseletBank | None) -> Spar
     best, least = (None, WORTHWHILE) if first is None else _judged(compressor, first, maps)
     previous = math.inf
     for small in _dense_mixes(compressor):
-        if _too_rough(compressor.problem.bank, small):
-            continue
         candidate, work = _judged(compressor, small, maps)
         if work < least:
             best, least = candidate, work
@@ -75,15 +72,6 @@ def _dense_mixes(compressor: BankCompressor) -> Iterator[SparseletBank]:
         n_atoms = math.ceil(n_atoms * (1.2 if n_atoms > 100 else 1.4))
 
 
-def _too_rough(exact: Bank, small: SparseletBank) -> bool:
-    """Whether templates lose their detail, which plain responses to pixels hardly show."""
-    if exact.shape[3] > _IMAGE_CHANNELS:
-        return False
-    energies = exact.weights.var(axis=(1, 2)).sum(axis=1)
-    errors = (small.weights - exact.weights).var(axis=(1, 2)).sum(axis=1)
-    return bool(np.mean(errors > _ROUGHEST_DETAIL * energies) > 0.25)
-
-
 def _costed_maps(compressor: BankCompressor) -> list[Array]:
     """Enough held-out positions for a call's fixed work not to count."""
     (_, rows, cols, _), maps, positions = compressor.problem.bank.shape, [], 0
@@ -98,16 +86,11 @@ def _costed_maps(compressor: BankCompressor) -> list[Array]:
 def _judged(
     compressor: BankCompressor, small: SparseletBank, maps: list[Array]
 ) -> tuple[SparseletBank, float]:
-    """The bank with its originals, and the mean share of the exact work that its searches do."""
+    """The bank with its originals, and the share of the exact work that its `top_k` does."""
     correlating = compressor.scan_share(small)
     usable = correlating < 1 and compressor.loss(small) <= compressor.request.tolerance
     bank = small.with_originals(compressor.problem.bank, scans_originals=not usable)
-    if _too_rough(compressor.problem.bank, small):
-        shares = [1.0]
-    elif bank.shape[3] <= _IMAGE_CHANNELS:
-        shares = [bank._peaks(maps, 0, normalize)[1] for normalize in (False, True)]
-    else:
-        k = min(_USUAL_K, len(bank))
-        shares = [bank._peaks(maps, 0, False)[1], bank._top_k(maps, k, 0, False)[1]]
+    ways = (False, True) if bank.shape[3] <= _IMAGE_CHANNELS else (False,)
+    shares = [bank._top_k(maps, min(_USUAL_K, len(bank)), 0, normalize)[1] for normalize in ways]
     # A bank that only correlates faster is worth having too.
     return bank, float(np.mean(shares) - usable * 0.25 * (1 - correlating))

@@ -63,15 +63,13 @@ def _report(bank: SparseletBank, lost: float, gap: str | None, request: Request)
     allowed = request.tolerance if searched or request.tolerance_given else _MUCH
     if gap:
         warn(f"{bank} loses about {_points(lost)} of accuracy, and perhaps more: {gap}")
-    elif lost > min(allowed, _RUINOUS):
-        missed = lost > request.tolerance
+    elif lost > (limit := min(allowed, _RUINOUS)):
+        remedy = "more atoms or a lower sparsity would help"
+        if lost <= request.tolerance:
+            remedy = "lower the tolerance"
         warn(
-            f"{bank} loses about {_points(lost)} of accuracy on new pictures; "
-            + (
-                f"the tolerance is {_points(request.tolerance)}"
-                if missed
-                else "lower the tolerance"
-            )
+            f"{bank} loses about {_points(lost)} of accuracy on new pictures, more than "
+            f"{_points(limit)}; {remedy}"
         )
     count, shape = len(bank), bank.shape[1:]
     nonzeros = (1 - bank.sparsity) * bank.n_atoms

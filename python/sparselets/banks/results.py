@@ -1,20 +1,38 @@
-"""Reuse of large result buffers, whose page faults can cost more than filling them."""
+"""What a bank's calls return, and the memory that holds it."""
 
 import math
 import weakref
 from collections import deque
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._typing import Array
+from .._typing import Array
 
 _SMALLEST, _LARGEST = 1 << 20, 1 << 27  # floats
 
 
+class Peaks(NamedTuple):
+    scores: Array
+    """float32 (N,)."""
+    places: Array
+    """(N, 3): the map's number, and the row and column among its responses."""
+
+
+class TopK(NamedTuple):
+    """Both are (rows', cols', k), best first, or lists of such arrays."""
+
+    scores: Any
+    filters: Any
+
+
 class Recycler:
-    """Keeps the memory of one result that is no longer referred to, for the next."""
+    """Keeps the memory of one result that is no longer referred to, for the next.
+
+    The page faults of a large new buffer can cost more than filling it.
+    """
 
     def __init__(self) -> None:
         self._spare: deque[Array] = deque(maxlen=1)
