@@ -1,0 +1,1 @@
+"""Features from a pretrained network, which ONNX Runtime runs."""

@@ -1,0 +1,24 @@
+"""Pretrained weights from Hugging Face: downloaded once, at a pinned revision."""
+
+from ..._typing import Arrays
+
+_FILE = "model.safetensors"
+
+
+class WeightsUnavailableError(OSError):
+    """The weights are not in the cache, and could not be downloaded."""
+
+
+def pretrained(name: str, repository: str, revision: str) -> Arrays:
+    from huggingface_hub import hf_hub_download
+    from safetensors.numpy import load_file
+
+    try:
+        return load_file(hf_hub_download(repository, _FILE, revision=revision))
+    except Exception as error:  # the hub's client has errors of many libraries
+        raise WeightsUnavailableError(
+            f"the weights of {name} could not be had from huggingface.co "
+            f"({type(error).__name__}). Run `hf download {repository} {_FILE} --revision "
+            f"{revision}` on a computer with a connection, and copy its folder "
+            "~/.cache/huggingface to this one"
+        ) from error
