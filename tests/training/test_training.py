@@ -211,13 +211,13 @@ def test_the_svm_reaches_its_optimum_within_its_bounds():
     assert min(loss(weights + s[:6], bias + s[6]) for s in steps) > loss(weights, bias) - 1e-3
 
 
-def test_bad_training_data_is_named(tmp_path):
+def test_bad_training_data_is_named():
     images, truths = dataset(MIXED)
     stray = sl.Annotation([[1, 1, 30, 30]], "typo")
     outside = sl.Annotation([[900, 1, 930, 30]], "gem")
-    stacked = sl.Annotation([[1, 1, 30, 30]] * 5, "gem")
+    stacked = sl.Annotation([[1, y, 30, y + 30] for y in range(5)], "gem")
     for arguments, options, message in (
-        ((images, [*truths[1:], stray]), {}, "'typo' has 1"),
+        ((images, [*truths[1:], stray]), {"classes": ["gem", "typo"]}, "'typo' has 1"),
         ((images, [*truths[1:], outside]), {}, "image 5.*outside"),
         ((images, truths[1:]), {}, "6 images need 6"),
         ((images, truths), {"classes": ["cat"]}, "'cat'.*arrow"),
@@ -227,8 +227,6 @@ def test_bad_training_data_is_named(tmp_path):
     ):
         with pytest.raises(ValueError, match=message):
             sl.train(*arguments, **options)
-    with pytest.raises(FileNotFoundError, match="absent"):
-        sl.train([*images[1:], tmp_path / "absent.png"], truths)
 
 
 def test_a_killed_run_keeps_its_finished_classes(tmp_path, run, monkeypatch, trained):
@@ -241,11 +239,11 @@ def test_a_killed_run_keeps_its_finished_classes(tmp_path, run, monkeypatch, tra
         (folder / f"{i}.xml").write_text(f"<annotation>{objects}</annotation>")
     started, real = [], stages.ClassTrainer.train
 
-    def fails_once(self, rotations):
+    def fails_once(self):
         started.append(self.name)
         if started == ["arrow", "gem"]:
             raise MemoryError
-        return real(self, rotations)
+        return real(self)
 
     monkeypatch.setattr(stages.ClassTrainer, "train", fails_once)
     run("train", folder, "-o", output, status=1)

@@ -1,1 +1,1 @@
-"""Trains detectors from boxes: mixtures of roots and parts, by latent SVM."""
+"""Trains detectors from boxes. The modules here serve any trainer; each trainer has a folder."""

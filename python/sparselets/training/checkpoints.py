@@ -1,78 +1,75 @@
-"""Finished classes, kept on disk so that a run that is killed goes on where it was."""
+"""Finished work, kept on disk so that a run that is killed goes on where it was."""
 
 import hashlib
 import os
-from collections.abc import Sequence
+import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import _core
-from .._typing import Array, ImageLike, PathLike
+from .._typing import PathLike
 from .._version import __version__
-from ..detection.annotation import Annotation
 from ..detection.detector import Detector
-from ..detection.grammar import Grammar
-from ..images import as_image, is_path
-from ..storage import save_arrays
-
-_HELD = "held_out."
+from ..storage import save_arrays, under_prefix, with_prefix
+from .data import TrainingData
 
 
 class Trained(NamedTuple):
-    """A class, and what models that did not learn from them found in held-out images."""
+    """One or more finished classes."""
 
-    grammar: Grammar
-    images: Array
-    """Of each detection."""
-    boxes: Array
-    scores: Array
-    judged: Array
-    """For each of the class's boxes, through all the images, whether it was held out."""
+    detector: Detector
+    without: list[Detector]
+    """For each of the first folds, the same detector as it is without learning from that fold."""
 
 
 class Checkpoints:
-    """A folder with an ordinary saved detector for each class, named after all that made it."""
+    """A folder of ordinary saved detectors, each named after all that made it.
 
-    def __init__(
-        self,
-        folder: PathLike,
-        images: Sequence[ImageLike],
-        annotations: Sequence[Annotation],
-        settings: object,
-    ) -> None:
-        self.folder = Path(folder)
-        self.folder.mkdir(exist_ok=True)
-        self._digest = hashlib.sha256(repr((__version__, settings)).encode())
-        for image, truth in zip(images, annotations, strict=True):
-            if is_path(image):
-                status = os.stat(image)
-                self._digest.update(repr((status.st_size, status.st_mtime_ns)).encode())
-            else:
-                self._digest.update(as_image(image).tobytes())
-            for column in (truth.boxes, truth.labels, truth.difficult, truth.crowd):
-                self._digest.update(repr(column.tolist()).encode())
+    `settings` names the trainer and holds all of its options. With no folder, nothing is kept.
+    """
+
+    def __init__(self, folder: PathLike | None, data: TrainingData, settings: object) -> None:
+        self._folder = Path(folder) if folder else None
+        self._origin = (__version__, data.digest, settings)
+        if self._folder:
+            self._folder.mkdir(exist_ok=True)
 
     def load(self, name: str) -> Trained | None:
-        if not (path := self._path(name)).exists():
+        """None if that work is not there, or if its file is damaged."""
+        if not (path := self._path(name)):
             return None
-        arrays = _core.read_model(os.fsencode(path))
-        (grammar,) = Detector.from_arrays(arrays).grammars
-        return Trained(grammar, *(arrays[_HELD + field] for field in Trained._fields[1:]))
+        try:
+            with zipfile.ZipFile(path) as archive:
+                if archive.testzip():
+                    return None
+            arrays = _core.read_model(os.fsencode(path))
+            if arrays["origin"].tobytes() != self._digest(name):
+                return None
+            folds = (under_prefix(f"without.{i}.", arrays) for i in range(int(arrays["folds"])))
+            return Trained(Detector.from_arrays(arrays), list(map(Detector.from_arrays, folds)))
+        except MemoryError:
+            raise
+        except Exception:  # the readers of damaged archives raise many kinds
+            return None
 
-    def save(self, trained: Trained) -> None:
-        held = {_HELD + field: np.asarray(getattr(trained, field)) for field in Trained._fields[1:]}
-        save_arrays(
-            self._path(trained.grammar.name),
-            Detector.kind,
-            Detector([trained.grammar]).to_arrays() | held,
-        )
+    def save(self, name: str, trained: Trained) -> None:
+        if not (path := self._path(name)):
+            return
+        arrays = trained.detector.to_arrays() | {
+            "origin": np.frombuffer(self._digest(name), np.int32),
+            "folds": np.array(len(trained.without), np.int32),
+        }
+        for i, detector in enumerate(trained.without):
+            arrays |= with_prefix(f"without.{i}.", detector.to_arrays())
+        save_arrays(path, Detector.kind, arrays)
 
-    def _path(self, name: str) -> Path:
-        digest = self._digest.copy()
-        digest.update(name.encode(errors="surrogateescape"))
-        return self.folder / f"class-{digest.hexdigest()[:16]}.npz"
+    def _digest(self, name: str) -> bytes:
+        return hashlib.sha256(ascii((self._origin, name)).encode()).digest()
+
+    def _path(self, name: str) -> Path | None:
+        return self._folder and self._folder / f"class-{self._digest(name).hex()[:16]}.npz"
 
 
 def remove_checkpoints(folder: Path) -> None:

@@ -1,28 +1,27 @@
-"""Detections in held-out images, and the settings that are chosen by them."""
+"""One class's detections in held-out images, and the settings that are chosen by them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import optimize, special
 
 from .. import _core
 from .._typing import Array
 from ..boxes import areas
 from ..detection.annotation import Annotation
-from ..detection.detector import Detector
-from ..detection.grammar import ANY_SIZE, Calibration, Suppression
-from ..evaluation.matching import FALSE_ALARM, HIT, IGNORED, Matches, match_boxes
+from ..detection.calibration import ScoreRange, fit_thresholds
+from ..detection.grammar import ANY_SIZE, Grammar, Suppression
+from ..detection.results import Detections
+from ..evaluation.matching import HIT, IGNORED, Matches, match_boxes, objects_of
 from ..progress import track
-from .hog.examples import LEVELS_PER_OCTAVE, TrainingSet
-from .hog.mixture import Mixture
-from .hog.objects import map_numbered
-from .hog.regression import Regressor, with_regression
+from .blanks import Blank, highest_blank_score
+from .data import TrainingData
+from .pictures import map_numbered
 
-LOW_THRESHOLD = -1.1
+LOOSE = Suppression(overlap=0.6, covered=1.0)
+"""For the detections that `HeldOut` is given, so that it can try stricter rules."""
 
-_LOOSE = Suppression(overlap=0.6, covered=1.0)
 # The first is the usual one, which another must beat.
 _SUPPRESSIONS = (
     Suppression(0.3, 0.6, 1.0),
@@ -31,9 +30,61 @@ _SUPPRESSIONS = (
     Suppression(0.3, 1.0, 1.0),
     Suppression(0.45, 0.8, 1.0),
 )
-_CLEAR_GAIN = 0.3  # points of precision by which a setting must beat the usual one
-_SIZE_GAIN = 1.0  # more, since a limit on the size loses objects that are nearer than in training
-_RECALL_PROBABILITY = 0.05
+_CLEAR_GAIN = 0.3  # points of precision by which a rule must beat the usual one
+# A limit on the size must gain more, since it loses objects that are nearer or further than these.
+_MAX_SIZE_GAIN, _MIN_SIZE_GAIN = 1.0, 3.0
+_TIGHT_ROOM, _USUAL_ROOM = 1.25, 1.75  # beyond the sizes that were labelled
+_ABOVE_BLANKS = 0.05  # of the range of scores
+
+
+class Sizes(NamedTuple):
+    """Limits on the square root of a window's area, in pixels."""
+
+    least: float = 0.0
+    most: float = ANY_SIZE
+
+
+def labelled_sizes(boxes: Array) -> Sizes:
+    """Those of all but the odd box, with a little room."""
+    least, most = np.quantile(np.sqrt(areas(boxes)), [0.03, 0.99]).tolist()
+    return Sizes(least / _TIGHT_ROOM, most * _TIGHT_ROOM)
+
+
+def usual_sizes(boxes: Array) -> Sizes:
+    """Those that a class looks for, unless held-out images show tighter limits to be better."""
+    return Sizes(labelled_sizes(boxes).least * _TIGHT_ROOM / _USUAL_ROOM)
+
+
+def held_out_objects(data: TrainingData, folds: int) -> list[Annotation]:
+    """Each image's objects that lie in the first `folds` folds."""
+    return [t[data.folds.of(i, t.boxes) < folds] for i, t in enumerate(data.annotations)]
+
+
+def detect_held_out(
+    data: TrainingData, folds: int, detect: Callable[[int, int, Array], Detections]
+) -> list[Detections]:
+    """Each image's detections in the first `folds` folds, best first.
+
+    `detect(fold, number, pixels)` searches an image with a model that did not learn from the fold.
+    """
+
+    def search(fold: int) -> Iterator[tuple[int, Detections]]:
+        def inside(number: int, pixels: Array) -> tuple[int, Detections]:
+            found = detect(fold, number, pixels)
+            return number, found[data.folds.of(number, found.boxes) == fold]
+
+        numbers = data.folds.images(fold)
+        return track(map_numbered(inside, data.images, numbers), "Validating", len(numbers))
+
+    results = [Detections([], [], [])] * len(data.images)
+    for fold in range(folds):
+        for number, found in search(fold):
+            boxes, scores, labels = (
+                np.concatenate([getattr(own, column) for own in (results[number], found)])
+                for column in ("boxes", "scores", "labels")
+            )
+            results[number] = Detections(boxes, scores, labels)[np.argsort(-scores, kind="stable")]
+    return results
 
 
 class Found(NamedTuple):
@@ -49,105 +100,59 @@ class HeldOut:
 
     found: list[Found]
     truths: list[Annotation]
+    sizes: Sizes
     suppression: Suppression = _SUPPRESSIONS[0]
-    max_size: float = ANY_SIZE
 
-    def survivors(self) -> list[Found]:
-        results = []
-        for boxes, scores in self.found:
-            rows = np.flatnonzero(areas(boxes) <= self.max_size**2)
-            rows = rows[_core.survivors(boxes[rows], *self.suppression)]
-            results.append(Found(boxes[rows], scores[rows]))
-        return results
+    @classmethod
+    def of_class(
+        cls, data: TrainingData, name: str, found: Sequence[Detections], folds: int, label: str = ""
+    ) -> Self:
+        """From what `detect_held_out` gives, in which the class has this label or its name."""
+        rows = [own.labels == (label or name) for own in found]
+        return cls(
+            [Found(own.boxes[r], own.scores[r]) for own, r in zip(found, rows, strict=True)],
+            objects_of(held_out_objects(data, folds), name),
+            usual_sizes(data.boxes(name)),
+        )
 
     def matches(self) -> Matches:
-        boxes, scores = zip(*self.survivors(), strict=True)
-        return match_boxes(boxes, scores, self.truths)
+        kept = []
+        for boxes, scores in self.found:
+            sizes = np.sqrt(areas(boxes))
+            rows = np.flatnonzero((self.sizes.least <= sizes) & (sizes <= self.sizes.most))
+            rows = rows[_core.survivors(boxes[rows], *self.suppression)]
+            kept.append(Found(boxes[rows], scores[rows]))
+        return match_boxes([own.boxes for own in kept], [own.scores for own in kept], self.truths)
 
     def precision(self) -> float:
         """The area under the curve, which is steadier than the 11 points of AP."""
         curve = self.matches().curve
         return float(np.diff(curve.recall, prepend=0) @ curve.precision / 100)
 
-    def tuned(self, max_size: float) -> "HeldOut":
-        """With the best suppression, and with that limit on the size if it helps."""
+    def tuned(self, tight: Sizes) -> Self:
+        """With the best suppression, and with each of these limits on the size if it helps."""
         options = [replace(self, suppression=suppression) for suppression in _SUPPRESSIONS]
         scores = [o.precision() + _CLEAR_GAIN * (o is options[0]) for o in options]
         best = options[int(np.argmax(scores))]
-        limited = replace(best, max_size=max_size)
-        return limited if limited.precision() > best.precision() + _SIZE_GAIN else best
+        for limit, gain in (("most", _MAX_SIZE_GAIN), ("least", _MIN_SIZE_GAIN)):
+            limited = replace(best, sizes=best.sizes._replace(**{limit: getattr(tight, limit)}))
+            if limited.precision() > best.precision() + gain:
+                best = limited
+        return best
+
+    def limited(self, grammar: Grammar) -> Grammar:
+        """With this suppression and these sizes."""
+        least, most = self.sizes
+        return replace(grammar, suppression=self.suppression, min_size=least, max_size=most)
 
 
-def cross_validate(
-    data: TrainingSet, mixtures: Sequence[Mixture], regressors: list[Regressor]
-) -> list[HeldOut]:
-    """Refits each mixture without a fold and detects in that fold, all in one pass over it."""
-    count = len(data.images)
-    found = [[Found(np.empty((0, 4)), np.empty(0))] * count for _ in mixtures]
-    for fold in data.folds.tried:
-        fits = [with_regression(data.fit(m, fold), regressors, fold) for m in mixtures]
-        for number, results in _detect(data, fits, fold):
-            for own, (boxes, scores) in zip(found, results, strict=True):
-                boxes, scores = (
-                    np.vstack([own[number].boxes, boxes]),
-                    np.append(own[number].scores, scores),
-                )
-                order = np.argsort(-scores, kind="stable")
-                own[number] = Found(boxes[order], scores[order])
-    truths = [
-        t[data.folds.is_tried(i, t.boxes)] if len(t) else t for i, t in enumerate(data.truths)
-    ]
-    return [HeldOut(own, truths) for own in found]
-
-
-def _detect(data: TrainingSet, fits: Sequence[Mixture], fold: int) -> list[tuple[int, list[Found]]]:
-    settings = {"suppression": _LOOSE, "min_size": data.min_size}
-    detector = Detector(
-        [m.grammar(str(i), LEVELS_PER_OCTAVE, **settings) for i, m in enumerate(fits)]
-    )
-
-    def detect(number: int, pixels: Array) -> tuple[int, list[Found]]:
-        found = detector.search(pixels, LOW_THRESHOLD, limit=60 + 10 * len(data.truths[number]))
-        inside = data.folds.of(number, found.boxes) == fold
-        rows = [inside & (found.classes == i) for i in range(len(fits))]
-        return number, [Found(found.boxes[own], found.scores[own]) for own in rows]
-
-    numbers = data.folds.images(fold)
-    return list(track(map_numbered(detect, data.images, numbers), "Validating", len(numbers)))
-
-
-class Thresholds(NamedTuple):
-    calibration: Calibration
-    default: float
-    recall: float
-
-
-def calibrate(matches: Matches) -> Thresholds:
-    """Platt's logistic fit, and the thresholds that follow from it.
-
-    Where F is the best F-measure, that is reached by keeping detections more likely than F / 2.
-    """
+def calibrated(
+    grammar: Grammar, matches: Matches, usual: ScoreRange, blanks: Sequence[Blank]
+) -> Grammar:
+    """With probabilities and thresholds from held-out matches. By default no blank passes."""
     counted = matches.outcomes != IGNORED
-    # The bulk of easy negatives would bend the fit where it matters.
-    scores = matches.scores[counted][: 4 * matches.objects + 20]
-    hits = matches.outcomes[counted][: len(scores)] == HIT
-    right, wrong = hits.sum(), len(hits) - hits.sum()
-    targets = np.where(hits, (right + 1) / (right + 2), 1 / (wrong + 2))
-    # The SVM's margins stand in for evidence that is missing.
-    scores, targets = np.append(scores, [LOW_THRESHOLD, 1]), np.append(targets, [0.02, 0.98])
-
-    def loss(point: Array) -> float:
-        logits = point[0] * scores + point[1]
-        return float((np.logaddexp(0, logits) - targets * logits).sum())
-
-    slope, offset = optimize.minimize(loss, [3.0, 0.0], bounds=[(0.5, None), (None, None)]).x
-    best = (2 * np.cumsum(hits) / (np.arange(1, len(hits) + 1) + matches.objects)).max(initial=0)
-    likely = special.logit([max(best / 2, 0.3), _RECALL_PROBABILITY])
-    default, recall = ((likely - offset) / slope).clip(LOW_THRESHOLD).tolist()
-    return Thresholds(Calibration(float(slope), float(offset)), default, recall)
-
-
-def false_alarms(matches: Matches) -> list[tuple[int, Array]]:
-    """The image and the box of those that rank as high as objects should."""
-    rows = np.flatnonzero(matches.outcomes[: matches.objects] == FALSE_ALARM)
-    return [(matches.images[i], matches.boxes[i]) for i in rows]
+    hits = matches.outcomes[counted] == HIT
+    fitted = fit_thresholds(matches.scores[counted], hits, matches.objects, usual)
+    grammar = replace(grammar, low_threshold=usual.low, calibration=fitted.calibration)
+    floor = highest_blank_score(grammar, blanks) + _ABOVE_BLANKS * (usual.high - usual.low)
+    return replace(grammar, threshold=max(fitted.default, floor), recall_threshold=fitted.recall)

@@ -9,14 +9,15 @@ from ..._typing import Array, ImageLike
 from ...features import Features, flipped
 from ...images import spread
 from ...learn.samples import random_patches
-from .objects import map_numbered, plain_hog
+from ..pictures import map_numbered
+from .objects import plain_hog
 
 _IMAGES, _SIDE = 24, 640  # of which the background is sampled
 _RIDGE = 0.1  # of the mean variance
 _STARTS, _ROUNDS = 12, 8
 
 
-class Background:
+class TypicalWindows:
     """What windows of the images look like in general."""
 
     def __init__(self, images: Sequence[ImageLike]) -> None:
@@ -26,7 +27,7 @@ class Background:
 
         self.maps = list(map_numbered(describe, images, spread(range(len(images)), _IMAGES)))
 
-    def windows(self, shape: Sequence[int], count: int, rng: np.random.Generator) -> Array:
+    def sample(self, shape: Sequence[int], count: int, rng: np.random.Generator) -> Array:
         """(n, rows, cols, 32), with their mirror images. Small images get blank cells."""
         short = [np.subtract(shape[:2], cells.shape[:2]).clip(-4) + 4 for cells in self.maps]
         maps = [

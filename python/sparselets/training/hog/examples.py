@@ -1,9 +1,10 @@
 """The examples that the SVM learns from, and the searches that find them."""
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -16,19 +17,25 @@ from ...detection.grammar import Suppression
 from ...detection.results import Derivations
 from ...learn.svm import Block, fit_svm
 from ...runtime import thread_map
+from ..blanks import Blank
 from ..folds import Folds
+from ..pictures import map_numbered
+from ..placing import best_window
 from .mixture import Component, Example, Mixture
-from .objects import Positive, map_numbered
+from .objects import Positive
 
 LEVELS_PER_OCTAVE = 8
-NEGATIVE_BYTES = 600 << 20
 
+_NEGATIVE_BYTES = 600 << 20
 _C = 0.003
 _POSITIVE_WEIGHT, _LEAST_POSITIVE_TOTAL = 2.0, 300.0
 _MINING_LEVELS = 4
 _MARGIN = -1.0
 _EASY = -1.1  # negatives below this are dropped
 _NEAR_OBJECT = 0.4  # overlap from which a window is not a negative
+_BLANK = -1  # the fold of a negative from a blank picture, which is never held out
+_BLANK_WEIGHT = 5.0  # one such window stands for a whole picture of them
+_PER_BLANK = 4
 _LOOSE = Suppression(overlap=0.5, covered=1.0)
 
 
@@ -63,18 +70,9 @@ def place_positives(
         size = np.sqrt((box[2:] - box[:2]).prod())
         # The window of an object that the image cuts off may be larger than its box.
         cut_off = min(*box[:2], *(positive.pixels.shape[1::-1] - box[2:])) < 0.1 * size
+        larger = 1.5 if cut_off else 1
         for least in sorted({overlap, 0.5}, reverse=True):
-            found = detectors[known].search(
-                positive.pixels,
-                -np.inf,
-                regress=False,
-                min_size=size * np.sqrt(least),
-                max_size=size / np.sqrt(least) * (1.5 if cut_off else 1),
-                within=box,
-                overlap=least,
-                limit=1,
-                with_features=True,
-            )
+            found = best_window(detectors[known], positive.pixels, box, least, larger=larger)
             for example in models[known].examples(found):
                 shifts = (box - example.box) / np.tile(example.box[2:] - example.box[:2], 2)
                 component = example.component if known is None else known
@@ -125,6 +123,7 @@ class Negatives:
         for key in self._keys.tolist():
             self._new.pop(key, None)
         scores = self.vectors @ component.weights.astype(np.float32) + component.bias
+        scores[self.folds == _BLANK] = np.inf
         room = max(self.limit - self.waiting, 0)
         hardest = np.argsort(-scores, kind="stable")[:room]
         kept = np.sort(hardest[: max(np.count_nonzero(scores > _EASY), 200)])
@@ -135,18 +134,26 @@ class Negatives:
         self._new.clear()
 
 
-@dataclass
-class TrainingSet:
-    """The images, and the examples that have been found in them for one form of the model."""
+class Backgrounds(NamedTuple):
+    """Where a class's negatives are looked for."""
 
     images: Sequence[ImageLike]
     truths: Sequence[Annotation]
     folds: Folds
     min_size: float
-    positives: list[Placed]
-    negatives: list[Negatives]
-    turns: tuple[float, ...] = ()
-    """Degrees by which each image is also turned, for more negatives."""
+    blanks: Sequence[Blank]
+    turns: tuple[float, ...]
+    """Degrees by which each image is also turned."""
+
+
+class Examples:
+    """Those that have been found for one form of the model, by component."""
+
+    def __init__(self, mixture: Mixture, backgrounds: Backgrounds) -> None:
+        capacity = _NEGATIVE_BYTES // len(mixture.components)
+        self.backgrounds = backgrounds
+        self.positives: list[Placed] = []
+        self.negatives = [Negatives(component, capacity) for component in mixture.components]
 
     def fit(self, mixture: Mixture, without: int | None = None) -> Mixture:
         """The SVM of each component, on all folds or `without` one."""
@@ -160,6 +167,7 @@ class TrainingSet:
             costs = _C * weight * placed.weights * (placed.folds != without)
             # A component with fewer views meets fewer negatives.
             against = _C * most_views / len(component.views) * (negatives.folds != without)
+            against[negatives.folds == _BLANK] *= _BLANK_WEIGHT
             if not costs.any():
                 return replace(component, weights=component.prior(False).centre, bias=-10.0)
             if not against.any():
@@ -179,12 +187,16 @@ class TrainingSet:
         batch, searcher = 4, None
         done = 0
         while done < len(numbers):
-            searcher = searcher or self._searcher(mixture)
-            for pairs in self._search(mixture, searcher, numbers[done : done + batch], limit):
+            searcher = searcher or _searcher(mixture, self.backgrounds.min_size)
+            search = partial(self._search, mixture, searcher, limit)
+            for found in map_numbered(
+                search, self.backgrounds.images, numbers[done : done + batch]
+            ):
                 advance()
-                for example, fold in pairs:
-                    self.negatives[example.component].add(example.vector, fold)
+                self._add(*found)
             done += batch
+            if done >= len(numbers):
+                self._mine_blanks(mixture)
             batch = min(2 * batch, 32)
             held = sum(len(negatives.folds) for negatives in self.negatives)
             waiting = sum(negatives.waiting for negatives in self.negatives)
@@ -194,57 +206,63 @@ class TrainingSet:
                 mixture, searcher = self.fit(mixture), None
         return mixture
 
-    def _searcher(self, mixture: Mixture) -> Detector:
-        return Detector(
-            [mixture.grammar("", _MINING_LEVELS, suppression=_LOOSE, min_size=self.min_size)]
-        )
+    def _add(self, examples: Iterable[Example], folds: Iterable[int]) -> None:
+        for example, fold in zip(examples, folds, strict=True):
+            self.negatives[example.component].add(example.vector, fold)
+
+    def _mine_blanks(self, mixture: Mixture) -> None:
+        searcher = _searcher(mixture, min_size=0)
+
+        def search(blank: Blank) -> list[Example]:
+            limit = _PER_BLANK if blank.content is None else 10 * _PER_BLANK
+            found = _hardest(searcher, blank.pixels, _EASY, limit)
+            return list(compress(mixture.examples(found), blank.is_empty(found.boxes)))
+
+        for examples in thread_map(search, self.backgrounds.blanks):
+            self._add(examples, [_BLANK] * len(examples))
 
     def _search(
-        self, mixture: Mixture, searcher: Detector, numbers: Sequence[int], limit: int
-    ) -> Iterator[list[tuple[Example, int]]]:
-        """Each image's negatives, with their folds."""
-
-        def with_folds(
-            number: int, found: Derivations, boxes: Array, wanted: Array
-        ) -> list[tuple[Example, int]]:
-            pairs = zip(mixture.examples(found), self.folds.of(number, boxes), strict=True)
-            return list(itertools.compress(pairs, wanted))
-
-        def search(number: int, pixels: Array) -> list[tuple[Example, int]]:
-            truth = self.truths[number]
-            # With no negative at all, a fit would have nothing to push against.
-            starved = not all(len(negatives.folds) for negatives in self.negatives)
-            found = searcher.search(
-                pixels,
-                _MARGIN - 0.3 * starved,
-                regress=False,
-                avoid=truth.boxes,
-                overlap=_NEAR_OBJECT,
-                limit=limit,
-                with_features=True,
-            )
-            clear = coverage(found.boxes, truth.boxes[truth.crowd]).max(axis=1, initial=0) < 0.5
-            negatives = with_folds(number, found, found.boxes, clear)
-            for angle in self.turns:
-                negatives += turned(number, pixels, angle)
-            return negatives
-
-        def turned(number: int, pixels: Array, angle: float) -> list[tuple[Example, int]]:
-            """Those whose centres, turned back, lie in the image and on no object."""
+        self, mixture: Mixture, searcher: Detector, limit: int, number: int, pixels: Array
+    ) -> tuple[list[Example], list[int]]:
+        """An image's negatives, and their folds."""
+        truth = self.backgrounds.truths[number]
+        # With no negative at all, a fit would have nothing to push against.
+        starved = not all((negatives.folds != _BLANK).any() for negatives in self.negatives)
+        threshold = _MARGIN - 0.3 * starved
+        found = _hardest(
+            searcher, pixels, threshold, limit, avoid=truth.boxes, overlap=_NEAR_OBJECT
+        )
+        clear = coverage(found.boxes, truth.boxes[truth.crowd]).max(axis=1, initial=0) < 0.5
+        examples, places = list(compress(mixture.examples(found), clear)), [found.boxes[clear]]
+        for angle in self.backgrounds.turns:
             picture = _turn(pixels, angle)
-            found = searcher.search(
-                picture, _MARGIN, regress=False, limit=limit, with_features=True
-            )
+            found = _hardest(searcher, picture, _MARGIN, limit)
             size = np.array(pixels.shape[1::-1])
-            centres = (found.boxes[:, :2] + found.boxes[:, 2:] - picture.shape[1::-1]) / 2
-            cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
-            centres = centres @ [[cos, sin], [-sin, cos]] + size / 2
+            centres = _turned_back(found.boxes, angle, picture.shape[1::-1]) + size / 2
             spots = np.hstack([centres - 0.5, centres + 0.5])
-            clear = ~coverage(spots, self.truths[number].boxes).any(axis=1)
+            clear = ~coverage(spots, truth.boxes).any(axis=1)
             clear &= ((centres > 0) & (centres < size)).all(axis=1)
-            return with_folds(number, found, spots, clear)
+            examples += compress(mixture.examples(found), clear)
+            places.append(spots[clear])
+        return examples, self.backgrounds.folds.of(number, np.concatenate(places)).tolist()
 
-        return map_numbered(search, self.images, numbers)
+
+def _searcher(mixture: Mixture, min_size: float) -> Detector:
+    return Detector([mixture.grammar("", _MINING_LEVELS, suppression=_LOOSE, min_size=min_size)])
+
+
+def _hardest(
+    searcher: Detector, pixels: Array, threshold: float, limit: int, **options: Any
+) -> Derivations:
+    return searcher.search(
+        pixels, threshold, regress=False, limit=limit, with_features=True, **options
+    )
+
+
+def _turned_back(boxes: Array, angle: float, size: Sequence[int]) -> Array:
+    """The centres of boxes in a turned picture of this size, from the centre of the upright one."""
+    cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
+    return (boxes[:, :2] + boxes[:, 2:] - size) / 2 @ [[cos, sin], [-sin, cos]]
 
 
 def _turn(pixels: Array, angle: float) -> Array:

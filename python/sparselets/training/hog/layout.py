@@ -8,7 +8,7 @@ import numpy as np
 from ..._typing import Array
 from ...features import HOG_CHANNELS, Features, flipped
 from ...runtime import thread_map
-from .alignment import Background, Whitener, align
+from .alignment import TypicalWindows, Whitener, align
 from .mixture import CELL, Component, View
 from .objects import Cutout, Pose, Positive, as_it_is
 
@@ -62,7 +62,7 @@ def upright_layout(
     cutouts: Sequence[Cutout],
     resolution: Resolution,
     mirror: bool,
-    background: Background,
+    typical_windows: TypicalWindows,
     rng: np.random.Generator,
 ) -> Layout:
     """A component for each shape of box. With `mirror`, each faces left and right."""
@@ -76,7 +76,7 @@ def upright_layout(
         component = blank_component(sides, [View(), View(across=True)][: 1 + mirror], context)
         warped = _warp([cutouts[i] for i in members[:_WARPED]], component)
         if mirror:
-            whiten = Whitener(background.windows(component.root, 1000, rng))
+            whiten = Whitener(typical_windows.sample(component.root, 1000, rng))
             both = np.stack([warped, flipped(warped, Features.HOG)], axis=1)
             white = whiten(both.reshape(-1, *component.root)).reshape(len(warped), 2, -1)
             warped = both[np.arange(len(both)), align(white, rng)]

@@ -1,8 +1,8 @@
 """The labelled objects of a class, cut out with their surroundings, and new pictures of them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -10,12 +10,9 @@ from PIL import Image
 from ..._typing import Array, ImageLike
 from ...detection.annotation import Annotation
 from ...features import hog
-from ...images import as_image, is_large
 from ...progress import track
-from ...runtime import thread_map
+from ..pictures import map_numbered as map_numbered
 from .mixture import CELL, COLOUR
-
-R = TypeVar("R")
 
 _CELL_PIXELS = 9.5  # at most, in a cut-out: enough that its parts have full-size cells
 _CONTEXT = 4  # cells around a box
@@ -107,15 +104,6 @@ def plain_hog(image: ImageLike) -> Array:
     cells = hog(image)
     cells[..., COLOUR] = 0
     return cells
-
-
-def map_numbered(
-    work: Callable[[int, Array], R], images: Sequence[ImageLike], numbers: Iterable[int]
-) -> Iterator[R]:
-    """`work(number, pixels)` for some of the images, lazily and in order."""
-    return thread_map(
-        lambda i: work(i, as_image(images[i])), numbers, alone=lambda i: is_large(images[i])
-    )
 
 
 def cut_out(

@@ -14,7 +14,7 @@ from scipy import optimize
 from ..._typing import Array
 from ...features import HOG_CHANNELS, Features, flipped
 from ...runtime import thread_map
-from .alignment import Background, Whitener, align
+from .alignment import TypicalWindows, Whitener, align
 from .layout import Layout, Resolution, blank_component, box_in_cells
 from .mixture import CELL, Component, View
 from .objects import Cutout, Pose, as_it_is, plain_hog
@@ -50,11 +50,11 @@ def rotated_layout(
     cutouts: Sequence[Cutout],
     resolution: Resolution,
     rotations: int,
-    background: Background,
+    typical_windows: TypicalWindows,
     rng: np.random.Generator,
 ) -> Layout:
     turned = [cutouts[i] for i in rng.permutation(len(cutouts))[:_TURNED]]
-    angles, scales = find_angles(turned, background, rng)
+    angles, scales = find_angles(turned, typical_windows, rng)
     sides = np.array([cutout.sides for cutout in turned])
     typical = _fit_outline(sides / scales[:, None], angles)
     # An object points along its length if it is clearly long, otherwise along its axis of symmetry,
@@ -105,10 +105,10 @@ def orbits(rotations: int) -> list[list[View]]:
 
 
 def find_angles(
-    cutouts: Sequence[Cutout], background: Background, rng: np.random.Generator
+    cutouts: Sequence[Cutout], typical_windows: TypicalWindows, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Each object's angle from a pose that is symmetric left to right, and its scale in pixels."""
-    whiten = Whitener(background.windows(_WINDOW, 1000, rng))
+    whiten = Whitener(typical_windows.sample(_WINDOW, 1000, rng))
     diagonals = np.array([np.hypot(*cutout.sides) for cutout in cutouts])
     size = [CELL * (_WINDOW[0] + 2)] * 2
     y, x = np.indices(_WINDOW[:2]) - (_WINDOW[0] - 1) / 2

@@ -6,18 +6,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._typing import Array, ImageLike
-from ...boxes import overlaps
+from ..._typing import Array
+from ...boxes import areas
 from ...detection.annotation import Annotation
+from ...detection.calibration import ScoreRange
+from ...detection.detector import Detector
+from ...detection.grammar import Grammar
+from ...detection.results import Detections
 from ...evaluation.matching import objects_of
+from ...images import spread
 from ...learn.svm import Block, fit_svm
 from ...progress import bar
 from ...text import printable
+from ..advice import confusions
+from ..blanks import blank_backgrounds
 from ..checkpoints import Trained
-from ..folds import Folds, UntrainableError
-from ..validation import LOW_THRESHOLD, HeldOut, calibrate, cross_validate, false_alarms
-from .alignment import Background
-from .examples import LEVELS_PER_OCTAVE, NEGATIVE_BYTES, Negatives, TrainingSet, place_positives
+from ..data import TrainingData, UntrainableError
+from ..validation import (
+    LOOSE,
+    HeldOut,
+    Sizes,
+    calibrated,
+    detect_held_out,
+    labelled_sizes,
+    usual_sizes,
+)
+from .alignment import TypicalWindows
+from .examples import LEVELS_PER_OCTAVE, Backgrounds, Examples, place_positives
 from .layout import Layout, choose_resolution, upright_layout
 from .mixture import Component, Mixture
 from .objects import Positive, cut_out
@@ -26,100 +41,134 @@ from .rotation import rotated_layout
 
 
 class _Round(NamedTuple):
+    """It mines a share of the images, within limits on their number."""
+
     share: float
     most: int
 
 
+_SCORES = ScoreRange(low=-1.1, high=1.0)  # the SVM's margins
 _MOST_OBJECTS = 2000
 _OVERLAP = 0.7  # of a positive's window with its box
-# Each round mines a share of the images, within limits on their number.
-_ROOT_ROUNDS = (_Round(0.15, 50), _Round(0.3, 150), _Round(1.0, 400))
+_FIRST_ROUNDS, _LAST_ROUNDS = (_Round(0.15, 50), _Round(0.3, 150)), (_Round(1.0, 400),)
 _PART_ROUNDS = (_Round(0.1, 80), _Round(0.15, 150), _Round(0.25, 400), _Round(1.0, 4000))
+_FIRST_POSITIVES = 300  # for each component, in the first rounds
 _LEAST_IMAGES = 20
 _TURNS = (30, 60, 90)  # flips give the others
-_SIZE_ROOM = 1.25  # beyond the sizes that were labelled
+_BLANK_SIDE, _BLANK_OBJECT = 112, 48  # pixels, after the model's own zoom
 _COLOUR_GAIN, _PART_GAIN = 0.5, 1.0  # points of held-out precision
 _PART_OBJECTS = 40  # fewer cannot train parts
 _GOOD_ENOUGH = 92.0  # precision that parts could hardly raise
 
 
+class _Fit(NamedTuple):
+    """A model in training, and what it has learnt from."""
+
+    mixture: Mixture
+    examples: Examples
+    positives: Sequence[Positive]
+
+
 @dataclass(frozen=True)
 class _Candidate:
     mixture: Mixture
+    without: list[Mixture]
+    """Refitted without each of the first folds."""
     held_out: HeldOut
     precision: float
 
 
 class ClassTrainer:
-    def __init__(
-        self,
-        name: str,
-        images: Sequence[ImageLike],
-        annotations: Sequence[Annotation],
-        background: Background,
-        rng: np.random.Generator,
-    ) -> None:
-        self.name, self.images, self.annotations = name, images, annotations
-        self.background, self.rng = background, rng
-        self.truths = objects_of(annotations, name)
-        self.folds = Folds(self.truths, rng)
-        boxes = np.concatenate([truth.boxes[~truth.difficult] for truth in self.truths])
-        self.resolution = choose_resolution(boxes[:, 2:] - boxes[:, :2])
-        sizes = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))
-        self.min_size = float(np.quantile(sizes, 0.03)) / _SIZE_ROOM
-        self.max_size = float(np.quantile(sizes, 0.99)) * _SIZE_ROOM
-        self._order = rng.permutation(len(images))
-        self._mined = 0
-        self._turns: tuple[float, ...] = ()
+    """Making one trains the first stage: roots, on part of the objects and of the images."""
 
-    def train(self, rotations: int) -> Trained:
-        # An object that is turned takes its background along. A few images may show that
-        # background's grain one way only, and any other way would then pass for the object.
-        if rotations > 1 and len(self.images) < _LEAST_IMAGES:
-            self._turns = _TURNS
-        cutouts = cut_out(
-            self.images, self._some_objects(), self.resolution.box_cells, rotations > 1
+    def __init__(
+        self, name: str, data: TrainingData, rotations: int, typical_windows: TypicalWindows
+    ) -> None:
+        self.name, self.data, self.rotations = name, data, rotations
+        self.typical_windows, self.rng = typical_windows, data.rng(name)
+        self.boxes = data.boxes(name)
+        self.resolution = choose_resolution(self.boxes[:, 2:] - self.boxes[:, :2])
+        self.backgrounds = self._backgrounds()
+        self._order = self.rng.permutation(len(data.images))
+        self._mined = 0
+        self.cutouts = cut_out(
+            data.images, self._some_objects(), self.resolution.box_cells, rotations > 1
         )
-        shared = self.background, self.rng
-        if rotations > 1:
-            layout = rotated_layout(cutouts, self.resolution, rotations, *shared)
-        else:
-            layout = upright_layout(cutouts, self.resolution, True, *shared)
-        best = self._roots(layout)
-        if rotations == 1 and self._confuses_classes(best.held_out):
+        self._first = self._first_stage(self._layout(mirror=True))
+
+    def preview(self) -> float:
+        """The held-out precision of the first stage."""
+        mixture, examples, positives = self._first
+        few = _some_positives(positives, len(mixture.components))
+        return self._validate(_Fit(mixture, examples, few), [mixture], for_report=False).precision
+
+    def train(self) -> Trained:
+        """Goes on from the first stage, which it uses up."""
+        positives, best = self._first.positives, self._roots(self._first)
+        del self._first
+        if self.rotations == 1 and self._confuses_classes(best.held_out):
             # One class may be the mirror image of another, as with arrows.
-            one_way = upright_layout(cutouts, self.resolution, False, *shared)
-            other = self._roots(one_way)
+            one_way = self._layout(mirror=False)
+            other = self._roots(self._first_stage(one_way))
             if other.precision > best.precision + _PART_GAIN:
-                layout, best = one_way, other
-        if len(cutouts) >= _PART_OBJECTS and best.precision < _GOOD_ENOUGH:
-            other = self._parts(best.mixture, layout.positives)
+                positives, best = one_way.positives, other
+        if len(self.cutouts) >= _PART_OBJECTS and best.precision < _GOOD_ENOUGH:
+            other = self._parts(best.mixture, positives)
             if other.precision > best.precision + _PART_GAIN:
                 best = other
         return self._finish(best)
 
+    def _backgrounds(self) -> Backgrounds:
+        data, zoom = self.data, self.resolution.zoom
+        shrink = max(np.sqrt(np.median(areas(self.boxes))) * zoom / _BLANK_OBJECT, 1)
+        # An object that is turned takes its background along. A few images may show that
+        # background's grain one way only, and any other way would then pass for the object.
+        turned = self.rotations > 1 and len(data.images) < _LEAST_IMAGES
+        return Backgrounds(
+            data.images,
+            objects_of(data.annotations, self.name),
+            data.folds,
+            labelled_sizes(self.boxes).least,
+            blank_backgrounds(data, int(_BLANK_SIDE / zoom), shrink),
+            _TURNS if turned else (),
+        )
+
     def _some_objects(self) -> list[Annotation]:
         """Those to learn from, if there are more than are needed."""
-        share = _MOST_OBJECTS / sum(np.count_nonzero(~truth.difficult) for truth in self.truths)
-        return [t[self.rng.random(len(t)) < share] if len(t) else t for t in self.truths]
+        share = _MOST_OBJECTS / len(self.boxes)
+        return [
+            t[self.rng.random(len(t)) < share] if len(t) else t for t in self.backgrounds.truths
+        ]
 
-    def _roots(self, layout: Layout) -> _Candidate:
+    def _layout(self, mirror: bool) -> Layout:
+        shared = self.typical_windows, self.rng
+        if self.rotations > 1:
+            return rotated_layout(self.cutouts, self.resolution, self.rotations, *shared)
+        return upright_layout(self.cutouts, self.resolution, mirror, *shared)
+
+    def _first_stage(self, layout: Layout) -> _Fit:
         components = tuple(map(self._first_root, layout.components, layout.warped))
-        mixture, data = self._latent(
-            Mixture(components, self.resolution.zoom), layout.positives, _ROOT_ROUNDS
+        mixture = Mixture(components, self.resolution.zoom)
+        few = _some_positives(layout.positives, len(components))
+        start = _Fit(mixture, Examples(mixture, self.backgrounds), few)
+        return self._latent(start, _FIRST_ROUNDS, "first roots")._replace(
+            positives=layout.positives
         )
-        grey = data.fit(replace(mixture, colour=False))
-        with_colour, without = self._validate(data, [mixture, grey], layout.positives)
-        return with_colour if with_colour.precision > without.precision + _COLOUR_GAIN else without
+
+    def _roots(self, first: _Fit) -> _Candidate:
+        fit = self._latent(first, _LAST_ROUNDS, "roots")
+        grey = fit.examples.fit(replace(fit.mixture, colour=False))
+        return self._validate(fit, [fit.mixture, grey])
 
     def _parts(self, roots: Mixture, positives: Sequence[Positive]) -> _Candidate:
-        start = replace(roots, components=tuple(c.with_parts() for c in roots.components))
-        mixture, data = self._latent(start, positives, _PART_ROUNDS)
-        return self._validate(data, [mixture], positives)[0]
+        mixture = replace(roots, components=tuple(c.with_parts() for c in roots.components))
+        start = _Fit(mixture, Examples(mixture, self.backgrounds), positives)
+        fit = self._latent(start, _PART_ROUNDS, "parts")
+        return self._validate(fit, [fit.mixture])
 
     def _first_root(self, component: Component, warped: Array) -> Component:
         """Warped objects against random windows."""
-        windows = self.background.windows(component.root, 1000, self.rng)
+        windows = self.typical_windows.sample(component.root, 1000, self.rng)
         blocks = [
             Block(
                 np.pad(cells.reshape(len(cells), -1), [(0, 0), (0, 1)]),
@@ -131,71 +180,105 @@ class ClassTrainer:
         weights, bias = fit_svm(blocks, component.prior(False), np.zeros(component.size), 0.0)
         return replace(component, weights=weights, bias=bias)
 
-    def _latent(
-        self, mixture: Mixture, positives: Sequence[Positive], rounds: Sequence[_Round]
-    ) -> tuple[Mixture, TrainingSet]:
+    def _latent(self, start: _Fit, rounds: Sequence[_Round], stage: str) -> _Fit:
         """Alternates placing the objects with mining negatives and refitting."""
-        capacity = NEGATIVE_BYTES // len(mixture.components)
-        negatives = [Negatives(component, capacity) for component in mixture.components]
-        data = TrainingSet(
-            self.images, self.truths, self.folds, self.min_size, [], negatives, self._turns
-        )
-        stage = "parts" if mixture.has_parts else "roots"
+        mixture, examples, positives = start
         for number, plan in enumerate(rounds, 1):
             numbers = self._next_images(plan)
             title = f"{printable(self.name)}: {stage}, round {number} of {len(rounds)}"
             with bar(title, len(positives) + len(numbers)) as advance:
-                data.positives = place_positives(mixture, positives, self.folds, _OVERLAP, advance)
-                if not any(len(placed.folds) for placed in data.positives):
+                placed = place_positives(mixture, positives, self.data.folds, _OVERLAP, advance)
+                if not any(len(own.folds) for own in placed):
                     raise UntrainableError("its boxes are too small or too thin to hold a window")
-                mixture = data.mine(mixture, numbers, advance)
-        return mixture, data
+                examples.positives = placed
+                mixture = examples.mine(mixture, numbers, advance)
+        return _Fit(mixture, examples, positives)
 
     def _next_images(self, plan: _Round) -> list[int]:
         """Each round goes on through the images where the last one stopped."""
-        wanted = np.clip(round(plan.share * len(self.images)), _LEAST_IMAGES, plan.most)
-        count = min(int(wanted), len(self.images))
+        wanted = np.clip(round(plan.share * len(self._order)), _LEAST_IMAGES, plan.most)
+        count = min(int(wanted), len(self._order))
         self._mined += count
         return self._order.take(range(self._mined - count, self._mined), mode="wrap").tolist()
 
     def _validate(
-        self, data: TrainingSet, mixtures: Sequence[Mixture], positives: Sequence[Positive]
-    ) -> list[_Candidate]:
+        self, fit: _Fit, mixtures: Sequence[Mixture], for_report: bool = True
+    ) -> _Candidate:
+        """The last of these mixtures, unless the first is clearly better on held-out images."""
+        folds = self.data.folds
         # Regression must learn from windows as loose as the detections that it will meet.
-        with bar(f"{printable(self.name)}: boxes", len(positives)) as advance:
-            loose = place_positives(mixtures[0], positives, self.folds, 0.5, advance)
-        pairs = zip(mixtures[0].components, loose, strict=True)
+        with bar(f"{printable(self.name)}: boxes", len(fit.positives)) as advance:
+            loose = place_positives(fit.mixture, fit.positives, folds, 0.5, advance)
+        pairs = zip(fit.mixture.components, loose, strict=True)
         regressors = [Regressor(c, placed, all(m.colour for m in mixtures)) for c, placed in pairs]
-        tuned = [h.tuned(self.max_size) for h in cross_validate(data, mixtures, regressors)]
+
+        def refitted(mixture: Mixture, numbers: range) -> list[Mixture]:
+            return [with_regression(fit.examples.fit(mixture, i), regressors, i) for i in numbers]
+
+        own = folds.needed([self.name])
+        fits = [refitted(mixture, range(own)) for mixture in mixtures]
+        sizes = {"min_size": usual_sizes(self.boxes).least}
+        tuned = [h.tuned(labelled_sizes(self.boxes)) for h in self._held_out(fits, **sizes)]
+        precisions = [held_out.precision() for held_out in tuned]
+        best = 0 if precisions[0] > precisions[-1] + _COLOUR_GAIN else -1
+        # The report runs all classes on the folds that the rarest one needs.
+        further = range(own, folds.needed(folds.objects) if for_report else own)
+        without = fits[best] + refitted(mixtures[best], further)
+        mixture = with_regression(mixtures[best], regressors)
+        return _Candidate(mixture, without, tuned[best], precisions[best])
+
+    def _held_out(self, fits: Sequence[Sequence[Mixture]], **sizes: float) -> list[HeldOut]:
+        """For each model, given as its refits without each fold. One pass serves them all."""
+        detectors = [
+            Detector(
+                [
+                    mixture.grammar(str(i), LEVELS_PER_OCTAVE, suppression=LOOSE, **sizes)
+                    for i, mixture in enumerate(mixtures)
+                ]
+            )
+            for mixtures in zip(*fits, strict=True)
+        ]
+
+        def detect(fold: int, number: int, pixels: Array) -> Detections:
+            limit = 60 + 10 * len(self.backgrounds.truths[number])
+            found = detectors[fold].search(pixels, _SCORES.low, limit=limit)
+            return Detections(found.boxes, found.scores, found.classes)
+
+        found = detect_held_out(self.data, len(detectors), detect)
         return [
-            _Candidate(with_regression(mixture, regressors), held_out, held_out.precision())
-            for mixture, held_out in zip(mixtures, tuned, strict=True)
+            HeldOut.of_class(self.data, self.name, found, len(detectors), label)
+            for label in detectors[0].classes
         ]
 
     def _confuses_classes(self, held_out: HeldOut) -> bool:
+        """Among the detections that rank as high as its own objects should."""
         matches = held_out.matches()
-        confused = [
-            (overlaps(box[None], truth.boxes[~truth.is_class(self.name)]) >= 0.5).any()
-            for image, box in false_alarms(matches)
-            for truth in [self.annotations[image]]
-        ]
-        return int(np.count_nonzero(confused)) > 0.2 * matches.objects
+        threshold = matches.scores[matches.objects :].max(initial=-np.inf)
+        taken = confusions(self.data.annotations, self.name, matches, threshold)
+        return len(taken) > 0.2 * matches.objects
 
     def _finish(self, best: _Candidate) -> Trained:
-        matches = best.held_out.matches()
-        thresholds = calibrate(matches)
-        grammar = best.mixture.grammar(
-            self.name,
-            LEVELS_PER_OCTAVE,
-            threshold=thresholds.default,
-            recall_threshold=thresholds.recall,
-            low_threshold=LOW_THRESHOLD,
-            calibration=thresholds.calibration,
-            suppression=best.held_out.suppression,
-            min_size=self.min_size,
-            max_size=best.held_out.max_size,
-        )
-        judged = [self.folds.is_tried(i, truth.boxes) for i, truth in enumerate(self.truths)]
-        return Trained(
-            grammar, matches.images, matches.boxes, matches.scores, np.concatenate(judged)
-        )
+        held_out = best.held_out
+        if held_out.sizes != usual_sizes(self.boxes):
+            # A detector limits its windows, not its boxes, so other windows now win.
+            without = best.without[: self.data.folds.needed([self.name])]
+            least, most = held_out.sizes
+            (again,) = self._held_out([without], min_size=least, max_size=most)
+            matches = replace(again, suppression=held_out.suppression, sizes=Sizes()).matches()
+        else:
+            matches = held_out.matches()
+        grammar = held_out.limited(best.mixture.grammar(self.name, LEVELS_PER_OCTAVE))
+        grammar = calibrated(grammar, matches, _SCORES, self.backgrounds.blanks)
+        return Trained(Detector([grammar]), [_refitted(grammar, m) for m in best.without])
+
+
+def _some_positives(positives: Sequence[Positive], components: int) -> list[Positive]:
+    """An even sample, which weighs about as much as all of them."""
+    some = spread(positives, _FIRST_POSITIVES * components)
+    return [own._replace(weight=own.weight * len(positives) / len(some)) for own in some]
+
+
+def _refitted(grammar: Grammar, mixture: Mixture) -> Detector:
+    """The finished class, with all of its settings and this mixture's weights."""
+    weights = mixture.grammar(grammar.name, LEVELS_PER_OCTAVE)
+    return Detector([replace(grammar, filters=weights.filters, symbols=weights.symbols)])

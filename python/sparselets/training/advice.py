@@ -1,0 +1,104 @@
+"""Plain sentences on how far a held-out table can be trusted, and what to try."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..boxes import areas, overlapping
+from ..detection.annotation import Annotation
+from ..evaluation.evaluate import Evaluation
+from ..evaluation.matching import FALSE_ALARM, IGNORED, MIN_OVERLAP, Matches
+from .data import TrainingData
+
+POOR_AP = 60.0
+
+_FEW_OBJECTS, _FEW_DETECTIONS, _FEW_SCENES = 30, 10, 5
+_TINY = 16  # pixels
+_MOSTLY_CROPS = 0.8
+_MANY_MISTAKES = 0.2  # for each object
+
+
+def advise(
+    data: TrainingData, held_out: Evaluation, annotations: Sequence[Annotation], remedy: str
+) -> tuple[str, ...]:
+    """`annotations` are the evaluated images'. `remedy` is what else to try for a poor class."""
+    return (
+        *_on_evidence(data, held_out),
+        *_on_quality(data, held_out, remedy),
+        *_on_confusion(held_out, annotations),
+    )
+
+
+def confusions(
+    annotations: Sequence[Annotation], name: str, matches: Matches, threshold: float
+) -> list[str]:
+    """For each false alarm above the threshold that lies on another class's object, that class."""
+    alarms = (matches.outcomes == FALSE_ALARM) & (matches.scores > threshold)
+    labels = []
+    for image in np.unique(matches.images[alarms]):
+        others = annotations[image][annotations[image].labels != name]
+        boxes = matches.boxes[alarms & (matches.images == image)]
+        labels += others.labels[overlapping(boxes, others.boxes, MIN_OVERLAP).second].tolist()
+    return labels
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _on_evidence(data: TrainingData, held_out: Evaluation) -> Iterator[str]:
+    folds, objects = data.folds, held_out.objects
+    if few := [f"{name} ({count})" for name, count in objects.items() if count < _FEW_OBJECTS]:
+        yield (
+            f"Too few objects were held out to judge {_listed(few)}, so new pictures may give "
+            f"very different figures. Label at least {_FEW_OBJECTS} objects of each class."
+        )
+    if one := [name for name in objects if name in folds.within_scene]:
+        yield (
+            f"Most objects of {_listed(one)} are in one picture, or in copies or video frames of "
+            "it, so the table says little about other scenes. Add pictures of other scenes."
+        )
+    narrow = [name for name in objects if name not in one and folds.scenes[name] < _FEW_SCENES]
+    if narrow:
+        yield (
+            f"Fewer than {_FEW_SCENES} different scenes show {_listed(narrow)}; copies and video "
+            "frames count as one. Add pictures of other scenes."
+        )
+    if data.crops.mean() > _MOSTLY_CROPS:
+        yield (
+            "Most images are crops of one object, so whole pictures will give more false alarms "
+            "than the table shows. Add whole pictures, with or without objects."
+        )
+    for name, matches in held_out.matches.items():
+        outcomes = matches.outcomes[matches.scores > held_out.thresholds[name]]
+        kept = int(np.count_nonzero(outcomes != IGNORED))
+        if not kept:
+            yield f"No {name} was detected at the default threshold, so its precision is unknown."
+        elif kept < min(_FEW_DETECTIONS, objects[name] / 2):
+            count = f"{kept} detection{'s' * (kept > 1)}"
+            yield f"The precision of {name} rests on only {count}, which is too few to go by."
+
+
+def _on_quality(data: TrainingData, held_out: Evaluation, remedy: str) -> Iterator[str]:
+    poor = [name for name, ap in held_out.ap.items() if ap < POOR_AP]
+    if poor:
+        yield (
+            f"The detector is poor at {_listed(poor)}. Look at its mistakes (--mistakes, or "
+            "plot.mistakes) for objects that have no box, and label more pictures. " + remedy
+        ).strip()
+    if tiny := [name for name in poor if np.median(areas(data.boxes(name))) < _TINY**2]:
+        yield (
+            f"Most objects of {_listed(tiny)} are under {_TINY} pixels across, which shows little "
+            "of them. Take the pictures from nearer, or at a higher resolution."
+        )
+
+
+def _on_confusion(held_out: Evaluation, annotations: Sequence[Annotation]) -> Iterator[str]:
+    for name, matches in held_out.matches.items():
+        taken = confusions(annotations, name, matches, held_out.thresholds[name])
+        if len(taken) > max(_MANY_MISTAKES * matches.objects, 2):
+            other = max(sorted(set(taken)), key=taken.count)
+            yield (
+                f"Objects of {other} are often taken for {name}. Check their labels, add "
+                "pictures of both, or make them one class."
+            )

@@ -1,0 +1,75 @@
+"""Trains the classes one after another on HOG features."""
+
+import sys
+
+from ..._typing import PathLike
+from ...detection.grammar import ANY_SIZE, Grammar
+from ...text import printable
+from ..checkpoints import Checkpoints, Trained
+from ..data import TrainingData, UntrainableError
+from .alignment import TypicalWindows
+from .mixture import COLOUR
+from .stages import ClassTrainer
+
+_MOST_PAUSED = 4  # classes whose examples stay in memory after a preview
+
+
+class HogTrainer:
+    def __init__(self, data: TrainingData, rotations: int = 1) -> None:
+        self.data, self.rotations = data, rotations
+        self._typical = TypicalWindows(data.images)
+        self._paused: dict[str, ClassTrainer] = {}
+
+    @property
+    def remedy(self) -> str:
+        """What else to try for a poor class."""
+        return "If the objects lie at any angle, train with 16 rotations." * (self.rotations == 1)
+
+    def preview(self, name: str) -> float:
+        """The held-out precision of a class's roots after they have seen part of the data.
+
+        `train` goes on from there, and gives what it would have given without a preview.
+        """
+        try:
+            trainer = self._started(name)
+            precision = trainer.preview()
+        except UntrainableError:
+            return 0.0
+        if len(self._paused) < _MOST_PAUSED:
+            self._paused[name] = trainer
+        return precision
+
+    def train(self, checkpoints: PathLike | None, verbose: bool) -> list[Trained]:
+        """Each class that can be trained. With `verbose`, says what was chosen for it."""
+        saved = Checkpoints(checkpoints, self.data, ("hog", self.rotations))
+        names, results = self.data.classes, []
+        for number, name in enumerate(names, 1):
+            if (trained := saved.load(name)) is None:
+                try:
+                    trained = self._started(name).train()
+                except UntrainableError as error:
+                    self.data.give_up(name, error)
+                    continue
+                saved.save(name, trained)
+            results.append(trained)
+            if verbose:
+                choices = _choices(*trained.detector.grammars)
+                print(f"{number}/{len(names)} {choices}", file=sys.stderr)
+        return results
+
+    def _started(self, name: str) -> ClassTrainer:
+        paused = self._paused.pop(name, None)
+        return paused or ClassTrainer(name, self.data, self.rotations, self._typical)
+
+
+def _choices(grammar: Grammar) -> str:
+    rules = grammar.components
+    parts = len(rules[0].edges) - 1
+    colour = any(item.weights[..., COLOUR].any() for item in grammar.filters)
+    sizes = f"{grammar.min_size:.0f} pixels and up"
+    if grammar.max_size < ANY_SIZE:
+        sizes = f"{grammar.min_size:.0f} to {grammar.max_size:.0f} pixels"
+    return (
+        f"{printable(grammar.name)}: {len(rules)} window{'s' * (len(rules) > 1)}, "
+        f"{parts or 'no'} parts, {'with' if colour else 'no'} colour, {sizes}"
+    )
