@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .compression.comparison import compare
     from .compression.compress import compress
     from .compression.sizing import CompressionWarning
+    from .plot.drawing import draw
     from .scenes.classifier import SceneClassifier
     from .training.trainer import train
 
@@ -35,6 +36,7 @@ __all__ = [
     "SparseletBank",
     "compare",
     "compress",
+    "draw",
     "evaluate",
     "get_num_threads",
     "hog",
@@ -48,11 +50,12 @@ __all__ = [
     "train",
 ]
 
-# These bring in SciPy's solvers, scikit-learn or matplotlib, which detection does not need.
+# These bring in SciPy's solvers, scikit-learn or fonts, which detection does not need.
 _LAZY = {
     "compare": "compression.comparison",
     "compress": "compression.compress",
     "CompressionWarning": "compression.sizing",
+    "draw": "plot.drawing",
     "SceneClassifier": "scenes.classifier",
     "train": "training.trainer",
 }

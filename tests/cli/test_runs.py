@@ -1,14 +1,17 @@
 """Long runs: resuming, locks, failures, COCO's ids and clusters."""
 
+import csv
 import json
 import os
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
+import sparselets as sl
 from photos import photographs
 from sparselets.cli import jobs, journal, results
 from sparselets.cli.coco import Coco
@@ -81,6 +84,42 @@ def test_a_resumed_run_repeats_its_errors_and_refuses_other_settings(run, scans)
     assert "0000.png: not an image" in run(*DETECT, "-o", OUT, status=1).stderr
     assert scans["count"] == 6
     assert OUT.read_text() == run(*DETECT, "--format", "coco", status=1).stdout
+
+
+def test_counts_have_a_row_for_every_image_and_keep_names_as_text(run, detector):
+    (blob,) = detector.grammars
+    names = ["=1+1", "image", "a,b"]
+    never = replace(blob, name=names[2], threshold=1e9)
+    sl.Detector([*(replace(blob, name=name) for name in names[:2]), never]).save("model.npz")
+    Image.new("RGB", (9, 9)).save("in/empty.png")
+    run(*DETECT, "--counts", "counts.csv")
+    header, *rows = csv.reader(Path("counts.csv").read_text().splitlines())
+    assert header == ["image", "'=1+1", "image (class)", "a,b"]
+    counts = {str(path): str(len(detector.detect(path))) for path in sorted(Path("in").iterdir())}
+    assert rows == [[path, count, count, "0"] for path, count in counts.items()]
+    assert rows[0][1] != "0" == rows[-1][1]
+
+
+def test_counts_resume_and_the_previous_table_stays_until_then(run, scans):
+    table = Path("counts.csv")
+    run(*DETECT, "--counts", table)
+    whole = table.read_text()
+    table.write_text("precious")
+    scans["count"], scans[5] = 0, KeyboardInterrupt
+    run(*DETECT, "-o", OUT, "--counts", table, status=1)
+    assert "unfinished run" in run(*DETECT, "-o", OUT, status=1).stderr
+    run("detect", "model.npz", "model.npz", "--counts", table, status=1)
+    assert table.read_text() == "precious"
+    run(*DETECT, "-o", OUT, "--counts", table)
+    assert (table.read_text(), scans["count"]) == (whole, 7)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [(OUT, "two files"), ("model.npz", "an input"), ("in/0000.png", "inputs"), ("a.png", ".png")],
+)
+def test_counts_never_replace_another_file(run, name, cause):
+    assert cause in run(*DETECT, "-o", OUT, "--counts", name, status=1).stderr
 
 
 def test_a_run_without_a_result_leaves_the_output_alone(run):

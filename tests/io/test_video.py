@@ -113,6 +113,15 @@ def test_records_and_the_drawn_video(run, detector):
     )
 
 
+def test_counts_have_a_row_for_every_frame(run):
+    written = records(
+        run("detect", "model.npz", clip("a.mp4"), "--json", "--counts", "n.csv").stdout
+    )
+    header, *rows = Path("n.csv").read_text().splitlines()
+    assert header == "image,blob,frame,time"
+    assert rows == [f"a.mp4,{len(r['detections'])},{r['frame']},{r['time']}" for r in written]
+
+
 def test_a_video_that_cannot_be_saved_or_read(run):
     Path("out/a.mp4.result.mp4").mkdir(parents=True)
     Path("b.mov").write_text("words")

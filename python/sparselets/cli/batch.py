@@ -4,15 +4,17 @@ import io
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from PIL import Image
 
 from .. import _core
 from .._typing import Array
 from ..images import decode_image, is_large, read_image
+from ..images.raster import data_mask, may_be_raster
 from ..io.video import Frame
 from ..runtime import get_num_threads, thread_map
+from .jobs import Job
 
 R = TypeVar("R")
 
@@ -74,6 +76,8 @@ def _attempt(
     try:
         image = _pixels(name, content)
         try:
+            if isinstance(job, Job) and isinstance(content, Path | bytes) and may_be_raster(name):
+                return cast(R, job(image, data_mask(content)))
             return job(image)
         except ValueError as error:
             return ValueError(f"{name}: {error}")

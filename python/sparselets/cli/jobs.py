@@ -8,11 +8,12 @@ import numpy as np
 from PIL import Image
 
 from .._typing import Array
+from ..detection.windows import on_data
 from ..images.drawings import encode_drawing
 from ..plot import drawing
 from . import results
 
-_SIDE = 480  # pixels, at least, of a saved picture
+SIDE = 480  # pixels, at least, of a saved picture
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,22 @@ class Job:
     parts: bool = False
     picture: Literal["png", "frame"] | None = None
 
-    def __call__(self, pixels: Array) -> Outcome:
+    def __call__(self, pixels: Array, valid: Array | None = None) -> Outcome:
+        """`valid` says which pixels of a map hold data."""
         result = self.analyse(pixels)
+        if valid is not None:
+            result = self.on_data(result, valid)
         fields = self.fields(result)
         if self.picture is None:
             return Outcome(fields)
         if self.picture == "frame":
             return Outcome(fields, np.asarray(self.draw(pixels, result, None)))
-        return Outcome(fields, encode_drawing(np.asarray(self.draw(pixels, result, _SIDE))))
+        return Outcome(fields, encode_drawing(np.asarray(self.draw(pixels, result, SIDE))))
+
+    @property
+    def classes(self) -> list[str]:
+        """The labels that its detections can have."""
+        return list(self.model.classes)
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr((self.options, self.parts)).encode())
@@ -46,6 +55,10 @@ class Job:
 
     def analyse(self, pixels: Array) -> Any:
         raise NotImplementedError
+
+    def on_data(self, result: Any, valid: Array) -> Any:
+        """The result without the boxes that lie on no-data."""
+        return result[on_data(result.boxes, valid)] if hasattr(result, "boxes") else result
 
     def fields(self, result: Any) -> results.Record:
         raise NotImplementedError

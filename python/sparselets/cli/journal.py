@@ -1,10 +1,11 @@
 """Output that a killed run can take up again.
 
-Beside the output lies a journal: the run's fingerprint, then an entry for each image or frame. A
-run keeps the longest beginning that it would itself have written, so its output is that of a fresh
-run. The journal is removed when the run completes.
+Beside the output lies a journal: the run's fingerprint, then an entry for each image, frame or
+window. A run keeps the longest beginning that it would itself have written, so its output is that
+of a fresh run. The journal is removed when the run completes.
 """
 
+import io
 import json
 import os
 import re
@@ -15,7 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from ..storage import is_stream, writing
 from ..text import printable
@@ -30,8 +31,12 @@ class Entry(NamedTuple):
     """Of the text that it added to the output."""
     checksum: int
     last: bool
-    """Whether it ends its source. A video has an entry for each frame, and one more."""
+    """Whether it ends its source. A video or raster has one for each frame or window before."""
     error: str | None
+    counts: str = ""
+    """Its row in the table of counts."""
+    window: Any = None
+    """What was found in a window of a raster."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Position:
 
     sources: int = 0
     frames: int = 0
-    """Of the next source."""
+    """Or windows, of the next source."""
     output_bytes: int = 0
     journal_bytes: int = 0
 
@@ -62,18 +67,29 @@ class Writer:
 
     def resume(
         self, sources: Sequence[Source], is_whole: Callable[[Source], bool], mid_video: bool
-    ) -> tuple[Position, list[str]]:
-        """Where to go on from, and the errors that were met before that.
+    ) -> Position:
+        """Where to go on from.
 
         `is_whole` says whether all else that the run makes of a source is still there.
         """
-        return Position(), []
+        return Position()
+
+    def kept(self) -> Iterator[Entry]:
+        """The entries before that position."""
+        return iter(())
 
     def write(
-        self, source: Source, record: Record | None, last: bool = True, error: str | None = None
+        self,
+        source: Source,
+        record: Record | None,
+        last: bool = True,
+        error: str | None = None,
+        counts: str = "",
+        window: Any = None,
     ) -> None:
         content = b"" if record is None else self._put_record(record)
-        self._log(Entry(source.name, source.stamp, len(content), zlib.crc32(content), last, error))
+        written = len(content), zlib.crc32(content)
+        self._log(Entry(source.name, source.stamp, *written, last, error, counts, window))
 
     def finish(self) -> None:
         # Also without records: the reader of a pipe waits for it to be opened and closed.
@@ -123,9 +139,8 @@ class _JournalledWriter(Writer):
 
     def resume(
         self, sources: Sequence[Source], is_whole: Callable[[Source], bool], mid_video: bool
-    ) -> tuple[Position, list[str]]:
+    ) -> Position:
         at = Position(journal_bytes=len(self._fingerprint))
-        errors = []
         for entry, size in self._entries():
             source = sources[at.sources] if at.sources < len(sources) else None
             if source is None or (entry.name, entry.stamp) != (source.name, source.stamp):
@@ -139,28 +154,40 @@ class _JournalledWriter(Writer):
                 output_bytes=at.output_bytes + entry.length,
                 journal_bytes=at.journal_bytes + size,
             )
-            errors += [entry.error] if entry.error else []
-            if entry.last or mid_video:
+            if entry.last or mid_video or entry.window is not None:
                 self._kept = at
         self._length = self._kept.output_bytes
-        return self._kept, errors
+        return self._kept
+
+    def kept(self) -> Iterator[Entry]:
+        length = len(self._fingerprint)
+        for entry, size in self._entries():
+            if (length := length + size) > self._kept.journal_bytes:
+                return
+            yield entry
 
     def finish(self) -> None:
-        if self._out or self._kept.journal_bytes:
+        if self._out or self._kept.output_bytes:
             super().finish()
             assert self._out is not None
             with writing(self._name):
                 os.fsync(self._out.fileno())
+        if self._journal or self._kept.journal_bytes:
             self.close()
             self._journal_path.unlink(missing_ok=True)
 
     def _entries(self) -> Iterator[tuple[Entry, int]]:
         """Entries and their sizes, up to the first that is damaged or that the output lacks."""
-        if not (os.path.exists(self._journal_path) and os.path.exists(self._name)):
+        if not os.path.exists(self._journal_path):
             return
-        with open(self._journal_path, "rb") as journal, open(self._name, "rb") as out:
+        # A raster's windows come before there is any output.
+        is_begun = os.path.exists(self._name)
+        with (
+            open(self._journal_path, "rb") as journal,
+            open(self._name, "rb") if is_begun else io.BytesIO() as out,
+        ):
             first = journal.readline()
-            if first != self._fingerprint and re.fullmatch(rb"[0-9a-f]{64}\n", first):
+            if is_begun and first != self._fingerprint and re.fullmatch(rb"[0-9a-f]{64}\n", first):
                 raise ValueError(
                     f"{self._name} is an unfinished run with another model, other inputs or other "
                     f"options; repeat that command to finish it, or delete {self._journal_path} "
@@ -176,12 +203,17 @@ class _JournalledWriter(Writer):
                 yield entry, len(line)
 
     def _open(self) -> BinaryIO:
+        self._open_journal()
+        return self._cut(self._name, self._kept.output_bytes)
+
+    def _open_journal(self) -> None:
+        if self._journal is not None:
+            return
         with writing(self._journal_path):
             self._journal = self._cut(self._journal_path, self._kept.journal_bytes)
             if not self._kept.journal_bytes:
                 self._journal.write(self._fingerprint)
                 self._journal.flush()
-        return self._cut(self._name, self._kept.output_bytes)
 
     def _cut(self, path: str | Path, length: int) -> BinaryIO:
         file = self._files.enter_context(open(path, "ab"))  # noqa: SIM115
@@ -190,6 +222,8 @@ class _JournalledWriter(Writer):
 
     def _log(self, entry: Entry) -> None:
         self._unlogged.append(entry)
+        if entry.window is not None:
+            self._open_journal()
         if self._journal is None:
             return
         with writing(self._journal_path):
@@ -209,7 +243,7 @@ def open_results(path: Path | None, form: Format, fingerprint: str) -> Iterator[
             writer = Writer(form, path)
         else:
             path = path.resolve() if path.is_symlink() else path
-            stack.enter_context(_locked(path))
+            stack.enter_context(locked(path))
             writer = _JournalledWriter(form, path, fingerprint)
         stack.callback(writer.close)
         yield writer
@@ -217,7 +251,8 @@ def open_results(path: Path | None, form: Format, fingerprint: str) -> Iterator[
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def locked(path: Path) -> Iterator[None]:
+    """Refuses a second run that would write this file."""
     from filelock import FileLock, Timeout
 
     lock = FileLock(path.with_name(f".{path.name}.lock"), blocking=False)

@@ -13,7 +13,14 @@ from ..text import printable
 
 Record = dict[str, Any]
 
-SUFFIXES = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".json": "coco", ".txt": "text"}
+SUFFIXES = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".csv": "csv",
+    ".json": "coco",
+    ".geojson": "geojson",
+    ".txt": "text",
+}
 LABEL_COLUMNS = ("image", "label", "score")
 BOX_COLUMNS = ("x1", "y1", "x2", "y2")
 FRAME_COLUMNS = ("frame", "time")
@@ -84,21 +91,17 @@ class Text(Format):
 class Csv(Format):
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns = columns
-        self.header = self._lines([columns])
+        self.header = csv_lines([columns])
 
     def text(self, record: Record) -> str:
-        return self._lines([row.get(name) for name in self.columns] for row in rows(record))
+        return csv_lines([row.get(name) for name in self.columns] for row in rows(record))
 
-    @staticmethod
-    def _lines(table: Iterable[Sequence[Any]]) -> str:
-        def guard(cell: Any) -> Any:
-            # A spreadsheet would run it as a formula.
-            return (
-                f"'{cell}"
-                if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell)
-                else cell
-            )
 
-        out = io.StringIO()
-        csv.writer(out).writerows([guard(cell) for cell in row] for row in table)
-        return out.getvalue()
+def csv_lines(table: Iterable[Sequence[Any]]) -> str:
+    def guard(cell: Any) -> Any:
+        is_formula = isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell)
+        return f"'{cell}" if is_formula else cell  # a spreadsheet would run it
+
+    out = io.StringIO()
+    csv.writer(out).writerows([guard(cell) for cell in row] for row in table)
+    return out.getvalue()

@@ -7,13 +7,23 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from ..detection.results import Detections
+from ..detection.windows import Columns, WindowedScan
+from ..images.drawings import encode_drawing
+from ..images.raster import Raster, needs_windows, open_dataset
+from ..io.errors import naming
 from ..io.video import Frame, VideoWriter, read_frames
+from ..plot import drawing
 from ..progress import bar
 from ..storage import replacing
 from . import batch
 from .common import complain, describe
-from .jobs import Job
+from .counts import Counts
+from .jobs import SIDE, Detect, Job
 from .journal import Writer
+from .results import Record
 from .sources import Pictures, Source
 
 
@@ -23,25 +33,56 @@ class Run:
     writer: Writer
     pictures: Pictures | None
     scheduler: str | None
+    counts: Counts | None = None
     failures: int = 0
 
     def over(self, sources: Sequence[Source]) -> None:
         # A drawn video cannot be continued.
-        done, errors = self.writer.resume(sources, self._is_drawn, mid_video=not self.pictures)
-        for error in errors:
-            self.report(error)
+        done = self.writer.resume(sources, self._is_drawn, mid_video=not self.pictures)
+        windows = self._replay()
         skipped = done.frames
-        for is_video, group in itertools.groupby(sources[done.sources :], lambda s: s.is_video):
-            if not is_video:
+        for kind, group in itertools.groupby(sources[done.sources :], self._kind):
+            if kind == "image":
                 self._images(list(group))
                 continue
             for source in group:
-                self._video(source, skipped)
-                skipped = 0
+                if kind == "video":
+                    self._video(source, skipped)
+                else:
+                    self._raster(source, windows)
+                skipped, windows = 0, []
+        if self.counts:
+            self.counts.save()
 
     def report(self, problem: object) -> None:
         complain(problem)
         self.failures += 1
+
+    def _replay(self) -> list[Columns]:
+        """Repeats a killed run's errors and counts. Returns the windows of its last raster."""
+        windows: list[Columns] = []
+        for entry in self.writer.kept():
+            if entry.error:
+                self.report(entry.error)
+            if self.counts:
+                self.counts.add(entry.counts)
+            if entry.window is None:
+                windows.clear()
+            else:
+                windows.append(entry.window)
+        return windows
+
+    def _kind(self, source: Source) -> str:
+        if source.is_video:
+            return "video"
+        return "raster" if isinstance(self.job, Detect) and needs_windows(source.path) else "image"
+
+    def _write(self, source: Source, fields: Record, last: bool = True) -> None:
+        record = {"image": source.name, **fields}
+        row = self.counts.row(record) if self.counts else ""
+        self.writer.write(source, record, last, counts=row)
+        if self.counts:
+            self.counts.add(row)
 
     def _images(self, sources: Sequence[Source]) -> None:
         job = replace(self.job, picture="png") if self.pictures else self.job
@@ -52,9 +93,27 @@ class Run:
                 if isinstance(outcome, Exception):
                     self._end(source, outcome)
                 else:
-                    source = self._save_picture(source, outcome.picture)
-                    self.writer.write(source, {"image": source.name, **outcome.fields})
+                    self._write(self._save_picture(source, outcome.picture), outcome.fields)
                 advance()
+
+    def _raster(self, source: Source, done: list[Columns]) -> None:
+        try:
+            with naming(source.path), open_dataset(source.path) as dataset:
+                raster = Raster(dataset)
+                scan = WindowedScan(self.job.model, self.job.options, raster)
+                with self._bar("Windows", len(scan.windows) - len(done)) as advance:
+                    for window in scan.windows[len(done) :]:
+                        done.append(scan.detect(window))
+                        self.writer.write(source, None, last=False, window=done[-1])
+                        advance()
+                found = scan.join(done)
+                picture = _overview(raster, found) if self.pictures else b""
+        except MemoryError:
+            self._end(source, ValueError(f"{source.name}: too large for the memory that is free"))
+        except ValueError as error:
+            self._end(source, error)
+        else:
+            self._write(self._save_picture(source, picture), self.job.fields(found))
 
     def _video(self, source: Source, skipped: int) -> None:
         problems: list[Exception] = []
@@ -72,8 +131,8 @@ class Run:
                 if isinstance(outcome, Exception):
                     problems.insert(0, outcome)
                     return
-                place = {"image": source.name, "frame": frame.number, "time": round(frame.time, 6)}
-                self.writer.write(source, place | outcome.fields, last=False)
+                place = {"frame": frame.number, "time": round(frame.time, 6)}
+                self._write(source, place | outcome.fields, last=False)
                 advance()
                 yield replace(frame, pixels=outcome.picture)
 
@@ -122,6 +181,14 @@ class Run:
     def _bar(self, unit: str, total: int | None) -> AbstractContextManager[Callable[[], None]]:
         # A bar would break up rows that go to the same terminal.
         return bar(unit, total) if self.writer.is_file else nullcontext(lambda: None)
+
+
+def _overview(raster: Raster, found: Detections) -> bytes:
+    longest = max(raster.rows, raster.cols)
+    reduction = -(-longest // drawing.drawn_side(longest, found.boxes))
+    pixels, _ = raster.read(raster.area, reduction)
+    picture = drawing.detections(pixels, found, side=SIDE, reduction=reduction)
+    return encode_drawing(np.asarray(picture))
 
 
 def _failure_of(write: Callable[..., None], *arguments: object) -> OSError | None:

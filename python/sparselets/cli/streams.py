@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,15 @@ from ..io import video
 from . import jobs, results
 from .coco import Coco
 from .common import FILE, PATH, RESULTS, load_kind, scheduler_option, split_classes
+from .counts import open_counts
+from .geojson import GeoJson
 from .journal import open_results
 from .runs import Run
 from .sources import Pictures, Source, list_sources
 
 INPUT = click.Path(readable=False, path_type=Path)  # if one cannot be read, the others are done
 PLAIN_FORMATS = ("text", "jsonl", "csv")
+_DETECT_FORMATS = (*PLAIN_FORMATS, "coco", "geojson")
 _DETECT_OPTIONS = ("threshold", "zoom", "min_size", "max_size", "regress")
 _NOT_RESULTS = images.SUFFIXES | video.SUFFIXES | {".npz"}
 
@@ -34,14 +38,18 @@ class Request:
     form: str | None
     as_json: bool
     scheduler: str | None
+    counts: Path | None = None
 
     def format_name(self, choices: Sequence[str], default: str = "text") -> str:
+        for path in filter(None, (self.output, self.counts)):
+            if path.suffix.lower() in _NOT_RESULTS:
+                raise ValueError(
+                    f"{path}: results are not written to a {path.suffix} file; "
+                    "name a .jsonl or .csv file, and save pictures with --draw"
+                )
+        if self.output and self.counts and self.output.resolve() == self.counts.resolve():
+            raise ValueError(f"{self.counts} is given for both -o and --counts; name two files")
         suffix = self.output.suffix.lower() if self.output else ""
-        if suffix in _NOT_RESULTS:
-            raise ValueError(
-                f"{self.output}: results are not written to a {suffix} file; "
-                "name a .jsonl or .csv file, and save pictures with --draw"
-            )
         implied = results.SUFFIXES.get(suffix) if self.output else default
         name = self.form or ("jsonl" if self.as_json else implied)
         if name is None or name not in choices:
@@ -51,6 +59,9 @@ class Request:
         return name
 
 
+counts_option = click.option(
+    "--counts", type=RESULTS, help="Write a CSV file with the counts of each image or frame."
+)
 model_argument = click.argument("model")
 inputs_argument = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=INPUT)
 
@@ -94,7 +105,8 @@ def _threshold(text: str) -> float | str:
 @click.command()
 @model_argument
 @inputs_argument
-@stream_options(*PLAIN_FORMATS, "coco")
+@stream_options(*_DETECT_FORMATS)
+@counts_option
 @click.option("--classes", multiple=True, metavar="A,B", help="Look for these classes only.")
 @click.option(
     "--threshold",
@@ -114,7 +126,7 @@ def detect(
     """Find objects. An INPUT is an image, a folder of images or a video."""
     options = {name: given.pop(name) for name in _DETECT_OPTIONS}
     request = Request(**given)
-    name = request.format_name((*PLAIN_FORMATS, "coco"), "coco" if annotations else "text")
+    name = request.format_name(_DETECT_FORMATS, "coco" if annotations else "text")
     if annotations and name != "coco":
         raise ValueError(f"--annotations gives the ids of COCO output, and the format is {name}")
     if parts and not request.draw:
@@ -150,6 +162,8 @@ def classify(model: str, **given: Any) -> None:
 
 
 def plain_format(name: str, columns: Sequence[str], sources: Sequence[Source]) -> results.Format:
+    if name == "geojson":
+        return GeoJson(sources)
     if name == "csv":
         has_video = any(source.is_video for source in sources)
         return results.Csv([*columns, *(results.FRAME_COLUMNS if has_video else ())])
@@ -159,21 +173,28 @@ def plain_format(name: str, columns: Sequence[str], sources: Sequence[Source]) -
 def stream(
     job: jobs.Job, request: Request, make_format: Callable[[Sequence[Source]], results.Format]
 ) -> None:
-    sources, unlisted = list_sources(request.inputs, request.draw, (request.output, request.draw))
-    if any(source.is_video for source in sources):
+    outputs = (request.output, request.draw, request.counts)
+    sources, unlisted = list_sources(request.inputs, request.draw, outputs)
+    has_video = any(source.is_video for source in sources)
+    if has_video:
         video.import_av()
     form = make_format(sources)
-    refused = [refusal for source in sources if (refusal := form.refusal(source.name))]
+    refusals = {source: form.refusal(source.name) for source in sources}
     pictures = Pictures(request.draw, request.inputs, sources) if request.draw else None
-    places = [str(path) for path in (*request.inputs, request.draw)]
+    places = [str(path) for path in (*request.inputs, request.draw, request.counts)]
     fingerprint = hashlib.sha256(ascii((job.fingerprint(), form.settings(), places)).encode())
-    with open_results(request.output, form, fingerprint.hexdigest()) as writer:
+    with (
+        open_counts(request.counts, job.classes, has_video)
+        if request.counts
+        else nullcontext() as counts,
+        open_results(request.output, form, fingerprint.hexdigest()) as writer,
+    ):
         if pictures:
             pictures.make_folder()
-        run = Run(job, writer, pictures, request.scheduler)
-        for problem in (*unlisted, *refused):
+        run = Run(job, writer, pictures, request.scheduler, counts)
+        for problem in (*unlisted, *filter(None, refusals.values())):
             run.report(problem)
-        run.over([source for source in sources if not form.refusal(source.name)])
+        run.over([source for source in sources if not refusals[source]])
     total = len(sources) + len(unlisted)
     if run.failures and total > 1:
         rest = "; the rest are done" if run.failures < total else ""

@@ -37,6 +37,18 @@ def image_size(path: PathLike) -> tuple[int, int]:
         return orientation.upright_size(picture.height, picture.width, turn)
 
 
+def stored_orientation(file: BinaryIO) -> int:
+    """The EXIF orientation, from 1 to 8, by which reading turns this file's picture."""
+    if _is_tiff(file):
+        from . import tiff
+
+        return tiff.stored_orientation(file)
+    try:
+        return _open(file)[1]
+    except (UnidentifiedImageError, Image.DecompressionBombError):  # then it is never turned
+        return 1
+
+
 def decode_image(file: BinaryIO, name: PathLike) -> Array:
     with _decoding(name):
         if _is_tiff(file):
@@ -56,7 +68,7 @@ def from_picture(picture: Image.Image) -> Array:
     check_size(picture.height, picture.width)
     pixels = _to_rgb(picture)
     # Only now: loading turns a TIFF and removes its tag, and finds a PNG's if that comes last.
-    with _quietly():
+    with quietly():
         turn = orientation.of_picture(picture)
     return orientation.upright(pixels, turn)
 
@@ -82,7 +94,7 @@ def _decoding(name: PathLike) -> Iterator[None]:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """Pillow warns of damaged metadata, which is not needed, and of sizes within our own limit."""
     with _warning_filters, warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -97,7 +109,7 @@ def _is_tiff(file: BinaryIO) -> bool:
 
 def _open(file: BinaryIO) -> tuple[Image.Image, int]:
     """The picture, not yet decoded, and its orientation."""
-    with _quietly():
+    with quietly():
         picture = Image.open(file)
         if picture.format == "PNG" and (exif := deep.png_chunk(file, b"eXIf")):
             picture.info["exif"] = exif

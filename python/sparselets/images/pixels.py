@@ -9,11 +9,13 @@ from .levels import choose_scale
 _EXTREME = 1e38
 
 
-def check_size(rows: int, cols: int) -> None:
+def check_size(rows: int, cols: int, advice: str = "") -> None:
     if rows == 0 or cols == 0:
         raise ValueError(f"the image is empty: {cols} x {rows} pixels")
     if rows * cols > _core.MAX_PIXELS:
-        raise ValueError(f"{cols} x {rows} pixels is past the limit of {_core.MAX_PIXELS:,}")
+        raise ValueError(
+            f"{cols} x {rows} pixels is past the limit of {_core.MAX_PIXELS:,}{advice}"
+        )
 
 
 def from_array(pixels: Array, depth: int | None = None, from_file: bool = False) -> Array:

@@ -15,6 +15,7 @@ from .._typing import Array
 from . import orientation
 from .pixels import check_size, colour_bands, from_array, is_no_data
 
+_WINDOWS = "; with the 'geo' extra, the detect command reads larger rasters in windows"
 _PLAIN_COLOURS = (
     PHOTOMETRIC.MINISWHITE,
     PHOTOMETRIC.MINISBLACK,
@@ -35,10 +36,15 @@ def size(file: BinaryIO) -> tuple[int, int]:
         return orientation.upright_size(page.imagelength, page.imagewidth, _orientation(page))
 
 
+def stored_orientation(file: BinaryIO) -> int:
+    with tifffile.TiffFile(file, name="image") as tiff:
+        return _orientation(_main_page(tiff))
+
+
 def decode(file: BinaryIO) -> Array:
     with tifffile.TiffFile(file, name="image") as tiff:
         page = _main_page(tiff)
-        check_size(page.imagelength, page.imagewidth)
+        check_size(page.imagelength, page.imagewidth, _WINDOWS)
         ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
         if page.compression != COMPRESSION.NONE and max(ends) > tiff.filehandle.size:
             raise ValueError("the file is truncated")

@@ -1,57 +1,30 @@
-"""Labelled boxes over a picture, drawn with Pillow: for figures, saved pictures and video."""
+"""Labelled boxes over a picture: for arrays, figures, saved pictures and video."""
 
-import colorsys
-import hashlib
 import itertools
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from importlib.util import find_spec
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PIL import Image, ImageColor, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
-from .._typing import Array
-from ..detection.annotation import class_key
-from ..detection.results import Detections
-from ..text import printable
+from .._typing import Array, ImageLike
+from ..images import as_image
+from .captions import caption, place_label
+from .colours import DISTINCT, Colour
+from .colours import class_colour as class_colour
 
 if TYPE_CHECKING:
     from ..scenes.classifier import SceneClassifier
 
-Colour = tuple[int, ...]
-
-LONGEST_SIDE = 2000  # pixels of a still picture that are drawn
-
-# The published models' classes get colours that are far apart, which a hash cannot promise.
-_CLASS_COLOURS = {
-    "aeroplane": "#ff6d00",
-    "bicycle": "#00e5ff",
-    "bird": "#ff4fa3",
-    "boat": "#ffab40",
-    "bottle": "#76ff03",
-    "bus": "#d500f9",
-    "car": "#ffd600",
-    "cat": "#b388ff",
-    "chair": "#00c853",
-    "cow": "#ff8a80",
-    "diningtable": "#7c1fd1",
-    "dog": "#1de9b6",
-    "horse": "#1456e0",
-    "motorbike": "#c6ff8a",
-    "person": "#d81b3c",
-    "pottedplant": "#ffb3e6",
-    "sheep": "#80d8ff",
-    "sofa": "#9a4a00",
-    "train": "#00766c",
-    "tvmonitor": "#40a4ff",
-}
+LONGEST_SIDE = 2000  # pixels of a still picture that are drawn, unless its boxes need more
+_LONGEST_SIDE_EVER = 6000
+_LEGIBLE_BOX = 24  # pixels
 _CROWD = 15  # boxes
-_MOST_COVERED = 0.35  # of the picture, by labels
-_LABEL_ROWS, _LABEL_COLUMNS = 16, 4  # how far a label may move from its box, in its own sizes
+_MOST_COVERED = 0.1  # of the picture, by the labels of a crowd
+_LARGEST_LABEL = 2  # in a crowd, in areas of a box
 
 
 @dataclass(frozen=True)
@@ -66,24 +39,31 @@ class Mark:
     """Degrees anticlockwise from the right."""
     outline: Array | None = None
     """The (n, 2) corners of a shape, which is drawn in place of the box around it."""
+    group: str = ""
+    """The name under which it is counted where a legend replaces the labels."""
+
+
+def draw(image: ImageLike, found: Any, labels: bool | Sequence[object] = True) -> Array:
+    """A copy of the image, as uint8 RGB of the same size, with a box for each detection.
+
+    Args:
+        image: an array, a PIL image or a path.
+        found: what a detector or a matcher found in it.
+        labels: whether to write each box's class and its probability or score, or your own text
+            for each box, such as the number of its track.
+    """
+    canvas = np.array(as_image(image))
+    texts = None if isinstance(labels, bool | np.bool_) else labels
+    labelled = texts is not None or bool(labels)
+    _paint(canvas, _marks(found, texts), np.ones(2), still=False, labelled=labelled)
+    return canvas
 
 
 def detections(
-    pixels: Array, found: Detections, parts: bool = False, side: int | None = None
+    pixels: Array, found: Any, parts: bool = False, side: int | None = None, reduction: int = 1
 ) -> Image.Image:
     """Boxes with their classes and their probabilities or, without those, their scores."""
-    absent = np.full(len(found), np.nan)
-    probabilities = absent if found.probabilities is None else found.probabilities
-    angles = absent if found.angles is None else found.angles
-    marks = []
-    for i in np.argsort(-found.scores, kind="stable"):
-        value = (
-            f"{found.scores[i]:.2f}" if np.isnan(probabilities[i]) else f"{probabilities[i]:.0%}"
-        )
-        name = str(found.labels[i])
-        shown = found.parts[i] if parts else ()
-        marks.append(Mark(found.boxes[i], f"{name} {value}", class_colour(name), shown, angles[i]))
-    return draw(pixels, marks, side)
+    return render(pixels, _marks(found, parts=parts), side, reduction)
 
 
 def scene_parts(
@@ -93,151 +73,172 @@ def scene_parts(
     label, boxes, _ = classifier.explain(pixels, count)
     frame = np.array([0, 0, pixels.shape[1], len(pixels)])
     whole = Mark(frame, str(label), class_colour(str(label)))
-    colours = itertools.cycle(map(ImageColor.getrgb, _CLASS_COLOURS.values()))
+    colours = itertools.cycle(DISTINCT)
     ranked = [Mark(box, str(rank), next(colours)) for rank, box in enumerate(boxes, 1)]
-    return draw(pixels, [whole, *ranked], side)
+    return render(pixels, [whole, *ranked], side)
 
 
-def draw(pixels: Array, marks: Sequence[Mark], side: int | None = None) -> Image.Image:
+def render(
+    pixels: Array, marks: Sequence[Mark], side: int | None = None, reduction: int = 1
+) -> Image.Image:
     """A copy of the picture with the marks, which come best first.
 
     `side` is for still pictures: smaller ones are enlarged to it, and huge ones are reduced.
+    `reduction` is how many times smaller the pixels are than the image that the marks refer to.
     """
-    picture = _resized(Image.fromarray(pixels), side)
-    scale = np.tile(np.divide(picture.size, pixels.shape[1::-1]), 2)
-    # Lines and letters shrink in a crowd, but not in a video, where they would flicker.
-    unit = max(picture.size) / 400 * (0.8 if side is None or len(marks) > _CROWD else 1)
-    pen = ImageDraw.Draw(picture)
-    limits = np.tile(picture.size, 2) - 1
-    boxes = [np.rint(mark.box * scale - [0, 0, 1, 1]).clip(0, limits) for mark in marks]
-    for mark, box in reversed(list(zip(marks, boxes, strict=True))):
-        for part in mark.parts:
-            _rectangle(pen, np.rint(part * scale), mark.colour, max(round(unit / 2), 1))
-        width = max(round(1.4 * unit), 2)
-        if mark.outline is None:
-            _rectangle(pen, box, mark.colour, width)
-        else:
-            corners = (mark.outline * scale[:2] - 0.5).ravel().tolist()
-            pen.line(corners + corners[:4], fill=mark.colour, width=width, joint="curve")
-        if not math.isnan(mark.angle):
-            _pointer(pen, box, mark, max(round(unit), 2))
-    _labels(pen, picture.size, marks, boxes, _font(max(round(7.5 * unit), 11)))
-    return picture
+    size = np.array(pixels.shape[1::-1])
+    longest = int(size.max())
+    if side is not None:
+        boxes = np.reshape([mark.box for mark in marks], (-1, 4)) / reduction
+        longest = max(side, drawn_side(longest, boxes))
+    if longest == size.max():
+        canvas = np.array(pixels)
+    else:
+        cols, rows = np.rint(size * longest / size.max()).clip(1).astype(int).tolist()
+        canvas = np.array(Image.fromarray(pixels).resize((cols, rows), reducing_gap=1.5))
+    _paint(canvas, marks, canvas.shape[1::-1] / (size * reduction), still=side is not None)
+    return Image.fromarray(canvas)
 
 
-def class_colour(name: str) -> Colour:
-    """Depends on the name alone, so it is the same in every model and process."""
-    name = class_key(name)
-    if name in _CLASS_COLOURS:
-        return ImageColor.getrgb(_CLASS_COLOURS[name])
-    hue, saturation, value = hashlib.sha256(name.encode(errors="replace")).digest()[:3]
-    shares = colorsys.hsv_to_rgb(hue / 256, 0.6 + saturation / 640, 0.75 + value / 1024)
-    return tuple(round(255 * share) for share in shares)
+def drawn_side(longest: int, boxes: Array) -> int:
+    """How far a picture's longest side may be reduced while most boxes still show their objects."""
+    usual = np.median((boxes[:, 2:] - boxes[:, :2]).max(axis=1)) if len(boxes) else math.inf
+    needed = min(round(longest * _LEGIBLE_BOX / max(usual, 1)), _LONGEST_SIDE_EVER)
+    return min(longest, max(needed, LONGEST_SIDE))
 
 
-def ink_on(colour: Colour) -> Colour:
-    """Black or white, whichever has the higher WCAG contrast: at least 4.5 to 1."""
-    linear = ((np.array(colour) / 255 + 0.055) / 1.055) ** 2.4
-    return (0, 0, 0) if linear @ [0.2126, 0.7152, 0.0722] > 0.179 else (255, 255, 255)
+def _marks(found: Any, texts: Sequence[object] | None = None, parts: bool = False) -> list[Mark]:
+    if not all(hasattr(found, column) for column in ("boxes", "scores", "labels")):
+        raise TypeError(f"expected what detect or find returned, got {type(found).__name__}")
+    if texts is not None and (isinstance(texts, str) or len(texts) != len(found.scores)):
+        raise ValueError(f"labels is True, False or a text for each of {len(found.scores)} boxes")
+
+    def column(name: str, absent: Any) -> Any:
+        values = getattr(found, name, None)
+        return [absent] * len(found.scores) if values is None else values
+
+    probabilities, angles = column("probabilities", math.nan), column("angles", math.nan)
+    outlines = column("corners", None)
+    marks = []
+    for i in np.argsort(-found.scores, kind="stable").tolist():
+        name, likely = str(found.labels[i]), probabilities[i]
+        value = f"{found.scores[i]:.2f}" if math.isnan(likely) else f"{likely:.0%}"
+        text = f"{name} {value}" if texts is None else str(texts[i])
+        shown = found.parts[i] if parts else ()
+        colour = class_colour(name)
+        marks.append(Mark(found.boxes[i], text, colour, shown, angles[i], outlines[i], name))
+    return marks
 
 
-def place_label(
-    box: Array, size: tuple[int, int], frame: tuple[int, int], taken: Array
-) -> Array | None:
-    """The free rectangle of `size` in the frame that is nearest to the box, if one is near."""
-    (width, height), (x1, y1, x2, y2) = size, box
-    if width > frame[0] or height > frame[1]:
-        return None
-    # Above the box, inside its top, below it and inside its bottom; then ever further away.
-    edges = (y1 - height, y1, y2 + 1, y2 + 1 - height)
-    touching = [(x, y) for y in edges for x in (x1, x2 + 1 - width)]
-    for corners in (np.array(touching), np.add((x1, y1 - height), _steps(width, height))):
-        inside = corners.clip(0, np.subtract(frame, size))
-        places = np.hstack([inside, inside + size])
-        left, top, right, bottom = places.T[..., None]
-        across = (left < taken[:, 2]) & (right > taken[:, 0])
-        free = ~np.any(across & (top < taken[:, 3]) & (bottom > taken[:, 1]), axis=1)
-        if free.any():
-            return places[free.argmax()]
-    return None
-
-
-@lru_cache(256)
-def _steps(width: int, height: int) -> Array:
-    """Moves by rows and half columns of labels, the shortest first."""
-    across = np.arange(-2 * _LABEL_COLUMNS, 2 * _LABEL_COLUMNS + 1) * (width // 2 + 1)
-    down = np.arange(-_LABEL_ROWS, _LABEL_ROWS + 1) * (height + 1)
-    steps = np.stack(np.meshgrid(across, down), axis=-1).reshape(-1, 2)
-    return steps[np.argsort(np.hypot(*steps.T), kind="stable")]
-
-
-def _labels(
-    pen: ImageDraw.ImageDraw,
-    frame: tuple[int, int],
-    marks: Sequence[Mark],
-    boxes: Sequence[Array],
-    font: ImageFont.FreeTypeFont,
+def _paint(
+    canvas: Array, marks: Sequence[Mark], scale: Array, still: bool, labelled: bool = True
 ) -> None:
-    """The best marks choose first. One that finds no room has no label, rather than hide others."""
-    margin, height = round(font.size / 4), sum(font.getmetrics())
-    taken = np.empty((0, 4))
-    placed = []
-    for mark, box in zip(marks, boxes, strict=True):
-        if (taken[:, 2:] - taken[:, :2]).prod(axis=1).sum() > _MOST_COVERED * math.prod(frame):
-            break
-        text = _shortened(printable(mark.label), font, frame[0] - 2 * margin)
-        size = (math.ceil(font.getlength(text)) + 2 * margin, height)
-        if (place := place_label(box, size, frame, taken)) is not None:
-            taken = np.vstack([taken, place])
-            placed.append((place, text, mark.colour))
-            _leader(pen, place, box, mark.colour)
-    for (x1, y1, x2, y2), text, colour in placed:
-        pen.rectangle((x1, y1, x2 - 1, y2 - 1), fill=colour)
-        pen.text((x1 + margin, y1), text, fill=ink_on(colour), font=font)
+    """Draws in place. `scale` takes the marks' x and y to the canvas."""
+    if not marks:
+        return
+    # Lines and letters shrink in a crowd, but not in a video, where they would flicker.
+    unit = max(canvas.shape) / 400 * (1 if still and len(marks) <= _CROWD else 0.8)
+    boxes = _pixel_boxes([mark.box for mark in marks], scale, canvas)
+    # A line never fills a small box.
+    widths = ((boxes[:, 2:] - boxes[:, :2]).max(axis=1) // 12).clip(1, max(round(1.4 * unit), 2))
+    for mark, box, width in reversed(list(zip(marks, boxes, widths.tolist(), strict=True))):
+        for part in _pixel_boxes(mark.parts, scale, canvas) if len(mark.parts) else ():
+            _rectangle(canvas, part, mark.colour, max(width // 3, 1))
+        if mark.outline is None:
+            _rectangle(canvas, box, mark.colour, width)
+        else:
+            corners = mark.outline * scale - 0.5
+            _line(canvas, np.vstack([corners, corners[:2]]), mark.colour, width)
+        if not math.isnan(mark.angle):
+            _line(canvas, _pointer(mark, box, scale), mark.colour, max(round(0.7 * width), 1), True)
+    size = max(round(7.5 * unit), 11)
+    if labelled and not _labels(canvas, marks, boxes, size):
+        _legend(canvas, marks, size)
 
 
-def _leader(pen: ImageDraw.ImageDraw, place: Array, box: Array, colour: Colour) -> None:
+def _pixel_boxes(boxes: Array | Sequence[Array], scale: Array, canvas: Array) -> Array:
+    """The first and the last column and row of each, within the canvas."""
+    last = np.subtract(canvas.shape[1::-1], 1)
+    corners = np.rint(np.reshape(boxes, (-1, 2, 2)) * scale - [[0], [1]]).clip(0, last)
+    return np.maximum.accumulate(corners, axis=1).reshape(-1, 4).astype(int)
+
+
+def _labels(canvas: Array, marks: Sequence[Mark], boxes: Array, size: int) -> bool:
+    """The best marks choose their places first. False, and none is drawn, if they would crowd."""
+    frame = canvas.shape[1], len(canvas)
+    room = math.inf
+    if len(marks) > _CROWD:
+        usual = np.median((boxes[:, 2:] - boxes[:, :2] + 1).prod(axis=1))
+        room = _MOST_COVERED * math.prod(frame)
+        room = min(room, max(room / 2, _LARGEST_LABEL * len(marks) * usual))
+    captions = []
+    for mark in marks:
+        captions.append(caption(mark.label, mark.colour, size, frame[0]))
+        if (room := room - captions[-1][..., 0].size) < 0:
+            return False
+    taken = np.zeros((len(marks), 4), int)
+    for i, (mark, box, pixels) in enumerate(zip(marks, boxes, captions, strict=True)):
+        place = place_label(box, (pixels.shape[1], len(pixels)), frame, taken[:i])
+        if mark.label and place is not None:
+            taken[i] = place
+            _leader(canvas, place, box, mark.colour)
+    for (x1, y1, x2, y2), pixels in zip(taken.tolist(), captions, strict=True):
+        if x2:
+            canvas[y1:y2, x1:x2] = pixels
+    return True
+
+
+def _legend(canvas: Array, marks: Sequence[Mark], size: int) -> None:
+    """The most frequent classes with their colours and counts, in the top left corner."""
+    top = 0
+    for (group, colour), count in Counter((m.group, m.colour) for m in marks).most_common():
+        pixels = caption(f"{group} {count}".strip(), colour, size, canvas.shape[1] // 3)
+        rows, cols = pixels.shape[:2]
+        if top + rows > len(canvas) / 2 or cols > canvas.shape[1]:
+            return
+        canvas[top : top + rows, :cols] = pixels
+        top += rows
+
+
+def _leader(canvas: Array, place: Array, box: Array, colour: Colour) -> None:
     """Ties a label that had to move away to its box."""
     if (place[:2] > box[2:] + 1).any() or (place[2:] < box[:2]).any():
         centre = (place[:2] + place[2:]) / 2
-        pen.line([*centre, *centre.clip(box[:2], box[2:])], fill=colour)
+        _line(canvas, np.array([centre, centre.clip(box[:2], box[2:])]), colour, 1)
 
 
-def _shortened(text: str, font: ImageFont.FreeTypeFont, width: int) -> str:
-    """Without its middle, as the score comes last."""
-    half = min(len(text) // 2, 60)
-    while half and font.getlength(text) > width:
-        half -= 1
-        text = f"{text[:half]}…{text[len(text) - half :]}"
-    return text
-
-
-def _rectangle(pen: ImageDraw.ImageDraw, box: Array, colour: Colour, width: int) -> None:
-    pen.rectangle([*box[:2], *np.maximum(box[:2], box[2:])], outline=colour, width=width)
-
-
-def _pointer(pen: ImageDraw.ImageDraw, box: Array, mark: Mark, width: int) -> None:
-    """A line from the box's centre to its edge, at the mark's angle."""
-    centre, turn = (box[:2] + box[2:]) / 2, math.radians(mark.angle)
+def _pointer(mark: Mark, box: Array, scale: Array) -> Array:
+    """The ends of a line from the shape's centre to its edge, at the mark's angle."""
+    turn = math.radians(mark.angle)
     direction = np.array([math.cos(turn), -math.sin(turn)])
-    length = ((box[2:] - centre) / np.abs(direction).clip(1e-9)).min()
-    pen.line([*centre, *(centre + length * direction)], fill=mark.colour, width=width)
-    pen.circle(tuple(centre), 1.3 * width, fill=mark.colour)
+    if mark.outline is None:
+        centre = (box[:2] + box[2:]) / 2
+        length = ((box[2:] - centre) / np.abs(direction).clip(1e-9)).min()
+    else:
+        centre = mark.outline.mean(axis=0) * scale
+        length = ((mark.outline * scale - centre) @ direction).max()
+    return np.array([centre, centre + length * direction])
 
 
-def _resized(picture: Image.Image, side: int | None) -> Image.Image:
-    longest = max(picture.size)
-    if side is None or side <= longest <= LONGEST_SIDE:
-        return picture
-    scale = (side if longest < side else LONGEST_SIDE) / longest
-    size = (max(round(picture.width * scale), 1), max(round(picture.height * scale), 1))
-    return picture.resize(size, Image.Resampling.BICUBIC, reducing_gap=1.5)
+def _rectangle(canvas: Array, box: Array, colour: Colour, width: int) -> None:
+    x1, y1, x2, y2 = box.tolist()
+    inside = canvas[y1 : y2 + 1, x1 : x2 + 1]
+    # Whole rows of bytes are copied far faster than pixels are filled one by one.
+    row = np.frombuffer(bytes(colour) * inside.shape[1], np.uint8).reshape(-1, 3)
+    inside[:width] = inside[-width:] = row
+    inside[:, :width] = inside[:, -width:] = row[:width]
 
 
-@lru_cache(16)
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Matplotlib's, as Pillow's own has few letters. Importing matplotlib would take long."""
-    spec = find_spec("matplotlib")
-    assert spec and spec.origin, "matplotlib is a dependency"
-    path = Path(spec.origin).with_name("mpl-data") / "fonts/ttf/DejaVuSans.ttf"
-    return ImageFont.truetype(path, size)
+def _line(canvas: Array, points: Array, colour: Colour, width: int, dot: bool = False) -> None:
+    """Through the points, with a dot on the first if asked. Pillow sees only their surroundings."""
+    limit = canvas.shape[1::-1]
+    left, top = (points.min(axis=0) - 2 * width).clip(0, limit).astype(int).tolist()
+    right, bottom = (points.max(axis=0) + 2 * width + 1).clip(0, limit).astype(int).tolist()
+    if right > left and bottom > top:
+        stencil = Image.new("L", (right - left, bottom - top))
+        pen, path = ImageDraw.Draw(stencil), (points - (left, top)).ravel().tolist()
+        pen.line(path, fill=1, width=width, joint="curve")
+        if dot:
+            pen.circle(path[:2], 1.3 * width, fill=1)
+        rows, cols = np.divmod(np.flatnonzero(np.asarray(stencil).view(bool)), stencil.width)
+        canvas[top + rows, left + cols] = colour
