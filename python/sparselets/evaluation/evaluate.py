@@ -1,5 +1,6 @@
 """A detector's accuracy on labelled images, and agreement between two detectors."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -42,6 +43,8 @@ class Evaluation:
     images: int
     sources: Sequence[ImageLike] | None
     """The images, for `plot.mistakes`."""
+    advice: tuple[str, ...] = ()
+    """Sentences on how far the figures can be trusted, and what to try."""
 
     @property
     def mean_ap(self) -> float:
@@ -84,7 +87,8 @@ class Evaluation:
         means = ("mean_ap", "mean_coco_ap50", "mean_coco_ap")
         by_class = ("ap", "coco_ap50", "coco_ap", "precision", "recall", "count_error", "objects")
         notes = ("left_out", "unmatched_labels", "scored_as", "images")
-        return {name: getattr(self, name) for name in (*means, *by_class, *notes)}
+        figures = {name: getattr(self, name) for name in (*means, *by_class, *notes)}
+        return figures | {"advice": list(self.advice)}
 
     def __repr__(self) -> str:
         return f"Evaluation(mean AP {self.mean_ap:.2f}; {self.images} images)"
@@ -111,7 +115,8 @@ class Evaluation:
         if self.unmatched_labels:
             labels = [f"{label} ({count})" for label, count in self.unmatched_labels.items()]
             notes.append(f"Labels that match no model: {', '.join(labels)}")
-        return "\n".join([table(rows), *map(printable, notes)])
+        advice = [f"\n{textwrap.fill(printable(text), 100)}" for text in self.advice]
+        return "\n".join([table(rows), *map(printable, notes), *advice])
 
     def _mean(self, values: Mapping[str, float]) -> float:
         return float(np.mean([v for name, v in values.items() if name not in self.left_out]))
