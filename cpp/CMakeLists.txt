@@ -36,6 +36,8 @@ endif()
 if(SKBUILD)
   file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
   pybind11_add_module(_core NO_EXTRAS ${bindings})
+  # pybind11's templates take longer to compile than the bindings, so they are compiled once.
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_include_directories(_core PRIVATE src)
   target_link_libraries(_core PRIVATE sparselets)
   target_compile_definitions(_core PRIVATE

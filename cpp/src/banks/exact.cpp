@@ -28,8 +28,8 @@ float choose_weight_scale(const BankShape& s, const float* weights) {
 
 }  // namespace
 
-ExactScanner::ExactScanner(BankShape shape, const float* weights, const float* bias)
-    : Scanner(shape),
+ExactScanner::ExactScanner(BankShape filters, const float* weights, const float* bias)
+    : Scanner(filters),
       bias_(round_up(shape.count, kFilterBlock)),
       usual_(plan_convolution(shape)),
       short_plan_(plan_convolution(shape, Precision::kInt16).plan),

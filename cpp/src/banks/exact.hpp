@@ -12,7 +12,7 @@ namespace sparselets::detail {
 // Correlates every filter, by the scan's plan or else by the one that suits a pyramid.
 class ExactScanner final : public Scanner {
  public:
-  ExactScanner(BankShape shape, const float* weights, const float* bias);
+  ExactScanner(BankShape filters, const float* weights, const float* bias);
 
   Convolution plan(const std::vector<Rect>& responses) const override {
     return plan_convolution(shape, responses);

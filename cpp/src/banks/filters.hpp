@@ -19,10 +19,10 @@ struct Approximation {
 
 class BankFilters {
  public:
-  BankFilters(std::shared_ptr<const ExactScanner> exact,
-              std::shared_ptr<const SparseScanner> sparselets, bool scans_exactly)
-      : exact(std::move(exact)), sparselets(std::move(sparselets)), scans_exactly(scans_exactly) {
-    ensure(scans_exactly ? bool(this->exact) : bool(this->sparselets), "a bank needs a scanner");
+  BankFilters(std::shared_ptr<const ExactScanner> originals,
+              std::shared_ptr<const SparseScanner> mixes, bool exactly)
+      : exact(std::move(originals)), sparselets(std::move(mixes)), scans_exactly(exactly) {
+    ensure(scans_exactly ? bool(exact) : bool(sparselets), "a bank needs a scanner");
   }
 
   // The one that gives whole responses.

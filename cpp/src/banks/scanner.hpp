@@ -71,7 +71,7 @@ struct Sink {
 
 class Scanner {
  public:
-  explicit Scanner(BankShape shape) : shape(shape) {}
+  explicit Scanner(BankShape filters) : shape(filters) {}
   virtual ~Scanner() = default;
 
   // The best way to convolve the filters, or the atoms, for responses of these sizes.
