@@ -26,7 +26,11 @@ def detections(rng: np.random.Generator, turned: bool) -> sl.Detections:
 if __name__ == "__main__":
     rng = np.random.default_rng(0)
     frame = rng.integers(0, 256, (720, 1280, 3), np.uint8)
-    for name, labels, turned in (("boxes", False, False), ("labels", True, False), ("labels and angles", True, True)):
+    for name, labels, turned in (
+        ("boxes", False, False),
+        ("labels", True, False),
+        ("labels and angles", True, True),
+    ):
         times = []
         for _ in range(FRAMES):
             found = detections(rng, turned)

@@ -1,4 +1,4 @@
-"""The memory and the cost per pixel of `detect` on a 20,000 x 20,000 GeoTIFF, against 4,000 x 3,000.
+"""Memory and cost per pixel of `detect` on a 20,000 x 20,000 GeoTIFF, against 4,000 x 3,000.
 
 Both show rings on noisy ground, and a detector of one filter looks for them, so that reading counts
 for as much as it can. The GeoJSON is then taken back to pixels by rasterio, and checked.
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import rasterio
@@ -24,6 +25,14 @@ from sparselets.text import table
 TILE = 1000  # pixels; the ground repeats, with rings across the seams of any windows
 RING = 64
 CENTRES = [(x, y) for x in range(66, TILE, 200) for y in range(67, TILE, 300)]
+
+
+class Run(NamedTuple):
+    pixels: int
+    seconds: np.ndarray
+    """By the clock, and of the processor."""
+    peak_mb: float
+    found: str
 
 
 def ground(side: int, centres: list[tuple[int, int]]) -> np.ndarray:
@@ -44,29 +53,29 @@ def write_map(path: Path, cols: int, rows: int) -> None:
             out.write(strip, window=((top, top + TILE), (0, cols)))
 
 
-def measure(model: Path, cols: int, rows: int) -> list[str]:
+def measure(model: Path, cols: int, rows: int) -> Run:
     path, output = model.with_name("map.tif"), model.with_name("found.geojson")
     write_map(path, cols, rows)
     start = time.perf_counter()
-    run = subprocess.Popen([sys.executable, "-m", "sparselets", "detect", model, path, "-o", output])
+    run = subprocess.Popen(
+        [sys.executable, "-m", "sparselets", "detect", model, path, "-o", output]
+    )
     _, status, used = os.wait4(run.pid, 0)
     seconds = time.perf_counter() - start, used.ru_utime + used.ru_stime
     assert status == 0
     features = json.loads(output.read_text())["features"]
     centres = np.mean([feature["geometry"]["coordinates"][0][:4] for feature in features], axis=1)
     with rasterio.open(path) as file:
-        y, x = rasterio.transform.rowcol(file.transform, *transform("EPSG:4326", file.crs, *centres.T))
+        y, x = rasterio.transform.rowcol(
+            file.transform, *transform("EPSG:4326", file.crs, *centres.T)
+        )
     points = np.transpose([x, y])
     distances = np.abs((points % TILE)[:, None] - CENTRES).max(axis=2)
     objects = np.column_stack([points // TILE, distances.argmin(axis=1)])
     hit = len(np.unique(objects[distances.min(axis=1) < RING / 4], axis=0))
-    return [
-        f"{cols} x {rows}",
-        *(f"{1e9 * each / (cols * rows):.0f}" for each in seconds),
-        f"{used.ru_maxrss / 1024:.0f}",
-        f"{hit} of {cols * rows // TILE**2 * len(CENTRES)}",
-        str(len(features) - hit),
-    ]
+    total = cols * rows // TILE**2 * len(CENTRES)
+    found = f"{hit} of {total}, and {len(features) - hit} others"
+    return Run(cols * rows, np.array(seconds), used.ru_maxrss / 1024, found)
 
 
 if __name__ == "__main__":
@@ -78,5 +87,12 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "rings.npz")
         sl.Detector.from_filters(weights / (weights * cells).sum(), [-0.6], "ring").save(model)
-        header = ["pixels", "ns a pixel", "processor ns", "peak MB", "objects found", "others"]
-        print(table([header, measure(model, 4000, 3000), measure(model, side, side)]))
+        least, *runs = (
+            measure(model, *size) for size in ((TILE, TILE), (4000, 3000), (side, side))
+        )
+    rows = [["pixels", "ns a pixel", "of the processor", "peak MB", "objects found"]]
+    for run in runs:
+        # Without the program's start, which would flatter the larger raster.
+        costs = 1e9 * (run.seconds - least.seconds) / (run.pixels - least.pixels)
+        rows.append([f"{run.pixels:,}", *(f"{n:.0f}" for n in (*costs, run.peak_mb)), run.found])
+    print(table(rows))

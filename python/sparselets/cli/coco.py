@@ -11,8 +11,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, Self
 
 from ..datasets.lists import read_text
-from ..detection.annotation import class_key
-from ..detection.merge import base_class
+from ..detection.annotation import base_class, class_key
 from ..io.errors import naming
 from .results import FRAME_COLUMNS, Format, Record, rows
 

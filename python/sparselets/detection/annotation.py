@@ -1,5 +1,6 @@
 """The labelled objects of an image, and the rule for when two labels name one class."""
 
+import re
 import unicodedata
 import warnings
 from collections import Counter
@@ -19,6 +20,11 @@ def class_key(name: object) -> str:
     """Equal for the spellings of one class: `Car` and ` car `, or `fire truck` and `fire_truck`."""
     folded = unicodedata.normalize("NFC", str(name)).casefold()
     return " ".join(folded.replace("_", " ").split())
+
+
+def base_class(name: str) -> str:
+    """The name that a model had before `merge` told it apart from a namesake."""
+    return re.sub(r"#\d+$", "", name)
 
 
 def find_class(name: str, classes: Sequence[str]) -> str | None:

@@ -11,12 +11,14 @@ from .. import _core
 from .._typing import Array, Arrays, ImageLike
 from ..banks import Bank
 from ..images import as_image, list_images, map_images
+from ..progress import track
 from ..storage import Model, decode_text
 from . import tables
-from .annotation import class_key
+from .annotation import Annotation, class_key
 from .atoms import Survey
 from .filters import DetectorBank, Role
 from .grammar import Grammar
+from .matching import check_images
 from .results import Derivations, Detections, Placements
 from .rigid import rigid_grammars
 
@@ -136,6 +138,20 @@ class Detector(Model):
         """The same detector with other default thresholds, given as to `detect`."""
         pairs = zip(self.grammars, self._thresholds(threshold), strict=True)
         return Detector([replace(grammar, threshold=value) for grammar, value in pairs])
+
+    def calibrate(self, images: Any, annotations: Iterable[Annotation]) -> "Detector":
+        """The same detector with probabilities, fitted on labelled images that it never learned.
+
+        Its scores and thresholds stay as they are.
+        """
+        from .probabilities import with_probabilities  # SciPy's solvers are slow to import
+
+        sources, truths = list_images(images), list(annotations)
+        check_images(sources, truths)
+        alone = Detector([replace(grammar, rivals=()) for grammar in self.grammars])
+        found = alone.detect_many(sources, threshold=self.low_thresholds)
+        found = track(found, "Calibrating", len(sources))
+        return Detector(with_probabilities(self.grammars, found, truths))
 
     def with_banks(self, changed: Mapping[DetectorBank, DetectorBank]) -> "Detector":
         """The same grammars on other banks, which hold the same number of filters."""

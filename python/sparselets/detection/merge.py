@@ -1,16 +1,11 @@
 """Joins detectors into one, whose classes share banks wherever they can."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from .annotation import base_class
 from .detector import Detector
 from .grammar import Grammar
-
-
-def base_class(name: str) -> str:
-    """The name that a model had before `merge` told it apart from a namesake."""
-    return re.sub(r"#\d+$", "", name)
 
 
 def merge(models: Sequence[Detector]) -> Detector:

@@ -13,8 +13,9 @@ from ..boxes import overlaps
 from ..detection.annotation import Annotation as Annotation
 from ..detection.annotation import Naming, class_names, unify_labels
 from ..detection.detector import Detections, Detector
-from ..detection.merge import base_class
-from ..images import as_image, image_size, is_path, list_images
+from ..detection.matching import check_annotations, own_label, pair_classes
+from ..detection.matching import check_images as check_images
+from ..images import list_images
 from ..progress import track
 from ..text import printable, table
 from .coco_ap import coco_ap
@@ -133,8 +134,7 @@ def evaluate(
     thresholds. Ready detections all count, and need no `images` unless mistakes are plotted.
     """
     truths = list(annotations)
-    if not all(isinstance(truth, Annotation) for truth in truths):
-        raise TypeError("annotations are an Annotation for each image")
+    check_annotations(truths)
     sources = None if images is None else list_images(images)
     if sources is not None:
         check_images(sources, truths)
@@ -161,7 +161,7 @@ def score(
     """Evaluate the classes that `thresholds` names. `found` may be lazy; its parts are not kept."""
     naming = Naming.of(annotations, list(thresholds))
     annotations = unify_labels(annotations, naming.apart)
-    labels = _pair_classes(list(thresholds), annotations, naming)
+    labels = pair_classes(list(thresholds), annotations, naming)
     boxes, scores = _by_class(found, labels, naming)
     matches, coco = {}, {}
     for name, label in labels.items():
@@ -177,7 +177,7 @@ def score(
         matches=matches,
         left_out=_left_out(thresholds, labels),
         unmatched_labels={k: n for k, n in counts.most_common() if k not in labels.values()},
-        scored_as={c: label for c, label in labels.items() if not _own_label(c, [label], naming)},
+        scored_as={c: label for c, label in labels.items() if not own_label(c, [label], naming)},
         images=len(annotations),
         sources=sources,
     )
@@ -194,17 +194,6 @@ def reproduced(original: Detections, other: Detections, overlap: float) -> Array
                 matches[i] = theirs[row.argmax()]
                 theirs = np.delete(theirs, row.argmax())
     return matches
-
-
-def check_images(images: Sequence[ImageLike], truths: Sequence[Annotation]) -> None:
-    if len(images) != len(truths):
-        raise ValueError(f"{len(images)} images need {len(images)} annotations, got {len(truths)}")
-    for number, (image, truth) in enumerate(zip(images, truths, strict=True)):
-        size = image_size(image) if is_path(image) else as_image(image).shape[:2]
-        try:
-            truth.check_inside(*size)
-        except ValueError as error:
-            raise ValueError(f"{image if is_path(image) else f'image {number}'}: {error}") from None
 
 
 def _evaluate_ready(
@@ -225,31 +214,6 @@ def _evaluate_ready(
     if naming.apart or not len(classes) == len(labels) == 1:
         classes = {naming.key(label): label for label in labels} | classes
     return score(found, truths, dict.fromkeys(classes.values(), -np.inf), sources)
-
-
-def _own_label(name: str, labels: Sequence[str], naming: Naming) -> str | None:
-    by_key = {naming.key(label): label for label in labels}
-    return by_key.get(naming.key(name)) or by_key.get(naming.key(base_class(name)))
-
-
-def _pair_classes(
-    classes: Sequence[str], annotations: Sequence[Annotation], naming: Naming
-) -> dict[str, str]:
-    """The label of each class that has objects to find."""
-    targets = {label for a in annotations for label in a.labels[~a.difficult].tolist()}
-    labels = sorted(targets)
-    if not labels:
-        raise ValueError("the annotations hold no objects to find")
-    pairs = {name: label for name in classes if (label := _own_label(name, labels, naming))}
-    if pairs:
-        return pairs
-    # dlib's detectors and data sets often leave their one class unnamed.
-    if len(classes) == len(class_names(annotations)) == 1 and not naming.apart:
-        return {classes[0]: labels[0]}
-    raise ValueError(
-        f"the annotations hold none of the classes {', '.join(classes)}; "
-        f"their labels are {', '.join(labels)}"
-    )
 
 
 def _by_class(

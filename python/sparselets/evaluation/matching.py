@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._typing import Array
-from ..boxes import coverage, overlapping
 from ..detection.annotation import Annotation
 from ..detection.detector import Detections
-
-HIT, FALSE_ALARM, IGNORED = 1, 0, -1
-MIN_OVERLAP = 0.5
+from ..detection.matching import FALSE_ALARM as FALSE_ALARM
+from ..detection.matching import HIT as HIT
+from ..detection.matching import IGNORED as IGNORED
+from ..detection.matching import MIN_OVERLAP as MIN_OVERLAP
+from ..detection.matching import match_image
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def match_boxes(
     boxes: Sequence[Array], scores: Sequence[Array], truths: Sequence[Annotation]
 ) -> Matches:
     """Match each image's boxes, in any order, to all of its objects, whatever their labels."""
-    per_image = [_match_image(*image) for image in zip(boxes, scores, truths, strict=True)]
+    per_image = [match_image(*image) for image in zip(boxes, scores, truths, strict=True)]
     outcomes, object_scores = map(np.concatenate, zip(*per_image, strict=True))
     all_scores = np.concatenate(scores)
     order = np.argsort(-all_scores, kind="stable")
@@ -115,25 +116,3 @@ def match_boxes(
 
 def _image_numbers(per_image: Sequence[Array]) -> Array:
     return np.repeat(np.arange(len(per_image)), [len(rows) for rows in per_image])
-
-
-def _match_image(boxes: Array, scores: Array, truth: Annotation) -> tuple[Array, Array]:
-    """Each detection's outcome, and the score of each object's hit."""
-    outcomes = np.full(len(boxes), FALSE_ALARM, np.int8)
-    object_scores = np.full(len(truth), -np.inf)
-    if not (len(boxes) and len(truth)):
-        return outcomes, object_scores
-    single = np.flatnonzero(~truth.crowd)
-    pairs = overlapping(boxes, truth.boxes[single], MIN_OVERLAP)
-    # Detections best first, and within each its objects, nearest first.
-    order = np.lexsort((pairs.second, -pairs.overlaps, pairs.first, -scores[pairs.first]))
-    order = order[np.diff(pairs.first[order], prepend=-1) != 0]
-    rows, nearest = pairs.first[order], single[pairs.second[order]]
-    objects, best = np.unique(nearest, return_index=True)
-    outcomes[rows[best]] = HIT
-    outcomes[rows[truth.difficult[nearest]]] = IGNORED
-    object_scores[objects] = scores[rows[best]]
-    for crowd in truth.boxes[truth.crowd]:
-        inside = coverage(boxes, crowd[None])[:, 0] >= MIN_OVERLAP
-        outcomes[inside & (outcomes == FALSE_ALARM)] = IGNORED
-    return outcomes, object_scores

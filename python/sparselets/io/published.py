@@ -3,9 +3,17 @@
 import os
 import shutil
 import time
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
+from typing import NamedTuple
+
+from ..detection.detector import Detector
+from ..detection.grammar import Calibration
+from .errors import naming
+from .matlab import read_matlab
 
 _RELEASE4 = "cenit/voc-release4.01/9b965a2da2a7ccba48e441e751bf096d118bb5b8"
 _RELEASE5 = "rbgirshick/voc-dpm/c0b88564bd668bcc6216bbffe96cb061613be768"
@@ -13,7 +21,8 @@ _HOST = "https://raw.githubusercontent.com"
 _PAUSES = (0.5, 1, 3)  # seconds before each new try
 _PASSING_STATUSES = (429, 500, 502, 503, 504)
 
-# Each name's repository and commit. published.txt lists its files and their hashes.
+# Each name's repository and commit. published.txt lists its files, their hashes, and the slope and
+# offset of their probabilities, which bench/calibration.py fits.
 NAMES = {
     "voc2007": _RELEASE4,
     "inria": _RELEASE4,
@@ -23,13 +32,32 @@ NAMES = {
 }
 
 
+class _Entry(NamedTuple):
+    path: str
+    digest: str
+    calibration: Calibration
+
+
 def registry(name: str) -> dict[str, str]:
     """SHA-256 by path within the repository."""
-    rows = (
-        line.split()
-        for line in files(__package__).joinpath("published.txt").read_text().splitlines()
-    )
-    return {path: digest for owner, path, digest in rows if owner == name}
+    return {entry.path: entry.digest for entry in _entries(name)}
+
+
+def load(name: str) -> Detector:
+    """The models of this name, each with its probabilities."""
+    fits = {Path(entry.path).name: entry.calibration for entry in _entries(name)}
+    grammars = []
+    for path in fetch(name):
+        with naming(path):
+            grammars.append(replace(read_matlab(path), calibration=fits[path.name]))
+    return Detector(grammars)
+
+
+def _entries(name: str) -> Iterator[_Entry]:
+    for line in files(__package__).joinpath("published.txt").read_text().splitlines():
+        owner, path, digest, *fit = line.split()
+        if owner == name:
+            yield _Entry(path, digest, Calibration(*map(float, fit)))
 
 
 def fetch(name: str) -> list[Path]:

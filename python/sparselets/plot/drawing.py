@@ -24,7 +24,6 @@ _LONGEST_SIDE_EVER = 6000
 _LEGIBLE_BOX = 24  # pixels
 _CROWD = 15  # boxes
 _MOST_COVERED = 0.1  # of the picture, by the labels of a crowd
-_LARGEST_LABEL = 2  # in a crowd, in areas of a box
 
 
 @dataclass(frozen=True)
@@ -166,11 +165,7 @@ def _pixel_boxes(boxes: Array | Sequence[Array], scale: Array, canvas: Array) ->
 def _labels(canvas: Array, marks: Sequence[Mark], boxes: Array, size: int) -> bool:
     """The best marks choose their places first. False, and none is drawn, if they would crowd."""
     frame = canvas.shape[1], len(canvas)
-    room = math.inf
-    if len(marks) > _CROWD:
-        usual = np.median((boxes[:, 2:] - boxes[:, :2] + 1).prod(axis=1))
-        room = _MOST_COVERED * math.prod(frame)
-        room = min(room, max(room / 2, _LARGEST_LABEL * len(marks) * usual))
+    room = _MOST_COVERED * math.prod(frame) if len(marks) > _CROWD else math.inf
     captions = []
     for mark in marks:
         captions.append(caption(mark.label, mark.colour, size, frame[0]))

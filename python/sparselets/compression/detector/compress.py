@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..._typing import ImageLike
-from ...detection.annotation import Annotation, unify_labels
+from ...detection.annotation import Annotation, base_class, unify_labels
 from ...detection.atoms import NestedBank
 from ...detection.detector import Detector
 from ...detection.filters import DetectorBank, Role
 from ...detection.grammar import Rescoring
-from ...detection.merge import base_class
 from ...learn.samples import Samples, TooFewPatchesError, count_distinct
 from ..sizing import WORTHWHILE, Request, split, warn
 from .nested import NestedCompressor, is_star

@@ -15,10 +15,9 @@ from scipy import sparse
 from ..._typing import Array, ImageLike
 from ...banks import SparseletBank
 from ...boxes import overlaps
-from ...detection.annotation import Annotation
+from ...detection.annotation import Annotation, base_class
 from ...detection.detector import Detector
 from ...detection.filters import DetectorBank, Filter
-from ...detection.merge import base_class
 from ...detection.results import Derivations
 from ...evaluation.matching import objects_of
 from ...learn.discriminative import derivatives
