@@ -151,9 +151,10 @@ def _picture(pixels: Array) -> tuple[Figure, Axes]:
 
 def _drawn(picture: Image.Image, pixels: Array) -> Figure:
     """Shows a drawing pixel for pixel, on axes in the coordinates of the image under it."""
-    # The excess keeps matplotlib from rounding the size down.
-    figure = Figure(tuple((np.array(picture.size) + 1e-6) / _DPI), dpi=_DPI)
-    axes = figure.add_axes((0, 0, 1, 1))
+    # Matplotlib rounds a figure's size down and an image's size up.
+    outer, inner = np.add(picture.size, 1e-6), np.subtract(picture.size, 1e-6)
+    figure = Figure(tuple(outer / _DPI), dpi=_DPI)
+    axes = figure.add_axes((0, 0, *(inner / outer)))
     axes.imshow(picture, extent=(0, pixels.shape[1], len(pixels), 0), aspect="auto")
     axes.set_axis_off()
     return figure
