@@ -9,149 +9,25 @@ from PIL import Image
 
 import makers
 import sparselets as sl
+from label_files import (
+    CLASSES,
+    LAYOUTS,
+    OBJECTS,
+    YAML,
+    coco_json,
+    contents,
+    dataset,
+    flat,
+    imglab_xml,
+    picture,
+    voc_xml,
+    write,
+)
 from sparselets.datasets.lists import read_class_folders, read_class_list
 from sparselets.datasets.read import open_dataset, read_training_set
 
-WIDTH, HEIGHT = 80, 40
-CLASSES = ["cat", "dog"]
-OBJECTS = {
-    "train": {"a": [("cat", 10, 5, 30, 25), ("dog", 60, 20, 90, 40)], "b c": []},
-    "val": {"a": [("dog", 0, 0, 20, 10)]},
-}
 
-
-def write(path, text=""):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
-    return path
-
-
-def picture(path, **options):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.new("RGB", (WIDTH, HEIGHT)).save(path, **options)
-
-
-def voc_xml(objects, extra=""):
-    rows = [makers.voc_object(name, (x + 1, y + 1, x2, y2)) for name, x, y, x2, y2 in objects]
-    return f"<annotation>{extra}{''.join(rows)}</annotation>"
-
-
-def yolo_text(objects):
-    return "".join(
-        f"{CLASSES.index(name)} {(x + x2) / 2 / WIDTH} {(y + y2) / 2 / HEIGHT} "
-        f"{(x2 - x) / WIDTH} {(y2 - y) / HEIGHT}\n"
-        for name, x, y, x2, y2 in objects
-    )
-
-
-def coco_json(images, prefix=""):
-    return json.dumps(
-        {
-            "images": [
-                {"id": i, "file_name": f"{prefix}{stem}.jpg", "width": WIDTH, "height": HEIGHT}
-                for i, stem in enumerate(images)
-            ],
-            "categories": [{"id": 7 + i, "name": name} for i, name in enumerate(CLASSES)],
-            "annotations": [
-                {"image_id": i, "category_id": 7 + CLASSES.index(n), "bbox": [x, y, x2 - x, y2 - y]}
-                for i, objects in enumerate(images.values())
-                for n, x, y, x2, y2 in objects
-            ],
-        }
-    )
-
-
-def imglab_xml(images, prefix=""):
-    rows = []
-    for stem, objects in images.items():
-        boxes = [
-            f"<box left='{x}' top='{y}' width='{x2 - x}' height='{y2 - y}'><label>{n}</label></box>"
-            for n, x, y, x2, y2 in objects
-        ]
-        rows.append(f"<image file='{prefix}{stem}.jpg'>{''.join(boxes)}</image>")
-    return f"<dataset><images>{''.join(rows)}</images></dataset>"
-
-
-YAML = "train: {0}\nval: {1}\ntest:\nnames: {2}\n"
-# For each layout: its images' folder, its file for each image or each split, and other files.
-LAYOUTS = {
-    "voc": (
-        "JPEGImages/{split}",
-        "Annotations/{split}/{stem}.xml",
-        {"ImageSets/Main/train.txt": "train/a\ntrain/b c", "ImageSets/Main/val.txt": "val/a"},
-    ),
-    "voc roboflow": ("{split}", "{split}/{stem}.xml", {}),
-    "voc kaggle": ("images/{split}", "annotations/{split}/{stem}.xml", {}),
-    "coco": (
-        "{split}2017",
-        "annotations/instances_{split}2017.json",
-        {"annotations/captions_val2017.json": '{"images": [], "annotations": []}'},
-    ),
-    "coco roboflow": ("{split}", "{split}/_annotations.coco.json", {}),
-    "coco cvat": ("images/{split}", "annotations/instances_{split}.json", {}),
-    "coco fiftyone": ("{split}/data", "{split}/labels.json", {}),
-    "yolo": (
-        "images/{split}",
-        "labels/{split}/{stem}.txt",
-        {
-            "pets.yaml": "path: ../datasets/pets\n"
-            + YAML.format("images/train", "images/val", "\n  0: cat\n  1: dog")
-        },
-    ),
-    "yolo roboflow": (
-        "{split}/images",
-        "{split}/labels/{stem}.txt",
-        {"data.yaml": YAML.format("../train/images", "../val/images", "['cat', 'dog']")},
-    ),
-    "yolo from another machine": (
-        "{split}/images",
-        "{split}/labels/{stem}.txt",
-        {"data.yaml": YAML.format(r"C:\pets\train\images", "/content/val/images", "[cat, dog]")},
-    ),
-    "yolo darknet": (
-        "obj_{split}_data",
-        "obj_{split}_data/{stem}.txt",
-        {
-            "obj.names": "cat\r\ndog\r\n",
-            "train.txt": "data/obj_train_data/a.jpg\ndata/obj_train_data/b c.jpg",
-            "val.txt": "data/obj_val_data/a.jpg",
-        },
-    ),
-    "yolo classes": ("images/{split}", "labels/{split}/{stem}.txt", {"classes.txt": "cat\ndog"}),
-    "imglab": ("{split}", "{split}.xml", {}),
-}
-
-
-def dataset(root, layout):
-    images, labels, others = LAYOUTS[layout]
-    for split, members in OBJECTS.items():
-        for stem, objects in members.items():
-            picture(root / images.format(split=split) / f"{stem}.jpg")
-            if layout.startswith("coco"):
-                text = coco_json(members)
-            elif layout == "imglab":
-                text = imglab_xml(members, f"{split}/")
-            else:
-                text = (voc_xml if layout.startswith("voc") else yolo_text)(objects)
-            write(root / labels.format(split=split, stem=stem), text)
-    for name, text in others.items():
-        write(root / name, text)
-    return root
-
-
-def contents(images, annotations):
-    return {
-        image.stem: [(n, *box) for n, box in zip(a.labels, a.boxes.round(6).tolist(), strict=True)]
-        for image, a in zip(images, annotations, strict=True)
-    }
-
-
-def flat(root, text, name="a.xml"):
-    picture(root / "a.jpg")
-    write(root / name, text)
-    return root
-
-
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts_read_the_same(tmp_path, layout):
     root = dataset(tmp_path, layout)
@@ -167,11 +43,11 @@ def test_layouts_read_the_same(tmp_path, layout):
         sl.read_dataset(root, "test")
 
 
-@pytest.mark.parametrize("layout", ["voc", "coco", "coco cvat", "yolo darknet", "imglab"])
-def test_a_missing_image_is_named(tmp_path, layout):
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_missing_image_is_named_and_not_taken_from_another_split(tmp_path, layout):
     root = dataset(tmp_path, layout)
     (root / LAYOUTS[layout][0].format(split="train") / "a.jpg").unlink()
-    with pytest.raises(ValueError, match=r"\ba(\.jpg)? is missing"):
+    with pytest.raises(ValueError, match=r"1 of 2 images are missing.*\ba\b.* is missing"):
         sl.read_dataset(root, "train")
 
 
@@ -194,9 +70,12 @@ def test_a_split_can_be_given_by_its_path(tmp_path, monkeypatch, layout, part):
 def test_defaults_keep_training_and_testing_apart(tmp_path):
     assert open_dataset(dataset(tmp_path / "yolo", "yolo")).test_split() == "val"
     root = dataset(tmp_path / "voc", "voc")
-    with pytest.raises(ValueError, match="it has train, val"):
+    assert open_dataset(root).test_split() == "val"
+    write(root / "ImageSets/Main/trainval.txt", "train/a\nval/a")
+    with pytest.raises(ValueError, match="val is part of trainval; it has train, trainval, val"):
         open_dataset(root).test_split()
     (root / "ImageSets/Main/train.txt").unlink()
+    (root / "ImageSets/Main/trainval.txt").unlink()
     with pytest.raises(ValueError, match="which split to learn from; it has val"):
         read_training_set(root)
 
@@ -204,7 +83,8 @@ def test_defaults_keep_training_and_testing_apart(tmp_path):
 def test_splits_of_one_folder_are_no_choice(tmp_path):
     root = dataset(tmp_path, "yolo")
     write(root / "pets.yaml", YAML.format("images/val", "images/val", "[cat, no]"))
-    assert contents(*sl.read_dataset(root / "pets.yaml")) == {"a": [("no", 0, 0, 20, 10)]}
+    with pytest.warns(match="in no split, left out: 2"):
+        assert contents(*sl.read_dataset(root / "pets.yaml")) == {"a": [("no", 0, 0, 20, 10)]}
 
 
 def test_annotation_converts_lists():
@@ -236,7 +116,7 @@ def test_bad_annotations(arguments, message):
 def test_voc_forms(tmp_path):
     head = makers.voc_object("head", (1, 1, 2, 2)).replace("object", "part")
     objects = [
-        makers.voc_object("\n Cat ", ("11.0", " 21 ", "30.5", "4e1"), head),
+        makers.voc_object("\n Cat ", ("11.0", " 21 ", "30,5", "4e1"), head),
         makers.voc_object("cat", (1, 1, 5, 5), "<difficult> 1 </difficult>"),
         makers.voc_object("cat", (7, 7, 7, 7)),
         makers.voc_object("cat", (1, 1, 9, 9), "<difficult>Unspecified</difficult>"),
@@ -252,7 +132,8 @@ def test_voc_forms(tmp_path):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        (makers.voc_object("cat", (1, 1, "5,5", 5)), "'5,5'"),
+        (makers.voc_object("cat", (1, 1, "1,005", 5)), "'1,005'"),
+        (makers.voc_object("cat", (0.1, 0.2, 0.5, 0.9)), "fractions"),
         (makers.voc_object("cat", (9, 1, 5, 5)), "xmin <= xmax"),
         (makers.voc_object("cat", (81, 1, 95, 5)), "cat box .* outside the image of 80 x 40"),
         (makers.voc_object("cat", (1, 1, 5, 5), "<difficult>maybe</difficult>"), "maybe"),
@@ -317,7 +198,7 @@ def test_lists_as_people_save_them(tmp_path, lines):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [(b"3\n", "'3' is not the name"), ("a".encode("utf-16"), "UTF-8")]
+    ("content", "message"), [(b"3\n", " is missing"), ("a".encode("utf-16"), "UTF-8")]
 )
 def test_bad_lists(tmp_path, content, message):
     (dataset(tmp_path, "voc") / "ImageSets/Main/val.txt").write_bytes(content)
@@ -367,7 +248,7 @@ def test_yolo_polygons_and_background(tmp_path):
     [
         ("2 .5 .5 .1 .1", "classes.txt has no class 2"),
         ("0 40 20 10 10", "not pixels"),
-        ("0 0,5 0,5 0,1 0,1", "'0,5'"),
+        ("0 .5 .5 .1 x", "'x'"),
         ("0 .5 .5", "3 numbers"),
     ],
 )

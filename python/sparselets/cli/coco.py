@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, Self
 
-from ..datasets.lists import read_text
+from ..datasets.formats.documents import read_text
 from ..detection.annotation import base_class, class_key
 from ..io.errors import naming
 from .results import FRAME_COLUMNS, Format, Record, rows

@@ -3,13 +3,16 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
-from PIL import Image
 
 from .. import images
+from ..datasets import declarations, formats
+from ..datasets.read import find_dataset
+from ..datasets.resolver import is_label_folder
 from ..io import video
 from ..io.models import load
 from ..storage import check_suffix
@@ -23,7 +26,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 
 _PICTURE_SUFFIXES = images.SUFFIXES | video.SUFFIXES
-_LABEL_SUFFIXES = frozenset({".json", ".txt", ".yaml", ".yml", ".names"})
+_LABEL_SUFFIXES = frozenset({*formats.SUFFIXES, *declarations.SUFFIXES, ".names", ".labels"})
 
 
 class _Output(click.Path):
@@ -48,11 +51,8 @@ def check_outputs(ctx: click.Context) -> None:
     """Refuses an output that would destroy an input, or that `load` would misread."""
     for param in ctx.command.params:
         if isinstance(param.type, _Output) and (output := ctx.params.get(param.name or "")):
-            for source in _inputs(ctx) if os.path.isfile(output) else ():
-                if os.path.samefile(output, source):
-                    raise ValueError(f"{output} is also an input; choose another output")
-                if _is_read_from(source, Path(output).resolve(), param.type.protected):
-                    raise ValueError(f"{output} is among the inputs in {source}; choose another")
+            if os.path.isfile(output):
+                _check_replacing(Path(output), list(_inputs(ctx)), param.type.protected)
             check_suffix(output)
 
 
@@ -66,14 +66,34 @@ def _inputs(ctx: click.Context) -> Iterator[Path]:
                     yield Path(value)
 
 
-def _is_read_from(folder: Path, file: Path, suffixes: frozenset[str]) -> bool:
-    if file.suffix.lower() not in suffixes or not file.is_relative_to(folder.resolve()):
-        return False
-    try:
-        with Image.open(file) as picture:  # the chart of an earlier run may be drawn again
-            return not picture.info.get("Software", "").startswith("Matplotlib")
-    except (OSError, Image.DecompressionBombError):
+def _check_replacing(output: Path, sources: Sequence[Path], protected: frozenset[str]) -> None:
+    if any(map(output.samefile, sources)):
+        raise ValueError(f"{output} is also an input; choose another output")
+    file = output.resolve()
+    suffix = file.suffix.lower()
+    # The chart of an earlier run may be drawn again.
+    if suffix in protected and not images.is_drawing(file):
+        for source in sources:
+            if _is_read_with(source, file):
+                raise ValueError(f"{output} is among the inputs in {source}; choose another")
+    if suffix in formats.SUFFIXES and formats.identify(file):
+        raise ValueError(f"{output} holds labels, which would be lost; choose another output")
+
+
+def _is_read_with(source: Path, file: Path) -> bool:
+    """Whether the file lies in this folder, or may belong to the data set that `source` is."""
+    source = source.resolve()
+    if source.suffix.lower() in _LABEL_SUFFIXES and source.is_file():
+        # The other splits of annotations/val.json lie beside `annotations`.
+        in_set = is_label_folder(source.parent.name) and source.parents[1] in file.parents[1:]
+        if in_set or file.suffix.lower() in _LABEL_SUFFIXES:
+            return True
+    if file.is_relative_to(source):
         return True
+    with suppress(ValueError, OSError):  # the command will say what is wrong with its input
+        dataset = find_dataset(source)
+        return dataset is not None and dataset.has_image(file)
+    return False
 
 
 def describe(problem: object) -> str:

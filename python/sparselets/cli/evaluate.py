@@ -2,29 +2,35 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from ..datasets.lists import read_class_folders, read_class_list
-from ..datasets.read import open_dataset
-from ..detection.detector import Detector
+from ..datasets.read import Dataset
+from ..detection.detector import Detections, Detector
 from ..evaluation import evaluate as detection
 from ..progress import track
 from ..scenes import evaluation as scenes
 from ..text import printable, table
 from . import batch
 from .common import FILE, OUTPUT, json_option, load_kind, report, scheduler_option
+from .labelled import datasets_argument, images_option, read_datasets
+from .searching import SEARCH_OPTIONS, search_options, with_classes
+
+_FOR_DETECTORS = ("images", "split", "curves", "mistakes", "classes", *SEARCH_OPTIONS)
 
 
 @click.command()
 @click.argument("model")
-@click.argument("dataset", type=click.Path(exists=True, path_type=Path))
+@datasets_argument
+@images_option
 @click.option("--split", help="Detectors: the split to test on; by default the test split.")
 @click.option("--curves", type=OUTPUT, help="Detectors: save a plot of precision against recall.")
 @click.option("--mistakes", type=OUTPUT, help="Detectors: save a picture of the worst mistakes.")
+@search_options
 @click.option(
     "--folds", type=click.IntRange(2), help="Scenes: cross-validate, training anew in each fold."
 )
@@ -35,11 +41,13 @@ from .common import FILE, OUTPUT, json_option, load_kind, report, scheduler_opti
 @scheduler_option
 @json_option
 def evaluate(
-    model: str, dataset: Path, scheduler: str | None, as_json: bool, **options: Any
+    model: str, datasets: Sequence[Path], scheduler: str | None, as_json: bool, **options: Any
 ) -> None:
-    """Measure a model on a data set.
+    """Measure a model on labelled images.
 
-    A detector takes VOC, COCO, YOLO or imglab labels; a scene classifier, a folder per class.
+    A detector takes one or more data sets of boxes, as `train` does, and the options of `detect`.
+    A scene classifier takes one folder, with a folder for each class.
+
     With --folds or --train-list, MODEL gives only the settings, and may be the word `scenes` for
     the default ones.
     """
@@ -53,17 +61,20 @@ def evaluate(
         loaded = SceneClassifier()
     else:
         loaded = load_kind(model, "detector", "scene classifier")
-    for_detectors = {name: options.pop(name) for name in ("split", "curves", "mistakes")}
+    for_detectors = {name: options.pop(name) for name in _FOR_DETECTORS}
     if isinstance(loaded, Detector):
         _refuse(options, f"scene classifiers, and {model} is a detector")
-        report(as_json, *_detector(loaded, dataset, scheduler, **for_detectors))
+        report(as_json, *_detector(loaded, datasets, scheduler, **for_detectors))
     else:
         _refuse(for_detectors, f"detectors, and {model} is a scene classifier")
-        report(as_json, *_scenes(loaded, dataset, scheduler, **options))
+        if len(datasets) > 1:
+            raise ValueError("a scene classifier is measured on one folder of classes")
+        report(as_json, *_scenes(loaded, datasets[0], scheduler, **options))
 
 
 def _refuse(options: dict[str, Any], reason: str) -> None:
-    if given := [name for name, value in options.items() if value]:
+    source = click.get_current_context().get_parameter_source
+    if given := [name for name in options if source(name) is not ParameterSource.DEFAULT]:
         raise ValueError(f"--{given[0].replace('_', '-')} is for {reason}")
 
 
@@ -89,20 +100,25 @@ def save_pictures(result: detection.Evaluation, curves: Path | None, mistakes: P
 
 def _detector(
     detector: Detector,
-    dataset: Path,
+    datasets: Sequence[Path],
     scheduler: str | None,
+    images: Sequence[Path],
     split: str | None,
     curves: Path | None,
     mistakes: Path | None,
+    classes: Sequence[str],
+    **options: Any,
 ) -> tuple[dict[str, Any], str]:
-    opened = open_dataset(dataset)
-    split = split or opened.test_split()
-    paths, truths = opened.read(split)
-    found = _results(partial(detector.detect, threshold=detector.low_thresholds), paths, scheduler)
-    result = detection.score(found, truths, detection.default_thresholds(detector), paths)
+    def run(job: detection.Job, paths: list[Path], zoom: float) -> Iterator[Detections | Exception]:
+        return (result for _, result in batch.run(job, paths, scheduler, zoom))
+
+    detector = with_classes(detector, classes)
+    paths, truths, readings = read_datasets(datasets, images, split, Dataset.read_for_testing)
+    result = detection.run_and_score(detector, paths, truths, run, **options)
     save_pictures(result, curves, mistakes)
-    heading = f"Split: {printable(split)}\n" if split else ""
-    return result.to_dict() | {"split": split or None}, f"{heading}{result}"
+    splits = ", ".join(dict.fromkeys(reading.split for reading in readings if reading.split))
+    heading = f"Split: {printable(splits)}\n" if splits else ""
+    return result.to_dict() | {"split": splits or None}, f"{heading}{result}"
 
 
 def _scenes(

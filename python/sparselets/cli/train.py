@@ -6,18 +6,20 @@ from typing import Any
 
 import click
 
-from ..datasets.read import read_training_set
+from ..datasets.read import Dataset
 from ..detection.annotation import class_names
 from ..evaluation.evaluate import Evaluation
 from ..text import printable
 from .common import OUTPUT, json_option, report, split_classes
 from .evaluate import save_pictures
+from .labelled import datasets_argument, images_option, read_datasets
 from .models import output_option, seed_option
 
 
 @click.command()
-@click.argument("dataset", type=click.Path(exists=True, path_type=Path))
+@datasets_argument
 @output_option
+@images_option
 @click.option("--split", help="The split to learn from; by default the training split.")
 @click.option("--classes", multiple=True, metavar="A,B", help="Train only these; by default all.")
 @click.option("--rotations", default=1, help="Angles to look at: 16 finds objects at any angle.")
@@ -26,8 +28,9 @@ from .models import output_option, seed_option
 @seed_option
 @json_option
 def train(
-    dataset: Path,
+    datasets: Sequence[Path],
     output: Path,
+    images: Sequence[Path],
     split: str | None,
     classes: Sequence[str],
     curves: Path | None,
@@ -35,19 +38,22 @@ def train(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Train a detector on boxes in the format of VOC, COCO, YOLO or imglab.
+    """Train a detector on the labelled boxes of one or more data sets.
+
+    A DATASET is a folder or a file in the format of VOC, COCO, YOLO, imglab, LabelMe, CVAT, DOTA
+    or CSV.
 
     A killed run keeps its finished classes in OUTPUT.progress, and resumes when repeated.
     """
     from ..training.checkpoints import remove_checkpoints
     from ..training.trainer import train
 
-    images, annotations = read_training_set(dataset, split)
+    paths, annotations, _ = read_datasets(datasets, images, split, Dataset.read_for_training)
     names = split_classes(classes, class_names(annotations)) if classes else None
     progress = output.with_name(f"{output.name}.progress")
     reports: list[Evaluation] = []
     detector = train(
-        images, annotations, classes=names, checkpoints=progress, report=reports.append, **options
+        paths, annotations, classes=names, checkpoints=progress, report=reports.append, **options
     )
     detector.save(output)
     remove_checkpoints(progress)

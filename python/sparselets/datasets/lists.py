@@ -8,16 +8,10 @@ from .._typing import PathLike
 from ..detection.annotation import class_key
 from ..images import find_images, is_hidden
 from ..io.errors import naming
+from .formats.documents import read_text
 from .splits import role
 
 _LAST_COLUMN = re.compile(r"[\s,;]+[^\s,;]*$")
-
-
-def read_text(path: PathLike) -> str:
-    try:
-        return Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError("not UTF-8 text; save it as UTF-8") from None
 
 
 def read_lines(path: PathLike) -> list[str]:
@@ -36,13 +30,6 @@ def readings(line: str) -> Iterator[str]:
         line, shortened = _LAST_COLUMN.subn("", line)
         if not shortened:
             return
-
-
-def find_files(folder: Path, pattern: str) -> list[Path]:
-    """In a stable order, without hidden ones."""
-    depth = len(folder.parts)
-    found = (path for path in folder.glob(pattern) if not any(map(is_hidden, path.parts[depth:])))
-    return sorted((path for path in found if path.is_file()), key=str)
 
 
 def read_class_folders(folder: PathLike) -> tuple[list[Path], list[str]]:

@@ -1,28 +1,27 @@
-"""What the readers of data sets yield, and the checks that all formats share."""
+"""What the readers of labels yield."""
 
-import math
-import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path, PurePosixPath
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
-import numpy as np
+Corners = tuple[float, float, float, float]
+"""x1 y1 x2 y2, 0-based and half-open."""
 
-from ..boxes import is_empty
-from ..detection.annotation import Annotation, unify_labels
-from ..images import image_size
-from ..io.errors import naming
+UNNAMED = "object"
+"""The class of boxes that have no label."""
+LARGEST_FRACTION = 2
+"""A coordinate past this is in pixels: a fraction of an image's side does not overhang so far."""
 
-_FLAGS = {"1": True, "true": True, "yes": True} | dict.fromkeys(
-    ("", "0", "false", "no", "none", "unspecified"), False
-)
+# Notes that several steps make, or look for.
+MISSING = "missing images, left out"
+DAMAGED = "images that cannot be read, left out"
+UNLABELLED = "images that are not labelled yet, left out"
+IN_NO_SPLIT = "labelled images that are in no split, left out"
 
 
 @dataclass(frozen=True)
 class Box:
-    corners: tuple[float, float, float, float]
-    """x1 y1 x2 y2, 0-based and half-open."""
+    corners: Corners
     label: str
     difficult: bool = False
     crowd: bool = False
@@ -32,109 +31,60 @@ class Box:
 class Record:
     """One image, as a file of labels describes it."""
 
-    image: Path
-    source: Path | None
-    """The file of labels; None for an image that has none."""
-    boxes: Sequence[Box] = ()
+    name: str
+    """The image's path as the file writes it; empty if it does not."""
+    source: Path
+    """The file of labels."""
+    boxes: Sequence[Box]
     size: tuple[float, float] = (0, 0)
     """The width and height that the labels state; 0 where they do not."""
+    classes: tuple[str, ...] = ()
+    """The list of classes, in formats that have one."""
     normalized: bool = False
     """Whether corners are fractions of the image's sides."""
+    ignores_exif: bool = False
+    """Whether corners refer to the pixels as they are stored, rather than the upright picture."""
+    other_shapes: int = 0
+    """How many points and lines were passed over."""
+    split: str = ""
+    """The split that the file itself gives the image."""
+    doubt: str = ""
+    """Why the boxes may be misread. It is an error if most images of a split have one."""
 
 
-Splits = dict[str, partial[list[Record]]]
-"""A reader for each split, by name. A folder that is not in the format has none."""
+class Notes(dict[str, list[str]]):
+    """What was left out or assumed in reading, each with the names of the files concerned."""
+
+    def add(self, what: str, names: Sequence[object]) -> None:
+        if names:
+            self.setdefault(what, []).extend(map(str, names))
 
 
-def number(value: object, what: str) -> float:
-    try:
-        result = float(str(value))
-    except ValueError:
-        result = math.nan
-    if not math.isfinite(result):
-        raise ValueError(f"{what} is {value!r}; write it like 12 or 12.5")
-    return result
+@dataclass
+class Contents:
+    """A split whose images have been found, but not yet opened."""
+
+    images: dict[Path, list[Record]] = field(default_factory=dict)
+    """The records of each image. One with none is background."""
+    formats: set[str] = field(default_factory=set)
+    missing: list[str] = field(default_factory=list)
+    """The images that are labelled or listed, and were not found."""
+    notes: Notes = field(default_factory=Notes)
+
+    def join(self, other: "Contents") -> None:
+        """Take in another split. An image that both have keeps its first labels."""
+        self.images |= {
+            path: own for path, own in other.images.items() if not self.images.get(path)
+        }
+        self.formats |= other.formats
+        self.missing = list(dict.fromkeys(self.missing + other.missing))
+        for what, names in other.notes.items():
+            self.notes[what] = list(dict.fromkeys(self.notes.get(what, []) + names))
+
+    @property
+    def has_boxes(self) -> bool:
+        return any(record.boxes for records in self.images.values() for record in records)
 
 
-def flag(value: object, what: str) -> bool:
-    text = str(value).strip().lower().removesuffix(".0")
-    if text not in _FLAGS:
-        raise ValueError(f"{what} is {value!r}; write 0 or 1")
-    return _FLAGS[text]
-
-
-def stated_size(width: object, height: object) -> tuple[float, float]:
-    return number(width or 0, "the width"), number(height or 0, "the height")
-
-
-def locate(name: str, folders: Sequence[Path]) -> Path | None:
-    """Where a path leads. Leading folders may be those of the machine that it was written on."""
-    parts = PurePosixPath(name.strip().replace("\\", "/")).parts
-    paths = (folder.joinpath(*parts[i:]) for i in range(len(parts)) for folder in folders)
-    return next((path for path in paths if path.exists()), None)
-
-
-def locate_image(name: str, folders: Sequence[Path]) -> Path:
-    path = locate(name, folders)
-    if path is None:
-        raise ValueError(f"the image {name} is missing from {folders[0]}")
-    return path
-
-
-def annotate(records: Sequence[Record]) -> tuple[list[Path], list[Annotation]]:
-    """Check records against their images' headers, and say what was left out or assumed."""
-    annotations = []
-    empty: list[Path] = []
-    for record in records:
-        rows, cols = image_size(record.image)
-        with naming(f"{record.source}, for {record.image.name}"):
-            annotation = _annotation(record, rows, cols)
-        annotations.append(annotation)
-        empty += [record.image] * (len(record.boxes) - len(annotation))
-    note("empty boxes left out", empty)
-    note(
-        "images with no file of labels, taken as background",
-        [record.image for record in records if record.source is None],
-    )
-    return [record.image for record in records], unify_labels(annotations)
-
-
-def note(what: str, images: Iterable[Path]) -> None:
-    names = [image.name for image in images]
-    if names:
-        shown = list(dict.fromkeys(names))
-        more = ", ..." if len(shown) > 3 else ""
-        warnings.warn(f"{what}: {len(names)} ({', '.join(shown[:3])}{more})", stacklevel=4)
-
-
-def _annotation(record: Record, rows: int, cols: int) -> Annotation:
-    width, height = record.size
-    if width and height and (width, height) != (cols, rows):
-        cause = (
-            "rotated, perhaps by its EXIF tag," if (height, width) == (cols, rows) else "resized"
-        )
-        raise ValueError(
-            f"labelled at the size {width:g} x {height:g}, but the image is {cols} x {rows}; "
-            f"was it {cause} after labelling?"
-        )
-    corners = np.reshape([box.corners for box in record.boxes], (-1, 4))
-    if record.normalized:
-        corners = corners * [cols, rows, cols, rows]
-    kept = ~is_empty(corners)
-    boxes = [box for box, keep in zip(record.boxes, kept, strict=True) if keep]
-    annotation = Annotation(
-        corners[kept],
-        [box.label for box in boxes],
-        [box.difficult for box in boxes],
-        [box.crowd for box in boxes],
-    )
-    annotation.check_inside(rows, cols)
-    return annotation
-
-
-def from_corner_and_size(
-    x: float, y: float, width: float, height: float
-) -> tuple[float, float, float, float]:
-    if width < 0 or height < 0:
-        raise ValueError(f"a box has the negative size {width:g} x {height:g}")
-    return x, y, x + width, y + height
+class UnlabelledError(ValueError):
+    """A split that is named but not there, or whose images have no labels."""

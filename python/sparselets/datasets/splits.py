@@ -1,11 +1,11 @@
 """The names of a data set's splits."""
 
 import re
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 
 UNSPLIT = ""
-"""The name of the only split of a data set that has none."""
+"""The name under which the images that belong to no split are kept."""
 
 _ROLES = {
     "trainval": "trainval",
@@ -14,40 +14,47 @@ _ROLES = {
     "val": "val",
     "valid": "val",
     "validation": "val",
+    "minival": "val",
     "test": "test",
     "testing": "test",
 }
+# A word that runs on is still a split's name if it cannot start another: not `valve` or `testtube`.
+_RUN_ON = re.compile(r"training|testing|validation|(train|val|test)(?=set|data|im(age|g)s?$)", re.I)
 
 
+@lru_cache(1024)
 def role(name: str) -> str | None:
     """train, val, trainval or test, for a name such as `Training`, `valid` or `test2017`."""
     return _ROLES.get(name.lower().rstrip("0123456789_- "))
 
 
+@lru_cache(1024)
 def split_in(name: str) -> str | None:
-    """The word that names a split in a name such as `instances_val2017`."""
-    return next((word for word in reversed(re.split(r"[\W_]+", name)) if role(word)), None)
+    """The word that names a split in a name such as `instances_val2017` or `TrainImages`."""
+    for word in reversed(re.split(r"[\W_]+", re.sub("(?i)train[-_+ ]val", "trainval", name))):
+        if role(word):
+            return word
+        if start := _RUN_ON.match(word):
+            return start[0]
+    return None
 
 
-def split_folder(path: Path, root: Path) -> str:
-    """The folder below `root` that puts a file in a split, such as `train`."""
-    return next((part for part in path.relative_to(root).parts[:-1] if role(part)), UNSPLIT)
+def role_in(name: str) -> str | None:
+    return role(split_in(name) or "")
 
 
-def by_split_folder(paths: Iterable[Path], root: Path) -> dict[str, list[Path]]:
-    groups: dict[str, list[Path]] = {}
-    for path in paths:
-        groups.setdefault(split_folder(path, root), []).append(path)
-    return groups
+def splits_of_folders(paths: Iterable[Sequence[str]]) -> dict[Sequence[str], str]:
+    """The split of each path of folders, which the first folder that names one gives it.
 
+    A name such as `test_images` counts only if every path then has a split, and they differ.
+    Otherwise it may be a class, such as `test_tubes`.
+    """
+    paths = set(paths)
 
-def by_split_name(files: Iterable[Path], root: Path) -> dict[str, Path]:
-    """Files that each hold a split, by the split's name or, where that is unclear, their own."""
-    names = {file: split_folder(file, root) or split_in(file.stem) for file in files}
-    taken = list(names.values())
-    if taken == [None]:
-        return dict.fromkeys([UNSPLIT], *names)
-    return {
-        name if name and taken.count(name) == 1 else file.relative_to(root).as_posix(): file
-        for file, name in names.items()
-    }
+    def by(name_of: Callable[[str], str | None]) -> dict[Sequence[str], str]:
+        return {path: next(filter(None, map(name_of, path)), UNSPLIT) for path in paths}
+
+    exact = by(lambda folder: folder if role(folder) else None)
+    loose = {path: exact[path] or name for path, name in by(split_in).items()}
+    roles = set(map(role, loose.values()))
+    return loose if None not in roles and len(roles) > 1 else exact

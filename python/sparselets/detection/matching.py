@@ -65,7 +65,12 @@ def check_images(images: Sequence[ImageLike], truths: Sequence[Annotation]) -> N
     if len(images) != len(truths):
         raise ValueError(f"{len(images)} images need {len(images)} annotations, got {len(truths)}")
     for number, (image, truth) in enumerate(zip(images, truths, strict=True)):
-        size = image_size(image) if is_path(image) else as_image(image).shape[:2]
+        try:
+            size = image_size(image) if is_path(image) else as_image(image).shape[:2]
+        except (ValueError, OSError):
+            if is_path(image):
+                continue  # it is named when it is decoded
+            raise
         try:
             truth.check_inside(*size)
         except ValueError as error:

@@ -1,9 +1,11 @@
 """A detector's accuracy on labelled images, and agreement between two detectors."""
 
 import textwrap
+import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,17 @@ from .._typing import Array, ImageLike
 from ..boxes import overlaps
 from ..detection.annotation import Annotation as Annotation
 from ..detection.annotation import Naming, class_names, unify_labels
-from ..detection.detector import Detections, Detector
+from ..detection.detector import Detections, Detector, Threshold
 from ..detection.matching import check_annotations, own_label, pair_classes
 from ..detection.matching import check_images as check_images
-from ..images import list_images
+from ..images import as_image, list_images, map_images
 from ..progress import track
 from ..text import printable, table
 from .coco_ap import coco_ap
+from .losses import check_losses
 from .matching import Curve, Matches, match_boxes, objects_of
+
+Job = Callable[[Array], Detections]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -127,11 +132,15 @@ def evaluate(
     detector: Detector | Iterable[Detections],
     images: Iterable[ImageLike] | None,
     annotations: Iterable[Annotation],
+    **options: Any,
 ) -> Evaluation:
     """Measure a detector, or ready `Detections` for each image, against the images' annotations.
 
     A detector runs at its `low_thresholds`; precision and recall are those of its default
     thresholds. Ready detections all count, and need no `images` unless mistakes are plotted.
+
+    `options` are those of `Detector.detect`, such as `zoom`. A `threshold` among them says where
+    precision and recall are taken. A few files that cannot be read are left out, with a warning.
     """
     truths = list(annotations)
     check_annotations(truths)
@@ -139,13 +148,55 @@ def evaluate(
     if sources is not None:
         check_images(sources, truths)
     if not isinstance(detector, Detector):
+        if options:
+            raise TypeError(f"{', '.join(options)} is for a Detector, not for ready Detections")
         return _evaluate_ready(detector, sources, truths)
     if sources is None:
         raise ValueError("a detector needs images to be evaluated on")
-    found = detector.detect_many(sources, threshold=detector.low_thresholds)
-    return score(
-        track(found, "Evaluating", len(sources)), truths, default_thresholds(detector), sources
+    return run_and_score(detector, sources, truths, _run_here, **options)
+
+
+def run_and_score(
+    detector: Detector,
+    sources: Sequence[ImageLike],
+    truths: Sequence[Annotation],
+    run: Callable[[Job, Any, float], Iterable[Detections | Exception]],
+    threshold: Threshold = None,
+    **options: Any,
+) -> Evaluation:
+    """`run` takes a job, the images and the zoom, and gives each image's result or error."""
+    thresholds = default_thresholds(
+        detector if threshold is None else detector.with_thresholds(threshold)
     )
+    low = np.minimum(detector.low_thresholds, list(thresholds.values()))
+    job: Job = partial(detector.detect, threshold=low, **options)
+    job(np.zeros((1, 1, 3), np.uint8))  # a bad option fails once, not for each image
+    results = track(run(job, sources, options.get("zoom", 1)), "Evaluating", len(sources))
+    found, problems = {}, []
+    for number, result in enumerate(results):
+        if isinstance(result, Exception):
+            problems.append(str(result))
+            check_losses(problems, len(sources) - len(problems))
+        else:  # without the parts, which would fill the memory
+            found[number] = Detections(result.boxes, result.scores, result.labels)
+    for problem in problems:
+        warnings.warn(f"an image is left out: {problem}", stacklevel=3)
+    return score(
+        found.values(), [truths[i] for i in found], thresholds, [sources[i] for i in found]
+    )
+
+
+def _run_here(
+    job: Job, sources: Sequence[ImageLike], zoom: float
+) -> Iterable[Detections | Exception]:
+    def attempt(source: ImageLike) -> Detections | Exception:
+        try:
+            pixels = as_image(source)
+        except (ValueError, OSError) as error:
+            return error
+        return job(pixels)
+
+    return map_images(attempt, sources, zoom)
 
 
 def default_thresholds(detector: Detector) -> dict[str, float]:

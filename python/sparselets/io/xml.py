@@ -1,7 +1,9 @@
 """XML documents, with errors that name the cause."""
 
+from contextlib import suppress
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
+from xml.parsers import expat
 
 from .._typing import PathLike
 
@@ -19,11 +21,13 @@ def read_xml(path: PathLike) -> Element:
 
 def root_tag(path: PathLike) -> str | None:
     """From the start of the file alone. None if that is not XML."""
-    with open(path, "rb") as file:
-        try:
-            return next(ElementTree.iterparse(file, events=["start"]))[1].tag
-        except _UNREADABLE:
-            return None
+    tags: list[str] = []
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = lambda tag, _: tags.append(tag)
+    with open(path, "rb", buffering=0) as file, suppress(expat.ExpatError, *_UNREADABLE):
+        while not tags and (piece := file.read(128)):
+            parser.Parse(piece)
+    return tags[0] if tags else None
 
 
 def child(parent: Element, tag: str) -> Element:

@@ -1,0 +1,129 @@
+"""Turns records into annotations, with the checks that all formats share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from .._typing import Array
+from ..boxes import is_empty, overlapping
+from ..detection.annotation import Annotation, unify_labels
+from ..evaluation.losses import check_losses
+from ..images import image_size, orientation
+from ..io.errors import naming
+from .records import DAMAGED, LARGEST_FRACTION, MISSING, Contents, Notes, Record
+
+_SAME_BOX = 0.75  # the overlap that a small box keeps when a converter rounds it
+
+
+def annotate(contents: Contents, notes: Notes, path: Path) -> tuple[list[Path], list[Annotation]]:
+    """Check the labels against their images' headers, and note what was left out."""
+    _check_doubts([own[0] for own in contents.images.values() if own and own[0].boxes])
+    images, annotations, problems = [], [], []
+    for image, records in contents.images.items():
+        try:
+            size = image_size(image)
+        except (ValueError, OSError) as error:
+            problems.append(str(error))
+            notes.add(DAMAGED, [image.name])
+            continue
+        images.append(image)
+        annotations.append(_annotation(image, records, size, notes))
+    notes.add(MISSING, contents.missing)
+    advice = "if the images are elsewhere, give their folder with --images or images="
+    problems += [f"{name} is missing; {advice}" for name in contents.missing]
+    with naming(path):
+        check_losses(problems, len(images))
+    return images, unify_labels(annotations)
+
+
+def _check_doubts(records: Sequence[Record]) -> None:
+    doubted = [record for record in records if record.doubt]
+    if len(doubted) > len(records) / 2:
+        raise ValueError(f"{doubted[0].source}: {doubted[0].doubt}")
+
+
+def _annotation(
+    image: Path, records: Sequence[Record], size: tuple[int, int], notes: Notes
+) -> Annotation:
+    if not records:
+        return Annotation([], [])
+    first, *others = records
+    annotation = _convert(image, first, size, notes)
+    for record in others:
+        other = _convert(image, record, size, Notes())
+        repeated = set(overlapping(other.boxes, annotation.boxes, _SAME_BOX).first)
+        # A conversion to another format may have dropped boxes, but it adds none.
+        converted = record.source.suffix != first.source.suffix
+        if len(repeated) < len(other) or not (converted or _same_labels(annotation, other)):
+            raise ValueError(
+                f"{first.source} and {record.source} label {image.name} differently; remove one"
+            )
+    return annotation
+
+
+def _same_labels(first: Annotation, second: Annotation) -> bool:
+    return sorted(first.labels.tolist()) == sorted(second.labels.tolist())
+
+
+def _convert(image: Path, record: Record, size: tuple[int, int], notes: Notes) -> Annotation:
+    rows, cols = size
+    corners = np.array([box.corners for box in record.boxes], float).reshape(-1, 4)
+    with naming(f"{record.source}, for {image.name}"):
+        stated = record.size
+        if record.ignores_exif and (turn := _orientation(image)) != 1:
+            stored = orientation.upright_size(cols, rows, turn)
+            # A tool that states the upright size has turned the picture itself.
+            if stated == stored or not all(stated):
+                corners, stated = _upright(corners, turn, cols, rows), (cols, rows)
+        _check_size(stated, cols, rows)
+        if record.normalized:
+            corners *= [cols, rows, cols, rows]
+        elif len(corners) and corners.max() <= LARGEST_FRACTION and (corners % 1).any():
+            raise ValueError("the boxes are fractions of the image's sides; give them in pixels")
+        kept = ~is_empty(corners)
+        boxes = [box for box, keep in zip(record.boxes, kept.tolist(), strict=True) if keep]
+        annotation = Annotation(
+            corners[kept],
+            [box.label for box in boxes],
+            [box.difficult for box in boxes],
+            [box.crowd for box in boxes],
+            classes=record.classes,
+        )
+        annotation.check_inside(rows, cols)
+    notes.add("empty boxes left out", [image.name] * (len(record.boxes) - len(boxes)))
+    notes.add("repeated boxes left out", [image.name] * (len(boxes) - len(annotation)))
+    notes.add("points and lines left out", [image.name] * record.other_shapes)
+    return annotation
+
+
+def _check_size(stated: tuple[float, float], cols: int, rows: int) -> None:
+    width, height = stated
+    if width and height and (width, height) != (cols, rows):
+        swapped = (height, width) == (cols, rows)
+        cause = "rotated, perhaps by its EXIF tag," if swapped else "resized"
+        raise ValueError(
+            f"labelled at the size {width:g} x {height:g}, but the image is {cols} x {rows}; "
+            f"was it {cause} after labelling?"
+        )
+
+
+def _orientation(image: Path) -> int:
+    """That of a JPEG or a PNG: the formats that dlib reads, and whose tags it ignores."""
+    if image.suffix.lower() in (".tif", ".tiff"):
+        return 1
+    with Image.open(image) as picture:
+        return orientation.of_picture(picture)
+
+
+def _upright(corners: Array, turn: int, cols: int, rows: int) -> Array:
+    """Boxes on the stored pixels, moved to the upright picture, whose size is given."""
+    x, y = corners[:, ::2], corners[:, 1::2]
+    if turn > 4:
+        x, y = y, x
+    if turn in (2, 3, 6, 7):
+        x = cols - x[:, ::-1]
+    if turn in (3, 4, 7, 8):
+        y = rows - y[:, ::-1]
+    return np.stack([x, y], axis=2).reshape(-1, 4)

@@ -1,0 +1,272 @@
+"""Finds the image that a label refers to. Every format and every list of images comes here.
+
+Of the images with the label's name, the one whose folders agree best with the label's is taken.
+The labels of one folder are resolved together, so that a label whose image is missing cannot take
+a namesake from a place where its neighbours' images are not.
+"""
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from ..images import SUFFIXES
+from ..images.folders import UNREAD_SUFFIXES
+from .splits import role_in
+from .tree import Folders, Tree, common_start
+
+# These names only keep labels and images apart, so they say nothing of which belong together.
+_LABEL_FOLDER = re.compile(r"labels?(txt)?|ann(s?|ots?|os?|otations?)|xmls?|txts?|jsons?", re.I)
+_IMAGE_FOLDER = re.compile(r"(jpeg|png)?images?|imgs?|data", re.I)
+_ABSOLUTE = re.compile(r"/|\w+:")
+
+
+class Agreement(NamedTuple):
+    """How well an image's place agrees with a label's. Earlier fields weigh more."""
+
+    suffix: bool
+    """Whether it has the suffix that the label names."""
+    named_folders: int
+    """How many of the folders that the label names lead to it."""
+    common_start: int
+    """How many folders their paths have in common before they part."""
+    common_names: int
+    """How many names, such as `train`, their paths share after that."""
+    same_path: bool
+
+
+class Match(NamedTuple):
+    images: list[Path]
+    """None if the image is missing, and several if nothing tells them apart."""
+    rank: tuple[object, ...] = ()
+    """Of two labels that match one image, that with the greater rank is its own."""
+
+
+class Name(NamedTuple):
+    """An image's path as a label writes it."""
+
+    folders: Folders
+    stem: str
+    suffix: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Name":
+        *folders, file = text.strip().replace("\\", "/").split("/")
+        stem, suffix = os.path.splitext(file)
+        if suffix.lower() not in SUFFIXES and suffix.lower() not in UNREAD_SUFFIXES:
+            stem, suffix = file, ""
+        return cls(tuple(folder for folder in folders if folder != "."), stem, suffix.lower())
+
+
+def is_label_folder(name: str) -> bool:
+    return bool(_LABEL_FOLDER.fullmatch(name))
+
+
+def is_image_folder(name: str) -> bool:
+    return bool(_IMAGE_FOLDER.fullmatch(name))
+
+
+def ambiguity(label: object, images: Sequence[Path]) -> ValueError:
+    advice = "remove one" if images[0].parent == images[1].parent else "name the images' folder"
+    return ValueError(f"{label} may be for {images[0]} or {images[1]}; {advice}")
+
+
+class Resolver:
+    """Matches the labels in one tree to the images in another, which is usually the same."""
+
+    def __init__(self, labels: Tree, pictures: Tree) -> None:
+        self.labels = labels
+        self.pictures = pictures
+
+    def knows(self, name: str) -> bool:
+        """Whether any image has this name, in whichever folder."""
+        return _fold(Name.parse(name).stem) in self._by_stem
+
+    def match(self, folder: Path, names: Sequence[str], hint: str = "") -> list[Match]:
+        """The image for each name that the labels in `folder` use.
+
+        `hint` is the name of their file, such as `instances_val2017`, which may name a folder.
+        """
+        matches: dict[str, Match] = {}
+        groups: dict[Folders, dict[str, Name]] = {}
+        for text in names:
+            if image := self.stated(folder, text):
+                matches[text] = Match([image], (Agreement(True, len(text), 0, 0, True),))
+            else:
+                name = Name.parse(text)
+                groups.setdefault(name.folders, {})[text] = name
+        found = {key: self._match_group(folder, hint, group) for key, group in groups.items()}
+        for key in self._misplaced(found):
+            found[key] = dict.fromkeys(found[key], Match([]))
+        for group in found.values():
+            matches |= group
+        return [matches[text] for text in names]
+
+    def stated(self, folder: Path, text: str) -> Path | None:
+        """The file that an absolute path names, or one that climbs out of its label's folder."""
+        text = text.strip().replace("\\", "/")
+        if self.pictures is not self.labels or not (os.path.isabs(text) or text.startswith("../")):
+            return None
+        path = Path(os.path.normpath(folder / text))
+        if not os.path.isfile(path):
+            return None
+        namesakes = self._by_stem.get(_fold(path.stem), ())
+        return next((own for own in namesakes if os.path.samefile(own, path)), path)
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[Path]]:
+        images: dict[str, list[Path]] = {}
+        for path in self.pictures.images:
+            images.setdefault(_fold(path.stem), []).append(path)
+        return images
+
+    @cached_property
+    def _sizes(self) -> Counter[Folders]:
+        """The number of images in each folder."""
+        parents = Counter(path.parent for path in self.pictures.images)
+        return Counter({self.pictures.folders(parent): n for parent, n in parents.items()})
+
+    @cached_property
+    def _roles(self) -> set[str | None]:
+        return {role_in(name) for folders in self._sizes for name in folders}
+
+    def _match_group(self, folder: Path, hint: str, names: dict[str, Name]) -> dict[str, Match]:
+        """For names that are written with the same folders."""
+        own, written = self.labels.folders(folder), next(iter(names.values())).folders
+        namesakes = {text: self._namesakes(name) for text, name in names.items()}
+        counts = Counter(path.parent for paths in namesakes.values() for path in paths)
+        places = {
+            parent: self._agreement(own, hint, written, self.pictures.folders(parent), count)
+            for parent, count in counts.items()
+        }
+        options = {
+            text: [
+                (place._replace(suffix=names[text].suffix in ("", path.suffix.lower())), path)
+                for path in paths
+                if (place := places[path.parent])
+            ]
+            for text, paths in namesakes.items()
+        }
+        best = max((place for pairs in options.values() for place, _ in pairs), default=None)
+        kept = {text: [p for place, p in pairs if place == best] for text, pairs in options.items()}
+        return {
+            text: Match(paths, (best, paths[0].stem == names[text].stem) if paths else ())
+            for text, paths in self._settle(kept, folder).items()
+        }
+
+    def _namesakes(self, name: Name) -> list[Path]:
+        """Case and encoding count only where they tell the images of one folder apart."""
+        paths = self._by_stem.get(_fold(name.stem), [])
+        if len(paths) < 2:
+            return paths
+        exact = {path.parent for path in paths if path.stem == name.stem}
+        return [path for path in paths if path.stem == name.stem or path.parent not in exact]
+
+    def _agreement(
+        self, own: Folders, hint: str, written: Folders, theirs: Folders, namesakes: int
+    ) -> Agreement | None:
+        """None for a folder whose images cannot be those of the labels in the folder `own`."""
+        named = common_start(*([_fold(name) for name in path[::-1]] for path in (written, theirs)))
+        ours, others = _telling(own), _telling(theirs)
+        start = common_start(ours, others)
+        hints = {_fold(hint), _fold(hint).removeprefix("instances_"), role_in(hint)}
+        if not named:
+            # Labels that have images in their own folder do not refer to those of a neighbour.
+            at_home = (n for path, n in self._sizes.items() if _telling(path)[: len(ours)] == ours)
+            if start < len(ours) and sum(at_home) >= namesakes:
+                return None
+            if self._in_other_splits(ours[start:], hint, others[start:]):
+                return None
+            if _name_other_folders(written, others[start:]):
+                return None
+        shared = _words(others[start:]) & {*_words(ours[start:] + _telling(written)), *hints}
+        return Agreement(True, named, start, len(shared), ours == others)
+
+    def _in_other_splits(self, ours: Folders, hint: str, theirs: Folders) -> bool:
+        """A file called `val` may pick its images from `train`, if no folder is called `val`."""
+        own, others = ({role_in(name) for name in path} - {None} for path in (ours, theirs))
+        own = own or {role_in(hint)} & self._roles - {None}
+        return bool(own and others and not own & others and "trainval" not in own | others)
+
+    def _settle(self, options: dict[str, list[Path]], folder: Path) -> dict[str, list[Path]]:
+        """Choose between folders that agree equally well with the labels, and hold namesakes."""
+        contested = [paths for paths in options.values() if len(paths) > 1]
+        if not contested:
+            return options
+        held: dict[Path, set[str]] = {}
+        for text, paths in options.items():
+            for path in paths:
+                held.setdefault(path.parent, set()).add(text)
+        usual = {
+            parent: (parent == folder, any(map(is_image_folder, self.pictures.folders(parent))))
+            for parent in held
+        }
+
+        def beats(one: Path, other: Path) -> bool:
+            holds_more = held[one] > held[other] and len(held[one]) >= 2 * len(held[other])
+            return usual[one] > usual[other] or (usual[one] == usual[other] and holds_more)
+
+        rivals = {frozenset(path.parent for path in paths) for paths in contested}
+        beaten = {b for parents in rivals for a in parents for b in parents if beats(a, b)}
+        return {
+            text: [p for p in paths if p.parent not in beaten] for text, paths in options.items()
+        }
+
+    def _misplaced(self, groups: dict[Folders, dict[str, Match]]) -> set[Folders]:
+        """The written folders that must not be overlooked, though no image lies in them.
+
+        Folders of the machine that the labels were made on may be. But `cam2/0.png` is not
+        `0.png` if the data set has a `cam1` that the labels name, or a `cam2`.
+        """
+        depths: dict[Folders, int] = {}
+        claims: dict[Path, list[Folders]] = {}
+        for written, matches in groups.items():
+            for images, rank in matches.values():
+                if images and written and isinstance(rank[0], Agreement):
+                    depths[written] = rank[0].named_folders
+                    claims.setdefault(images[0], []).append(written)
+        present = {_fold(name) for folders in self._sizes for name in folders[-1:]}
+        misplaced = {
+            written
+            for written, depth in depths.items()
+            if not depth and (any(depths.values()) or _fold(written[-1]) in present)
+        }
+        for rivals in {frozenset(names) for names in claims.values() if len(names) > 1}:
+            misplaced |= {
+                one
+                for one in rivals
+                for other in rivals
+                if depths[one] <= depths[other]
+                and common_start(one[::-1], other[::-1]) < min(len(one), len(other))
+            }
+        return misplaced
+
+
+def _fold(name: str) -> str:
+    """Equal for a name in any case, Unicode form or percent-encoding."""
+    return unicodedata.normalize("NFC", unquote(name)).casefold()
+
+
+@lru_cache(4096)
+def _telling(folders: Folders) -> Folders:
+    """The folders that tell one part of a data set from another."""
+    kept = (name for name in folders if not (is_label_folder(name) or is_image_folder(name)))
+    return tuple(map(_fold, kept))
+
+
+def _words(folders: Folders) -> set[str | None]:
+    """Their names, and the splits that those name."""
+    return {*folders, *filter(None, map(role_in, folders))}
+
+
+def _name_other_folders(written: Folders, theirs: Folders) -> bool:
+    """Whether a relative path such as `cam2/0.png` contradicts an image in `cam1`."""
+    if _ABSOLUTE.match("/".join((*written, ""))) or ".." in written:
+        return False
+    named, actual = _words(_telling(written)), _words(theirs)
+    return bool(named and actual and not named & actual)
