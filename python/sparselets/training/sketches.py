@@ -6,7 +6,7 @@ Places are shares of an image's width and height, measured from its centre.
 """
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
@@ -23,13 +23,17 @@ _OBJECTS = 12  # the largest ones get patches
 _GUESSES = 3
 _STEPS = 6
 _PLAIN = 0.5  # grey levels of detail, under which a backdrop cannot tell scenes apart
+_FLAT = 2.5  # grey levels
 _LEAST_BACKDROP = 0.08 * _SIDE**2  # pixels
 # Correlations.
-_ALIKE, _IDENTICAL = 0.7, 0.93
+_ALIKE_IF_TURNED, _ALIKE, _IDENTICAL = 0.4, 0.7, 0.93
 _PROMISING, _SAME_BACKDROP = 0.25, 0.6
 # How far an object may lie from its copy, and from itself in the next frame, in its own sides.
 _COPY_MOVE, _FRAME_MOVE = 0.12, 0.4
+_LEAST_SIDE = 3 / _SIDE  # smaller objects cannot be aligned so closely
 _MOST_GROWTH = 1.5
+_PATTERN = 3  # objects
+_TURNS = np.radians([-13, -6, 6, 13])
 _MOST_SHIFT = 0.35
 
 _FLIPS = np.array(
@@ -43,11 +47,13 @@ def _grid(side: int) -> Array:
 
 
 _PLACES = _grid(_SIDE)
+# The corners of a patch count less, since they change most when a copy is turned or cropped.
+_WINDOW = np.cos(np.pi * _grid(PATCH)).prod(axis=1).astype(np.float32)
 _FLIPPED_PIXELS = ((_grid(PATCH) @ _FLIPS.mT + 0.5) * PATCH).astype(int) @ [1, PATCH]
 
 
 class Sketch(NamedTuple):
-    """Patches are flat, and have a mean of 0 and a length of 1."""
+    """Patches are flat, less their mean, and have a length of 1."""
 
     pixel_size: Array
     """The width and height of one of the image's pixels."""
@@ -64,6 +70,12 @@ class Sketch(NamedTuple):
     """A patch of each of the largest objects."""
     surroundings: Array
     """The same, of twice the width and height."""
+
+
+class _Guess(NamedTuple):
+    matrix: Array
+    pivot: Array
+    """The place that it is surest of."""
 
 
 def sketch(pixels: Array, truth: Annotation) -> Sketch:
@@ -112,30 +124,44 @@ def same_scene(first: Sketch, second: Sketch, consecutive: bool) -> Array | None
         return None
     plain = first.plain or second.plain
     same_class = first.labels[:_OBJECTS, None] == second.labels[:_OBJECTS]
-    if 0 < more <= _OBJECTS:
-        likeness = (_correlations(first.looks, second.looks) * same_class).max(axis=(0, 2))
-        if np.median(likeness) < (_IDENTICAL if plain else _ALIKE):
-            return None
     whole = _correlations(first.whole[None], second.whole[None]).ravel()
-    guesses = [_affine(_FLIPS[whole.argmax()], np.zeros(2))]
-    if not more and whole.max() < _IDENTICAL:
+    likeness = 1.0 if more else whole.max()
+    if 0 < more <= _OBJECTS:
+        table = _correlations(first.looks, second.looks) * same_class
+        likeness = np.median(table.max(axis=(0, 2)))
+    if likeness < (_IDENTICAL if plain or not more else _ALIKE_IF_TURNED):
         return None
-    # On a plain backdrop, a shift lays any one object on any other.
-    if fewer >= (3 if plain else 1):
-        guesses += _guesses(first, second, same_class)
-    move = _FRAME_MOVE if consecutive and not plain else _COPY_MOVE
-    if not plain:
-        guesses = _aligned_backdrops(first, second, guesses)
-    return next((guess for guess in guesses if _objects_agree(first, second, guess, move)), None)
+    unmoved = _affine(_FLIPS[whole.argmax()], np.zeros(2))
+    guesses = list(_guesses(first, second, same_class)) if fewer else []
+    if plain:
+        # A shift lays any one object on any other, so only a pattern of them counts.
+        options = [(unmoved, 0), *((guess.matrix, _PATTERN) for guess in guesses)]
+        agreeing = ((m, least, _landings(first, second, m, _COPY_MOVE)) for m, least in options)
+        return next((m for m, least, own in agreeing if own.all() and len(own) >= least), None)
+
+    matrix = _aligned_backdrops(first, second, [_Guess(unmoved, np.zeros(2)), *guesses])
+    if matrix is None or (likeness < _ALIKE and not _is_turned(matrix)):
+        return None
+    landings = _landings(first, second, matrix, _FRAME_MOVE if consecutive else _COPY_MOVE)
+    return matrix if not more or landings.mean() > 0.5 else None
 
 
 def _normalised(patches: Array) -> Array:
-    centred = patches - patches.mean(axis=-1, keepdims=True)
+    centred = (patches - patches @ _WINDOW[:, None] ** 2 / (_WINDOW @ _WINDOW)) * _WINDOW
     return centred / (np.linalg.norm(centred, axis=-1, keepdims=True) + 1e-3)
 
 
+def _padding(thumbnail: Array) -> Array:
+    """Flat regions that reach in from the corners, such as those around a turned copy."""
+    corners = np.zeros(thumbnail.shape, bool)
+    corners[:: _SIDE - 1, :: _SIDE - 1] = True
+    shades = thumbnail[corners]
+    flat = np.abs(thumbnail - (shades.mean() if np.ptp(shades) < _FLAT else 0)) < _FLAT
+    return ndimage.binary_dilation(ndimage.binary_propagation(corners & flat, mask=flat), iterations=2)
+
+
 def _backdrop(thumbnail: Array, boxes: Array) -> Array:
-    clear = np.ones_like(thumbnail)
+    clear = 1.0 - _padding(thumbnail)
     corners = np.hstack([np.floor(boxes[:, :2] * _SIDE), np.ceil(boxes[:, 2:] * _SIDE)])
     for x1, y1, x2, y2 in corners.clip(0, _SIDE).astype(int):
         clear[y1:y2, x1:x2] = 0
@@ -162,7 +188,7 @@ def moved(places: Array, matrix: Array) -> Array:
     return places @ matrix[:2, :2].T + matrix[:2, 2]
 
 
-def _guesses(first: Sketch, second: Sketch, same_class: Array) -> Iterator[Array]:
+def _guesses(first: Sketch, second: Sketch, same_class: Array) -> Iterator[_Guess]:
     """Each lays an object on one whose surroundings are most like its own."""
     table = _correlations(first.surroundings, second.surroundings) * same_class
     best = np.argsort(-table, axis=None, kind="stable")[:_GUESSES]
@@ -171,10 +197,21 @@ def _guesses(first: Sketch, second: Sketch, same_class: Array) -> Iterator[Array
         linear = zoom[:, None] * _FLIPS[flip]
         shift = second.centres[j] - linear @ first.centres[i]
         if np.abs(shift).max() < _MOST_SHIFT and np.abs(np.log(zoom)).max() < np.log(2):
-            yield _affine(linear, shift)
+            yield _Guess(_affine(linear, shift), first.centres[i])
 
 
-def _aligned_backdrops(first: Sketch, second: Sketch, guesses: list[Array]) -> list[Array]:
+def _turned(guess: _Guess, angle: float, pixel_size: Array) -> Array:
+    cos, sin = np.cos(angle), np.sin(angle)
+    linear = pixel_size[:, None] * [[cos, -sin], [sin, cos]] / pixel_size
+    return guess.matrix @ _affine(linear, guess.pivot - linear @ guess.pivot)
+
+
+def _is_turned(matrix: Array) -> bool:
+    """By more than a camera on a stand would shake, and by other than quarter turns."""
+    return bool(np.abs(matrix[:2, :2]).min(axis=1).mean() > 0.05)
+
+
+def _aligned_backdrops(first: Sketch, second: Sketch, guesses: list[_Guess]) -> Array | None:
     """The best guess, refined by the method of Lucas and Kanade, if the backdrops then agree."""
     own, other = first.backdrop.astype(float), second.backdrop.astype(float)
     down, across = np.gradient(own, 1 / _SIDE)
@@ -189,7 +226,8 @@ def _aligned_backdrops(first: Sketch, second: Sketch, guesses: list[Array]) -> l
         enough = len(a) >= _LEAST_BACKDROP / 2
         return enough * float(a @ b / np.sqrt((a @ a) * (b @ b) + 1e-9)), seen
 
-    matrix = max(guesses, key=lambda guess: laid(guess)[0])
+    turned = (_turned(g, angle, first.pixel_size) for g in guesses[:2] for angle in _TURNS)
+    matrix = max(chain((g.matrix for g in guesses), turned), key=lambda own: laid(own)[0])
     terms = np.column_stack([places, np.ones(len(places))])
     slopes = [gradient.ravel()[usable, None] * terms for gradient in (across, down)]
     design = np.column_stack([*slopes, values])
@@ -206,17 +244,17 @@ def _aligned_backdrops(first: Sketch, second: Sketch, guesses: list[Array]) -> l
         if reached < correlation + 0.005:
             break
         matrix, correlation = better, reached
-    return [matrix] if correlation >= _SAME_BACKDROP else []
+    return matrix if correlation >= _SAME_BACKDROP else None
 
 
-def _objects_agree(first: Sketch, second: Sketch, matrix: Array, move: float) -> bool:
-    """Whether most of the first's objects that stay in view land on objects of the second."""
+def _landings(first: Sketch, second: Sketch, matrix: Array, move: float) -> Array:
+    """For the first's objects that stay in view, whether each lands on one of the second's."""
     centres = moved(first.centres[: 4 * _OBJECTS], matrix)
     rows = np.flatnonzero((np.abs(centres) < 0.5).all(axis=1))
     if not len(rows):
-        return not len(centres)
-    distances = np.linalg.norm((centres[rows, None] - second.centres) / second.sides, axis=2)
+        return np.zeros(len(centres), bool)
+    distances = (centres[rows, None] - second.centres) / np.maximum(second.sides, _LEAST_SIDE)
     own_areas = first.sides[rows].prod(axis=1) * abs(np.linalg.det(matrix))
     growth = np.sqrt(second.sides.prod(axis=1) / own_areas[:, None])
-    agree = (distances < move) & (growth > 1 / _MOST_GROWTH) & (growth < _MOST_GROWTH)
-    return bool((agree & (first.labels[rows, None] == second.labels)).any(axis=1).mean() > 0.5)
+    agree = (np.linalg.norm(distances, axis=2) < move) & (first.labels[rows, None] == second.labels)
+    return (agree & (1 / _MOST_GROWTH < growth) & (growth < _MOST_GROWTH)).any(axis=1)
