@@ -17,6 +17,7 @@ _LONGEST = 14  # cells; with its context, a root then fits a Fourier tile well
 _CONTEXT = 0.75  # cells of root around the box
 _SLIGHT_CONTEXT, _CONTEXT_OBJECTS = 0.3, 40  # fewer objects would learn their own backgrounds
 _MOST_ZOOM = 4
+_ROOM = 1.25  # a further zoom, if objects a little smaller than these would not fill a window
 _MOST_COMPONENTS = 6
 _FEW = 150  # objects, below which jittered copies are added
 _JITTER = 7  # degrees
@@ -43,7 +44,9 @@ def choose_resolution(sides: Array) -> Resolution:
     zoom = 1.0
     while cells * zoom**2 < 0.8 * _BOX_CELLS[0] and zoom < _MOST_ZOOM:
         zoom *= 2
-    return Resolution(float(np.clip(cells * zoom**2, *_BOX_CELLS)), zoom)
+    box_cells = float(np.clip(cells * zoom**2, *_BOX_CELLS))
+    has_room = cells * (zoom / _ROOM) ** 2 >= box_cells
+    return Resolution(box_cells, zoom if has_room else zoom * _ROOM)
 
 
 def blank_component(sides: Array, views: Sequence[View], context: float = _CONTEXT) -> Component:

@@ -8,7 +8,7 @@ from ...text import printable
 from ..checkpoints import Checkpoints, Trained
 from ..data import TrainingData, UntrainableError
 from .alignment import TypicalWindows
-from .mixture import COLOUR
+from .mixture import CELL, COLOUR
 from .stages import ClassTrainer
 
 _MOST_PAUSED = 4  # classes whose examples stay in memory after a preview
@@ -66,9 +66,11 @@ def _choices(grammar: Grammar) -> str:
     rules = grammar.components
     parts = len(rules[0].edges) - 1
     colour = any(item.weights[..., COLOUR].any() for item in grammar.filters)
-    sizes = f"{grammar.min_size:.0f} pixels and up"
+    cells = min(rule.window.rows * rule.window.cols for rule in rules)
+    least = max(grammar.min_size, cells**0.5 * CELL / 2 / grammar.pyramid.zoom)
+    sizes = f"{least:.0f} pixels and up"
     if grammar.max_size < ANY_SIZE:
-        sizes = f"{grammar.min_size:.0f} to {grammar.max_size:.0f} pixels"
+        sizes = f"{least:.0f} to {grammar.max_size:.0f} pixels"
     return (
         f"{printable(grammar.name)}: {len(rules)} window{'s' * (len(rules) > 1)}, "
         f"{parts or 'no'} parts, {'with' if colour else 'no'} colour, {sizes}"
