@@ -8,6 +8,7 @@ from .._typing import Array
 from ..detection.detector import Detector
 from ..detection.results import Detections
 from ..evaluation.evaluate import Evaluation, default_thresholds, score
+from .advice import advise
 from .checkpoints import Trained
 from .data import TrainingData
 from .rivals import with_rivals
@@ -48,4 +49,5 @@ def tabulate(
     )
     # Classes that were not trained are not at fault.
     evaluation = replace(evaluation, unmatched_labels={})
-    return evaluation
+    annotations = [data.annotations[i] for i in numbers]
+    return replace(evaluation, advice=advise(data, evaluation, annotations, remedy))

@@ -157,7 +157,9 @@ def _padding(thumbnail: Array) -> Array:
     corners[:: _SIDE - 1, :: _SIDE - 1] = True
     shades = thumbnail[corners]
     flat = np.abs(thumbnail - (shades.mean() if np.ptp(shades) < _FLAT else 0)) < _FLAT
-    return ndimage.binary_dilation(ndimage.binary_propagation(corners & flat, mask=flat), iterations=2)
+    return ndimage.binary_dilation(
+        ndimage.binary_propagation(corners & flat, mask=flat), iterations=2
+    )
 
 
 def _backdrop(thumbnail: Array, boxes: Array) -> Array:
