@@ -14,7 +14,8 @@ POOR_AP = 60.0
 
 _FEW_OBJECTS, _FEW_DETECTIONS, _FEW_SCENES = 30, 10, 5
 _TINY = 16  # pixels
-_MOSTLY_CROPS = 0.8
+_CLOSE_UP = 0.25  # of an image, filled by its one object
+_MOSTLY = 0.8
 _MANY_MISTAKES = 0.2  # for each object
 
 
@@ -64,10 +65,10 @@ def _on_evidence(data: TrainingData, held_out: Evaluation) -> Iterator[str]:
             f"Fewer than {_FEW_SCENES} different scenes show {_listed(narrow)}; copies and video "
             "frames count as one. Add pictures of other scenes."
         )
-    if data.crops.mean() > _MOSTLY_CROPS:
+    if np.mean(data.filled > _CLOSE_UP) > _MOSTLY:
         yield (
-            "Most images are crops of one object, so whole pictures will give more false alarms "
-            "than the table shows. Add whole pictures, with or without objects."
+            "Most images are close-ups with little background, so wider views may give more false "
+            "alarms than the table shows. Add such views, with or without objects."
         )
     for name, matches in held_out.matches.items():
         outcomes = matches.outcomes[matches.scores > held_out.thresholds[name]]

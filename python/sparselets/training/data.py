@@ -21,9 +21,9 @@ from .sketches import Sketch, sketch
 
 MIN_BOXES = 5
 
-_MOST_UNREADABLE = 0.25
+_MOST_UNREADABLE = 1 / 3
 _NAMED = 5  # unreadable images in a message
-_CROP = 1 / 3  # the share of an image that one box fills
+_CROP = 0.45  # the share of an image that its object fills
 
 
 class UntrainableError(ValueError):
@@ -33,7 +33,8 @@ class UntrainableError(ValueError):
 class _Inspected(NamedTuple):
     sketch: Sketch
     digest: bytes
-    is_crop: bool
+    size: tuple[int, int]
+    filled: float
 
 
 class TrainingData:
@@ -44,8 +45,10 @@ class TrainingData:
     """With one spelling for each class, and with the boxes of all classes."""
     classes: list[str]
     """Those to train."""
-    crops: Array
-    """For each image, whether one object fills so much of it that it shows little background."""
+    sizes: Array
+    """Each image's width and height."""
+    filled: Array
+    """For each image with just one object, the share of it that the box fills; 0 for the others."""
     folds: Folds
     """They do not depend on which classes are chosen."""
     digest: bytes
@@ -72,7 +75,8 @@ class TrainingData:
         readable = _inspect(pictures, truths)
         self.images = [pictures[i] for i in readable]
         self.annotations = [truths[i] for i in readable]
-        self.crops = np.array([own.is_crop for own in readable.values()])
+        self.sizes = np.array([own.size for own in readable.values()])
+        self.filled = np.array([own.filled for own in readable.values()])
         digests = (own.digest for own in readable.values())
         self.digest = hashlib.sha256(b"".join(digests) + repr(self._entropy).encode()).digest()
 
@@ -82,7 +86,7 @@ class TrainingData:
         if few := [name for name in self.classes if counts[name] < MIN_BOXES]:
             listed = ", ".join(f"{name!r} has {counts[name]}" for name in few)
             self.leave_out(few, f"too few boxes: {listed}, and a class needs {MIN_BOXES}")
-        if self.crops.all():
+        if self.filled.min() > _CROP:
             raise ValueError(
                 "the images are crops of single objects, so they show no background to tell the "
                 "objects from. Label the objects in whole pictures, or add pictures of the "
@@ -156,8 +160,8 @@ def _inspect(images: Sequence[ImageLike], truths: Sequence[Annotation]) -> dict[
         columns = (truth.boxes, truth.labels, truth.difficult, truth.crowd)
         digest = hashlib.sha256(repr([rows, *(column.tolist() for column in columns)]).encode())
         digest.update(np.ascontiguousarray(pixels).data)
-        is_crop = len(truth) == 1 and areas(truth.boxes)[0] > _CROP * rows * cols
-        return _Inspected(sketch(pixels, truth), digest.digest(), is_crop)
+        filled = areas(truth.boxes)[0] / (rows * cols) if len(truth) == 1 else 0.0
+        return _Inspected(sketch(pixels, truth), digest.digest(), (cols, rows), filled)
 
     work = thread_map(inspect, range(len(images)), alone=lambda i: is_large(images[i]))
     results = list(track(work, "Checking the images", len(images)))

@@ -26,7 +26,7 @@ def assembled(data: TrainingData, detectors: Sequence[Detector]) -> Detector:
 
 def judge(data: TrainingData, trained: Sequence[Trained], remedy: str = "") -> Evaluation:
     """Runs each fold's detector, with all of its classes, just as `evaluate` would run it."""
-    folds = data.folds.needed(data.classes)
+    folds = min(data.folds.needed(data.classes), *(len(own.without) for own in trained))
     detectors = [assembled(data, [own.without[fold] for own in trained]) for fold in range(folds)]
 
     def detect(fold: int, _: int, pixels: Array) -> Detections:

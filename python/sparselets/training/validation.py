@@ -130,10 +130,14 @@ class HeldOut:
         return float(np.diff(curve.recall, prepend=0) @ curve.precision / 100)
 
     def tuned(self, tight: Sizes) -> Self:
-        """With the best suppression, and with each of these limits on the size if it helps."""
+        """With the best suppression, and then the best sizes."""
         options = [replace(self, suppression=suppression) for suppression in _SUPPRESSIONS]
         scores = [o.precision() + _CLEAR_GAIN * (o is options[0]) for o in options]
-        best = options[int(np.argmax(scores))]
+        return options[int(np.argmax(scores))].with_best_sizes(tight)
+
+    def with_best_sizes(self, tight: Sizes) -> Self:
+        """With each of these limits on the size if it clearly helps."""
+        best = self
         for limit, gain in (("most", _MAX_SIZE_GAIN), ("least", _MIN_SIZE_GAIN)):
             limited = replace(best, sizes=best.sizes._replace(**{limit: getattr(tight, limit)}))
             if limited.precision() > best.precision() + gain:

@@ -140,7 +140,6 @@ class Backgrounds(NamedTuple):
     images: Sequence[ImageLike]
     truths: Sequence[Annotation]
     folds: Folds
-    min_size: float
     blanks: Sequence[Blank]
     turns: tuple[float, ...]
     """Degrees by which each image is also turned."""
@@ -180,14 +179,14 @@ class Examples:
         return replace(mixture, components=tuple(thread_map(solve, range(len(mixture.components)))))
 
     def mine(
-        self, mixture: Mixture, numbers: Sequence[int], advance: Callable[[], None]
+        self, mixture: Mixture, numbers: Sequence[int], min_size: float, advance: Callable[[], None]
     ) -> Mixture:
         """Looks for hard negatives in these images, and refits whenever there are many new ones."""
         limit = int(np.clip(4000 // len(numbers), 40, 500))
         batch, searcher = 4, None
         done = 0
         while done < len(numbers):
-            searcher = searcher or _searcher(mixture, self.backgrounds.min_size)
+            searcher = searcher or _searcher(mixture, min_size)
             search = partial(self._search, mixture, searcher, limit)
             for found in map_numbered(
                 search, self.backgrounds.images, numbers[done : done + batch]

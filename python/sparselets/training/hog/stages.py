@@ -53,7 +53,7 @@ _OVERLAP = 0.7  # of a positive's window with its box
 _FIRST_ROUNDS, _LAST_ROUNDS = (_Round(0.15, 50), _Round(0.3, 150)), (_Round(1.0, 400),)
 _PART_ROUNDS = (_Round(0.1, 80), _Round(0.15, 150), _Round(0.25, 400), _Round(1.0, 4000))
 _FIRST_POSITIVES = 300  # for each component, in the first rounds
-_LEAST_IMAGES = 20
+_LEAST_IMAGES, _SHORT_ROUND = 20, 150
 _TURNS = (30, 60, 90)  # flips give the others
 _BLANK_SIDE, _BLANK_OBJECT = 112, 48  # pixels, after the model's own zoom
 _COLOUR_GAIN, _PART_GAIN = 0.5, 1.0  # points of held-out precision
@@ -128,7 +128,6 @@ class ClassTrainer:
             data.images,
             objects_of(data.annotations, self.name),
             data.folds,
-            labelled_sizes(self.boxes).least,
             blank_backgrounds(data, int(_BLANK_SIDE / zoom), shrink),
             _TURNS if turned else (),
         )
@@ -185,13 +184,15 @@ class ClassTrainer:
         mixture, examples, positives = start
         for number, plan in enumerate(rounds, 1):
             numbers = self._next_images(plan)
+            # Small windows cost most, so the long rounds keep to the sizes that were labelled.
+            sizes = (usual_sizes if plan.most <= _SHORT_ROUND else labelled_sizes)(self.boxes)
             title = f"{printable(self.name)}: {stage}, round {number} of {len(rounds)}"
             with bar(title, len(positives) + len(numbers)) as advance:
                 placed = place_positives(mixture, positives, self.data.folds, _OVERLAP, advance)
                 if not any(len(own.folds) for own in placed):
                     raise UntrainableError("its boxes are too small or too thin to hold a window")
                 examples.positives = placed
-                mixture = examples.mine(mixture, numbers, advance)
+                mixture = examples.mine(mixture, numbers, sizes.least, advance)
         return _Fit(mixture, examples, positives)
 
     def _next_images(self, plan: _Round) -> list[int]:
