@@ -23,7 +23,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
-    """No test reaches the network or the user's cache, or leaves a thread count behind."""
+    """No test downloads published models, uses their cache, or leaves a thread count behind.
+
+    Hugging Face's cache is left as it is, so that all tests share one download of each network.
+    """
     monkeypatch.setenv("SPARSELETS_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("SPARSELETS_MIRROR", "unreachable://nowhere")
     yield

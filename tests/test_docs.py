@@ -1,74 +1,86 @@
-"""Runs the Python and `sparselets` commands of the manual, page by page, on small inputs."""
+"""Runs the manual's Python and `sparselets` commands, page by page, and compiles its C++.
+
+SPARSELETS_MANUAL names another copy of README.md and docs/ to try, such as a released one.
+"""
 
 import os
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
-from PIL import Image
+
+import desk
+from sparselets.io import published
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = Path(os.environ.get("SPARSELETS_MANUAL", ROOT))
+PAGES = [MANUAL / "README.md", *sorted(MANUAL.glob("docs/*.md"))]
+
+# What a C++ example may take as given. Its pixels are bytes or floats.
+CPP_CONTEXT = """
+#include <cstdio>
+#include <iostream>
+#include <sparselets/detector.hpp>
+struct { template <class T> operator const T*() const { return nullptr; } } pixels;
+int rows, cols, row_stride;
+"""
 
 
-def examples(page):
-    return re.findall(r"```(python|sh)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+def blocks(page, languages):
+    return re.findall(rf"```({languages})\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.fixture
-def desk(tmp_path, monkeypatch, data):
-    """The files that the manual speaks of, and published models in the cache."""
-    cache = Path(os.environ["SPARSELETS_CACHE"])
-    shutil.copytree(
-        data / "models/release4/voc2007", cache / "voc2007", copy_function=shutil.copyfile
-    )
-    monkeypatch.chdir(tmp_path)
-    names = (data / "VOC2007/ImageSets/Main/test.txt").read_text().split()[:3]
-    for folder in ("photos", "VOC2007/JPEGImages", "VOC2007/Annotations", "VOC2007/ImageSets/Main"):
-        Path(folder).mkdir(parents=True)
-    Path("VOC2007/ImageSets/Main/test.txt").write_text("\n".join(names))
-    for name in names:
-        for path in (f"VOC2007/JPEGImages/{name}.jpg", f"VOC2007/Annotations/{name}.xml"):
-            shutil.copyfile(data / path, path)
-        Image.open(f"VOC2007/JPEGImages/{name}.jpg").reduce(3).save(f"photos/{name}.jpg")
-    shutil.copyfile(f"VOC2007/JPEGImages/{names[0]}.jpg", "photo.jpg")
-    shutil.copyfile(data / "dlib/frontal-faces.svm", "faces.svm")
-    shutil.copyfile(data / "dlib/trained.svm", "mine.svm")
-    shutil.copytree(data / "dlib/faces", "boxes", copy_function=shutil.copyfile)
-    Path("boxes").chmod(0o755)
-    Path("boxes/testing.xml").unlink()
-    lines = []
-    for label in ("beach", "forest", "harbor"):
-        Path("scenes", label).mkdir(parents=True)
-        for path in sorted((data / "UCMerced" / label).iterdir())[:5]:
-            shutil.copyfile(path, Path("scenes", label, path.name))
-            lines.append(f"{label}/{path.name}")
-    Path("Images").symlink_to("scenes")
-    Path("TestImages.txt").write_text("\n".join(lines[::5]))
-    Path("TrainImages.txt").write_text("\n".join(line for line in lines if line not in lines[::5]))
+def steps(page):
+    """Its Python blocks and `sparselets` commands in order. Clusters have their own test."""
+    for language, text in blocks(page, "python|sh"):
+        if language == "python":
+            yield language, text
+            continue
+        for line in text.replace("\\\n", "").splitlines():
+            if line.startswith("sparselets ") and "--scheduler" not in line:
+                yield language, line
+
+
+def pages_with(examples):
+    pages = [page for page in PAGES if any(examples(page))]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture(scope="module")
+def furnished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("desk")
+    desk.furnish(folder)
+    return folder, desk.published_models(folder / "cache/voc2007", published.registry("voc2007"))
 
 
 @pytest.mark.filterwarnings("ignore::sparselets.CompressionWarning")
-@pytest.mark.parametrize(
-    "page",
-    [
-        p
-        for p in PAGES
-        if any(kind == "python" or "\nsparselets " in "\n" + text for kind, text in examples(p))
-    ],
-    ids=lambda page: page.name,
-)
-def test_examples_run(desk, run, page):
+@pages_with(steps)
+def test_examples_run(furnished, tmp_path, monkeypatch, run, page):
+    folder, hashes = furnished
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "desk"))
+    monkeypatch.setenv("SPARSELETS_CACHE", str(folder / "cache"))
+    monkeypatch.setattr(published, "registry", {"voc2007": hashes}.__getitem__)
     names = {}
-    for kind, text in examples(page):
-        if kind == "python":
+    for language, text in steps(page):
+        if language == "python":
             exec(compile(text, str(page), "exec"), names)
-        for line in text.splitlines():
-            # Clusters have their own test.
-            if kind == "sh" and line.startswith("sparselets ") and "--scheduler" not in line:
-                run(*shlex.split(line, comments=True)[1:])
+        else:
+            run(*shlex.split(text, comments=True)[1:])
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
+@pages_with(lambda page: blocks(page, "cpp"))
+def test_cpp_examples_compile(page):
+    parts = re.split(
+        r"^(#include .*)", "".join(text for _, text in blocks(page, "cpp")), flags=re.M
+    )
+    program = "\n".join([CPP_CONTEXT, *parts[1::2], "int main() {", *parts[::2], "}"])
+    command = ["c++", "-std=c++17", "-fsyntax-only", f"-I{ROOT}/cpp/include", "-xc++", "-"]
+    result = subprocess.run(command, input=program, capture_output=True, encoding="utf-8")
+    assert result.returncode == 0, result.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
