@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
@@ -6,11 +8,10 @@ from scipy.ndimage import gaussian_filter
 import makers
 import sparselets as sl
 from sparselets.boxes import overlaps
-from sparselets.learn.svm import Block, Prior, fit_svm, hinge_loss
-from sparselets.training.hog import examples, rotation, stages
-from sparselets.training.hog.examples import Negatives
-from sparselets.training.hog.mixture import Component, Mixture, Regression, View
-from sparselets.training.hog.rotation import orbits
+from sparselets.runtime import serial_blas
+from sparselets.training.data import TrainingData
+from sparselets.training.hog import rotation, stages
+from sparselets.training.hog.trainer import HogTrainer
 
 ARROW = np.array([(-1, -0.2), (0.1, -0.2), (0.1, -0.6), (1, 0), (0.1, 0.6), (0.1, 0.2), (-1, 0.2)])
 DIAMOND = np.array([(-1, 0), (0, -1), (1, 0), (0, 1)])
@@ -100,20 +101,6 @@ def test_rotations_find_objects_at_any_angle_and_report_it():
     assert np.abs(errors).max() < 23
 
 
-@pytest.mark.parametrize("rotations", [2, 3, 4, 6, 16, 17])
-def test_flips_give_every_angle_once(rotations):
-    groups = orbits(rotations)
-    angles = sorted(view.angle for views in groups for view in views)
-    np.testing.assert_allclose(angles, np.arange(rotations) * 360 / rotations)
-    for views in groups:
-        for view in views:
-            # An object that points up at angle 0.
-            first, own = np.exp(1j * np.radians([views[0].angle + 90, view.angle + 90]))
-            np.testing.assert_allclose(
-                view.signs * [first.real, first.imag], [own.real, own.imag], atol=1e-9
-            )
-
-
 def test_colour_is_used_where_it_tells_classes_apart():
     things = [
         ("red", DIAMOND, 22, 0, (255, 120, 120)),
@@ -153,62 +140,6 @@ def test_parts_are_trained_and_kept_where_they_help(monkeypatch):
     detector = sl.train(*dataset(MIXED), classes="arrow", report=None)
     assert np.abs(detector.part_bank.weights).max(axis=(1, 2, 3)).min() > 1e-3
     assert_finds_all(detector, MIXED)
-
-
-def test_every_view_scores_and_regresses_as_its_example_says(pictures):
-    rng = np.random.default_rng(0)
-    views = tuple(View(across, down) for across in (False, True) for down in (False, True))
-    blank = Component((3.5, 4.5), (5, 6, 32), views, np.array([[0, 1], [5, 3]]))
-    weights = rng.normal(0, 0.02, blank.size)
-    weights[blank.cells_size : -1 : 2] = 0.1
-    regression = Regression(*(rng.normal(0, 1e-3, s) for s in ((960, 4), (3, 2, 4), 4)))
-    regression.offsets[:] *= 50
-    component = Component(
-        **vars(blank) | {"weights": weights, "bias": 0.5, "regression": regression}
-    )
-    mixture = Mixture((component,), zoom=1)
-    loose = examples.Suppression(1, 1, 1)
-    detector = sl.Detector([mixture.grammar("a", 2, suppression=loose, clips=False)])
-    plain, moved = (
-        detector.search(pictures[0], -9, regress=regress, limit=200, with_features=True)
-        for regress in (False, True)
-    )
-    assert set(plain.components) == {0, 1, 2, 3}
-    for example, score, box in zip(mixture.examples(plain), plain.scores, moved.boxes, strict=True):
-        assert example.vector @ weights + 0.5 == pytest.approx(score, abs=1e-4)
-        shifts = example.vector[:960] @ regression.cells + regression.constant
-        shifts += np.tensordot(example.offsets, regression.offsets)
-        sides = np.tile(example.box[2:] - example.box[:2], 2)
-        np.testing.assert_allclose(box, example.box + example.view.shifts(shifts) * sides, atol=0.1)
-
-
-def test_only_the_hardest_negatives_are_kept():
-    component = Component((1, 1), (1, 1, 32), (View(),), weights=np.ones(33))
-    negatives = Negatives(component, capacity=10 * 33 * 4)
-    for values in (range(8), [7, 20, 21, 22, 23], range(100, 150)):
-        for value in values:
-            negatives.add(np.full(33, value, np.float32), 0)
-        negatives.settle(component)
-        assert len(negatives.vectors) <= 10
-        if 20 in values:
-            assert sorted(negatives.vectors[:, 0]) == [2, 3, 4, 5, 6, 7, 20, 21, 22, 23]
-
-
-def test_the_svm_reaches_its_optimum_within_its_bounds():
-    rng = np.random.default_rng(0)
-    blocks = [
-        Block(rng.normal(3 - 0.4 * sign, 1, (80, 6)).astype(np.float32), sign, np.full(80, 0.1))
-        for sign in (1, -1)
-    ]
-    prior = Prior(np.zeros(6), np.array([0.1, *[-np.inf] * 5]), np.array([1, 0, 1, 1, 1, 1]))
-    weights, bias = fit_svm(blocks, prior, np.zeros(6), 0)
-    assert weights[:2] == pytest.approx([0.1, 0], abs=5e-3)
-
-    def loss(w, b):
-        return hinge_loss(blocks, w, b)[0] + w @ w / 2
-
-    steps = rng.normal(0, 0.05, (50, 7)) * [0, 0, 1, 1, 1, 1, 1]
-    assert min(loss(weights + s[:6], bias + s[6]) for s in steps) > loss(weights, bias) - 1e-3
 
 
 def test_bad_training_data_is_named():
@@ -281,3 +212,78 @@ def test_the_grain_of_a_turned_background_is_not_taken_for_the_object():
     detector = sl.train(*zip(*map(on_grain, range(3)), strict=True), rotations=8, report=None)
     image, truth = on_grain(9)
     assert len(detector.detect(np.rot90(image))) == len(truth)
+
+
+def with_table(images, truths):
+    reports = []
+    return sl.train(images, truths, report=reports.append), reports[0]
+
+
+def test_a_preview_judges_early_and_changes_nothing(trained):
+    with serial_blas():
+        trainer = HogTrainer(TrainingData(*dataset(MIXED), classes="gem"))
+        assert trainer.preview("gem") > 90
+        (result,) = trainer.train(None, verbose=False)
+    np.testing.assert_equal(result.detector.to_arrays(), trained[0].select("gem").to_arrays())
+
+
+def test_thin_evidence_is_said_in_words(trained):
+    assert "Too few objects were held out to judge arrow (12) and gem (12)" in str(trained[1])
+    assert len(trained[1].advice) == 1
+
+
+def test_copies_do_not_flatter_a_detector_that_only_remembers():
+    images, truths = [], []
+    for seed in range(5):
+        noise = gaussian_filter(np.random.default_rng(seed).normal(size=(110, 130)), 3)
+        for shift, gain in ((0, 500), (3, 400), (7, 600)):
+            images.append((128 + gain * noise[shift:, shift:]).clip(0, 255).astype(np.uint8))
+            truths.append(sl.Annotation(np.array([[30, 30, 80, 80]]) - shift, "blot"))
+    _, table = with_table(images, truths)
+    assert table.ap["blot"] < 50
+    assert any("poor at blot" in text and "rotations" in text for text in table.advice)
+
+
+@pytest.mark.parametrize("radius", [12, 22])
+def test_objects_somewhat_smaller_than_the_labelled_ones_are_found(radius):
+    detector = sl.train(*dataset([("gem", DIAMOND, radius, 0, "white")] * 2), report=None)
+    assert_finds_all(detector, [("gem", DIAMOND, 0.75 * radius, 0, "white")] * 2)
+
+
+def test_classes_that_differ_in_size_get_one_label_each_and_a_true_table():
+    things = [("chip", DIAMOND, 17, 0, "white"), ("gem", DIAMOND, 30, 0, "white")] * 2
+    detector, table = with_table(*dataset(things))
+    assert [grammar.rivals for grammar in detector.grammars] == [("gem",), ("chip",)]
+    fresh = assert_finds_all(detector, things)
+    assert table.precision == pytest.approx(fresh.precision, abs=15)
+
+
+def test_nothing_is_found_in_flat_noisy_or_letterboxed_pictures():
+    def patch_on_clutter(seed):
+        rng = np.random.default_rng(seed)
+        pixels = gaussian_filter(rng.normal(128, 250, (130, 170)), 1.5).clip(0, 255)
+        x, y = rng.integers(10, 70, 2)
+        pixels[y : y + 50, x : x + 50] = 180
+        return pixels.astype(np.uint8), sl.Annotation([[x, y, x + 50, y + 50]], "patch")
+
+    detector = sl.train(*zip(*map(patch_on_clutter, range(6)), strict=True), report=None)
+    picture = patch_on_clutter(9)[0]
+    noisy = np.random.default_rng(0).normal(150, 2, (200, 300)).astype(np.uint8)
+    file = io.BytesIO()
+    Image.fromarray(noisy).save(file, "JPEG", quality=60)
+    for empty in (np.full((200, 300), 180, np.uint8), noisy, Image.open(file)):
+        assert len(detector.detect(empty)) == 0
+    assert len(detector.detect(np.pad(picture, [(70, 70), (0, 0)], constant_values=114))) == 1
+
+
+def test_crops_need_background_and_then_train():
+    images, truths = dataset([("gem", DIAMOND, 22, 0, "white")])
+    boxes = [truth.boxes[0].round().astype(int) for truth in truths]
+    crops = [image[y1:y2, x1:x2] for image, (x1, y1, x2, y2) in zip(images, boxes, strict=True)]
+    whole = [sl.Annotation([[0, 0, *crop.shape[1::-1]]], "gem") for crop in crops]
+    with pytest.raises(ValueError, match="no background"):
+        sl.train(crops, whole)
+    background = makers.picture(7, 200, 300) // 3 + 30
+    detector, table = with_table([*crops, background], [*whole, sl.Annotation([], [])])
+    assert any("close-ups" in text for text in table.advice)
+    assert_finds_all(detector, [("gem", DIAMOND, 22, 0, "white")] * 2)

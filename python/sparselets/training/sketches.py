@@ -259,4 +259,4 @@ def _landings(first: Sketch, second: Sketch, matrix: Array, move: float) -> Arra
     own_areas = first.sides[rows].prod(axis=1) * abs(np.linalg.det(matrix))
     growth = np.sqrt(second.sides.prod(axis=1) / own_areas[:, None])
     agree = (np.linalg.norm(distances, axis=2) < move) & (first.labels[rows, None] == second.labels)
-    return (agree & (1 / _MOST_GROWTH < growth) & (growth < _MOST_GROWTH)).any(axis=1)
+    return (agree & (growth > 1 / _MOST_GROWTH) & (growth < _MOST_GROWTH)).any(axis=1)
