@@ -86,7 +86,7 @@ def test_each_image_is_compared_with_only_a_few(monkeypatch):
     pairs = []
     monkeypatch.setattr(duplicates, "same_scene", lambda *pair, consecutive: pairs.append(pair))
     groups([scene(seed) for seed in range(60)] + [scene(0)] * 60)
-    assert len(pairs) < 10 * 120
+    assert len(pairs) < 16 * 120  # the next one, and five for each of three patches
 
 
 def test_groups_are_dealt_whole_and_every_class_is_spread():
