@@ -35,7 +35,7 @@ def test_a_few_unreadable_images_are_named_and_left_out(tmp_path):
         assert TrainingData(paths, truths).images == paths[:2] + paths[3:5] + paths[6:]
     paths[0].write_text("not a picture")
     paths[1].write_bytes(b"")
-    with pytest.raises(ValueError, match=r"4 of the 9 images.*0\.jpg"):
+    with pytest.raises(ValueError, match=r"4 of 9 images.*0\.jpg"):
         TrainingData(paths, truths)
 
 

@@ -29,13 +29,11 @@ class Thresholds(NamedTuple):
     """Where the probability is 5%."""
 
 
-def fit_thresholds(
-    scores: Array, hits: Array, objects: int, usual: ScoreRange, steepest: float = np.inf
-) -> Thresholds:
+def fit_thresholds(scores: Array, hits: Array, objects: int, usual: ScoreRange) -> Thresholds:
     """From one class's detections, best first, in images that hold this number of objects.
 
-    `hits` says which detections are right, and `steepest` bounds the slope. Where F is the best
-    F-measure, that is reached by keeping the detections that are more likely than F / 2.
+    `hits` says which detections are right. Where F is the best F-measure, that is reached by
+    keeping the detections that are more likely than F / 2.
     """
     # The bulk of easy negatives would bend the fit where it matters.
     scores, hits = scores[: 4 * objects + 20], hits[: 4 * objects + 20]
@@ -49,8 +47,7 @@ def fit_thresholds(
 
     span = usual.high - usual.low
     start = 6 / span * np.array([1, -(usual.low + usual.high) / 2])
-    bounds = [(1 / span, max(steepest, 1 / span)), (None, None)]
-    slope, offset = optimize.minimize(loss, start, bounds=bounds).x
+    slope, offset = optimize.minimize(loss, start, bounds=[(1 / span, None), (None, None)]).x
     best = (2 * np.cumsum(hits) / (np.arange(1, len(hits) + 1) + objects)).max(initial=0)
     likely = special.logit([max(best / 2, _LEAST_PROBABILITY), _RECALL_PROBABILITY])
     default, recall = ((likely - offset) / slope).clip(usual.low).tolist()

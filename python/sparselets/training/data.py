@@ -12,6 +12,7 @@ import numpy as np
 from .._typing import Array, ImageLike
 from ..boxes import areas
 from ..detection.annotation import Annotation, class_names, find_class, unify_labels
+from ..evaluation.losses import check_losses
 from ..images import as_image, is_large, is_path, list_images
 from ..progress import track
 from ..runtime import thread_map
@@ -21,8 +22,6 @@ from .sketches import Sketch, sketch
 
 MIN_BOXES = 5
 
-_MOST_UNREADABLE = 1 / 3
-_NAMED = 5  # unreadable images in a message
 _CROP = 0.45  # the share of an image that its object fills
 
 
@@ -166,8 +165,7 @@ def _inspect(images: Sequence[ImageLike], truths: Sequence[Annotation]) -> dict[
     work = thread_map(inspect, range(len(images)), alone=lambda i: is_large(images[i]))
     results = list(track(work, "Checking the images", len(images)))
     if faults := [result for result in results if isinstance(result, str)]:
+        check_losses(faults, len(images) - len(faults))
         count = f"{len(faults)} of the {len(images)} images cannot be read"
-        if len(faults) > max(_MOST_UNREADABLE * len(images), 1) or len(images) == 1:
-            raise ValueError(f"{count}, such as {'; '.join(faults[:_NAMED])}")
         warnings.warn(f"{count}, and training leaves them out: {'; '.join(faults)}", stacklevel=4)
     return {i: result for i, result in enumerate(results) if not isinstance(result, str)}

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import fft, spatial
 
 from .._typing import Array
-from .sketches import PATCH, Sketch, moved, same_scene
+from .same_scene import moved, same_scene
+from .sketches import PATCH, Sketch
 
 _NEIGHBOURS = 4
 _FREQUENCIES = np.triu_indices(5)
