@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ._version import __version__ as __version__
 from .banks import Bank, FilterBank, SparseletBank
 from .datasets.read import read_dataset
+from .datasets.write import write_dataset
 from .detection.annotation import Annotation
 from .detection.detector import Detections, Detector
 from .evaluation.evaluate import Evaluation, evaluate
@@ -48,6 +49,7 @@ __all__ = [
     "set_num_threads",
     "show_config",
     "train",
+    "write_dataset",
 ]
 
 # These bring in SciPy's solvers, scikit-learn or fonts, which detection does not need.

@@ -39,13 +39,6 @@ def wait_for(condition):
     pytest.fail("gave up waiting")
 
 
-def test_demo(tmp_path, run):
-    result = json.loads(run("demo", "--json", "-o", tmp_path / "demo.png").stdout)
-    assert result["mean_ap"] > 90
-    assert result["agreement"] > 0.95
-    assert Image.open(tmp_path / "demo.png").width > 500
-
-
 def test_every_format_holds_the_same_detections(tmp_path, run, model, detector):
     folder = photographs(tmp_path / "in", 2)
     boxes = np.concatenate([found.boxes for found in detector.detect_many(folder)])

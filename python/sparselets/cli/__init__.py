@@ -11,6 +11,7 @@ from ..runtime import set_num_threads
 from .common import check_outputs, complain
 from .demo import demonstrate
 from .evaluate import evaluate
+from .label import label
 from .models import compare, compress, info, train_scenes
 from .streams import classify, detect
 from .train import train
@@ -63,6 +64,7 @@ for _command in (
     demonstrate,
     train,
     detect,
+    label,
     compress,
     compare,
     evaluate,

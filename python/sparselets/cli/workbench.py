@@ -1,21 +1,37 @@
-"""Labelled pictures for the demonstration: drawn hardware, scattered over photographs of ground."""
+"""Labelled pictures for the demonstration: drawn hardware, lying on gravel, grass or bricks."""
 
 from collections.abc import Callable
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
-from skimage import data
 
 from .._typing import Array
 from ..detection.annotation import Annotation
 
 _SPRITE = 200  # pixels a side, before it is scaled down
 _SLOT = 128  # pixels of the picture that one object has to itself
-_GROUNDS = (
-    (data.gravel, (0.9, 0.8, 0.65)),
-    (data.grass, (0.6, 0.85, 0.5)),
-    (data.brick, (1, 0.7, 0.6)),
-)
+
+
+def _gravel(pen: ImageDraw.ImageDraw, size: Array, rng: np.random.Generator) -> None:
+    for x, y in rng.uniform(0, size, (size.prod() // 60, 2)).tolist():
+        pebble = (x, y, rng.uniform(3, 11))
+        shade, sides, turn = rng.integers([70, 5, 0], [200, 8, 360]).tolist()
+        pen.regular_polygon(pebble, sides, turn, fill=shade, outline=shade // 2)
+
+
+def _grass(pen: ImageDraw.ImageDraw, size: Array, rng: np.random.Generator) -> None:
+    for root in rng.uniform(0, size, (size.prod() // 25, 2)):
+        tip = root + rng.normal(0, 10, 2)
+        pen.line([*root.tolist(), *tip.tolist()], int(rng.integers(40, 200)), 2)
+
+
+def _bricks(pen: ImageDraw.ImageDraw, size: Array, rng: np.random.Generator) -> None:
+    for row, y in enumerate(range(-int(rng.integers(30)), size[1], 30)):
+        for x in range(-40 * (row % 2), size[0], 80):
+            pen.rectangle((x, y, x + 80, y + 30), int(rng.integers(80, 130)), 170, 2)
+
+
+_GROUNDS = ((_gravel, (0.9, 0.8, 0.65)), (_grass, (0.6, 0.85, 0.5)), (_bricks, (1, 0.7, 0.6)))
 
 
 def _key(pen: ImageDraw.ImageDraw) -> None:
@@ -49,10 +65,12 @@ _SHAPES: dict[str, Callable[[ImageDraw.ImageDraw], None]] = {
 def workbench(seed: int, rows: int = 3, cols: int = 4) -> tuple[Array, Annotation]:
     """A picture with an object in each of its slots, at any angle, and their boxes."""
     rng = np.random.default_rng(seed)
-    load, tint = _GROUNDS[seed % len(_GROUNDS)]
-    ground = np.rot90(load(), int(rng.integers(4)))
-    tiled = np.pad(ground, (0, _SLOT * max(rows, cols)), "reflect")[: _SLOT * rows, : _SLOT * cols]
-    picture = Image.fromarray((25 + 0.6 * tiled[..., None] * tint).astype(np.uint8))
+    paint, tint = _GROUNDS[seed % len(_GROUNDS)]
+    ground = Image.new("L", (_SLOT * cols, _SLOT * rows), 70)
+    paint(ImageDraw.Draw(ground), np.array(ground.size), rng)
+    shades = np.asarray(ground.filter(ImageFilter.GaussianBlur(0.7)))
+    shades = shades + rng.normal(0, 6, shades.shape)
+    picture = Image.fromarray((25 + 0.6 * shades[..., None] * tint).astype(np.uint8))
     names = rng.permutation(np.resize(list(_SHAPES), rows * cols))
     boxes = []
     for name, (row, col) in zip(names, np.ndindex(rows, cols), strict=True):

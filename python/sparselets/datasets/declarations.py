@@ -98,7 +98,7 @@ def find_declarations(tree: Tree) -> list[Declaration]:
 
 
 class ClassLists:
-    """Gives each folder of YOLO labels the nearest list of classes."""
+    """The lists of classes in a data set. Each folder of YOLO labels takes the nearest."""
 
     def __init__(self, tree: Tree, declared: Declaration | None) -> None:
         self._tree = tree
@@ -111,6 +111,17 @@ class ClassLists:
         if folder not in self._by_folder:
             self._by_folder[folder] = self._nearest(folder)
         return self._by_folder[folder]
+
+    @cached_property
+    def for_voc(self) -> tuple[str, ...]:
+        """The classes in labelmap.txt, which CVAT saves with VOC's files."""
+        files = [file for file in self._tree.files(".txt") if file.name == "labelmap.txt"]
+        lines = []
+        for file in files:
+            with naming(file):
+                lines += read_text(file).splitlines()
+        names = (line.partition(":")[0].strip() for line in lines if not line.startswith("#"))
+        return tuple(dict.fromkeys(filter(None, names)))
 
     @cached_property
     def files(self) -> list[Path]:

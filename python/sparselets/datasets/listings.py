@@ -100,7 +100,10 @@ def _names_image(line: str, base: Path, resolver: Resolver) -> bool:
 
 def _name_in(line: str, base: Path, resolver: Resolver) -> str:
     """A line may have further columns, the second of which may be the file of labels."""
-    names = [name.removesuffix(".xml").removesuffix(".txt") for name in readings(line)]
+    names = [
+        name if resolver.knows(name) else name.removesuffix(".xml").removesuffix(".txt")
+        for name in readings(line)
+    ]
     known = [name for name in names if resolver.knows(name) or resolver.stated(base, name)]
     # A longer reading that only adds a second path ends in that path's name.
     return next((name for name in known if "/" not in name[len(known[-1]) :]), line)

@@ -85,7 +85,7 @@ class Resolver:
 
     def knows(self, name: str) -> bool:
         """Whether any image has this name, in whichever folder."""
-        return _fold(Name.parse(name).stem) in self._by_stem
+        return fold(self._parse(name).stem) in self._by_stem
 
     def match(self, folder: Path, names: Sequence[str], hint: str = "") -> list[Match]:
         """The image for each name that the labels in `folder` use.
@@ -98,7 +98,7 @@ class Resolver:
             if image := self.stated(folder, text):
                 matches[text] = Match([image], (Agreement(True, len(text), 0, 0, True),))
             else:
-                name = Name.parse(text)
+                name = self._parse(text)
                 groups.setdefault(name.folders, {})[text] = name
         found = {key: self._match_group(folder, hint, group) for key, group in groups.items()}
         for key in self._misplaced(found):
@@ -115,14 +115,24 @@ class Resolver:
         path = Path(os.path.normpath(folder / text))
         if not os.path.isfile(path):
             return None
-        namesakes = self._by_stem.get(_fold(path.stem), ())
+        namesakes = self._by_stem.get(fold(path.stem), ())
         return next((own for own in namesakes if os.path.samefile(own, path)), path)
+
+    def _parse(self, text: str) -> Name:
+        """`a.png` is the stem of `a.png.jpg`, unless there is an `a.png`."""
+        name = Name.parse(text)
+        whole = name.stem + name.suffix
+        if name.suffix and fold(whole) in self._by_stem:
+            namesakes = self._by_stem.get(fold(name.stem), ())
+            if all(path.suffix.lower() != name.suffix for path in namesakes):
+                return Name(name.folders, whole, "")
+        return name
 
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
         images: dict[str, list[Path]] = {}
         for path in self.pictures.images:
-            images.setdefault(_fold(path.stem), []).append(path)
+            images.setdefault(fold(path.stem), []).append(path)
         return images
 
     @cached_property
@@ -161,7 +171,7 @@ class Resolver:
 
     def _namesakes(self, name: Name) -> list[Path]:
         """Case and encoding count only where they tell the images of one folder apart."""
-        paths = self._by_stem.get(_fold(name.stem), [])
+        paths = self._by_stem.get(fold(name.stem), [])
         if len(paths) < 2:
             return paths
         exact = {path.parent for path in paths if path.stem == name.stem}
@@ -171,10 +181,10 @@ class Resolver:
         self, own: Folders, hint: str, written: Folders, theirs: Folders, namesakes: int
     ) -> Agreement | None:
         """None for a folder whose images cannot be those of the labels in the folder `own`."""
-        named = common_start(*([_fold(name) for name in path[::-1]] for path in (written, theirs)))
+        named = common_start(*([fold(name) for name in path[::-1]] for path in (written, theirs)))
         ours, others = _telling(own), _telling(theirs)
         start = common_start(ours, others)
-        hints = {_fold(hint), _fold(hint).removeprefix("instances_"), role_in(hint)}
+        hints = {fold(hint), fold(hint).removeprefix("instances_"), role_in(hint)}
         if not named:
             # Labels that have images in their own folder do not refer to those of a neighbour.
             at_home = (n for path, n in self._sizes.items() if _telling(path)[: len(ours)] == ours)
@@ -230,11 +240,11 @@ class Resolver:
                 if images and written and isinstance(rank[0], Agreement):
                     depths[written] = rank[0].named_folders
                     claims.setdefault(images[0], []).append(written)
-        present = {_fold(name) for folders in self._sizes for name in folders[-1:]}
+        present = {fold(name) for folders in self._sizes for name in folders[-1:]}
         misplaced = {
             written
             for written, depth in depths.items()
-            if not depth and (any(depths.values()) or _fold(written[-1]) in present)
+            if not depth and (any(depths.values()) or fold(written[-1]) in present)
         }
         for rivals in {frozenset(names) for names in claims.values() if len(names) > 1}:
             misplaced |= {
@@ -247,7 +257,7 @@ class Resolver:
         return misplaced
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
     """Equal for a name in any case, Unicode form or percent-encoding."""
     return unicodedata.normalize("NFC", unquote(name)).casefold()
 
@@ -256,7 +266,7 @@ def _fold(name: str) -> str:
 def _telling(folders: Folders) -> Folders:
     """The folders that tell one part of a data set from another."""
     kept = (name for name in folders if not (is_label_folder(name) or is_image_folder(name)))
-    return tuple(map(_fold, kept))
+    return tuple(map(fold, kept))
 
 
 def _words(folders: Folders) -> set[str | None]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..images import is_drawing
 from .declarations import ClassLists
-from .formats import DOTA, SIDECARS, YOLO, Format, yolo
+from .formats import DOTA, SIDECARS, VOC, YOLO, Format, yolo
 from .records import UNLABELLED, Contents, Record, UnlabelledError
 from .resolver import Match, Name, Resolver, ambiguity, is_label_folder
 
@@ -73,7 +73,9 @@ class Sidecars:
         if kind is YOLO:
             classes = self._classes.for_folder(file.parent)
             kind = replace(kind, parse=partial(yolo.parse, classes=classes))
-        return kind.read(file)[0]
+        (record,) = kind.read(file)
+        declared = self._classes.for_voc if kind is VOC else ()
+        return replace(record, classes=declared) if declared else record
 
     def _assign_formats(
         self, files: dict[Path, Format | None], preferred: Format | None
@@ -96,7 +98,7 @@ class Sidecars:
             present.add(YOLO)
         by_suffix = {kind.suffix: kind for kind in reversed(self._order) if kind in present}
         if not formats:  # damaged XML is still worth an error that names it
-            by_suffix.setdefault(".xml", SIDECARS[0])
+            by_suffix.setdefault(".xml", VOC)
         for file, kind in files.items():
             if kind is None and file in named and file.suffix.lower() in by_suffix:
                 formats[file] = by_suffix[file.suffix.lower()]
