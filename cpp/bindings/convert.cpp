@@ -29,9 +29,10 @@ void check_rows(const py::array& a, const std::string& what) {
 
 ImageView image_view(const py::array& image) {
   check_rows<std::uint8_t>(image, "an image");
-  if (image.shape(2) != 3) throw py::value_error("an image must have 3 channels");
+  const bool grey = image.shape(2) == 1;
+  if (!grey && image.shape(2) != 3) throw py::value_error("an image must have 1 or 3 channels");
   return {static_cast<const std::uint8_t*>(image.data()), int(image.shape(0)), int(image.shape(1)),
-          image.strides(0)};
+          image.strides(0), grey ? PixelFormat::kGrey : PixelFormat::kRgb};
 }
 
 std::vector<FeatureView> feature_views(const std::vector<py::array>& maps) {

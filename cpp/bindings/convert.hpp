@@ -5,8 +5,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "sparselets/arrays.hpp"
-#include "sparselets/features.hpp"
+#include "sparselets/feature_kind.hpp"
 
 namespace sparselets::python {
 
@@ -22,6 +21,9 @@ py::dict copy_arrays(const Arrays& arrays);
 
 // The arrays keep the memory alive.
 py::list to_python(const FeatureMaps& maps);
+
+// Of a sparselets.features.FeatureKind. It takes the GIL when it needs it.
+std::shared_ptr<const FeatureKind> feature_kind(const py::object& kind);
 
 template <class Work>
 auto without_gil(Work work) {

@@ -128,17 +128,16 @@ void bind_detector(py::module_& module) {
   module.def("migrate",
              [](const py::dict& arrays) { return copy_arrays(migrate(borrow_arrays(arrays))); });
 
-  const auto make_bank = [](int role, int features, const Bank& bank, const Bank* original,
-                            const std::optional<py::dict>& atoms, std::vector<float> errors) {
-    require(role >= 0 && role <= int(Role::kRegressor) && features >= 0 &&
-                features <= int(FeatureKind::kDlibHog),
+  const auto make_bank = [](int role, std::shared_ptr<Features> features, const Bank& bank,
+                            const Bank* original, const std::optional<py::dict>& atoms,
+                            std::vector<float> errors) {
+    require(role >= 0 && role <= int(Role::kRegressor) && features,
             "a bank's role or kind of features is unknown");
     DetectorBank::Approximation approximation{{}, {}, std::move(errors)};
     if (original) approximation.original = *original;
     if (atoms) approximation.atoms = std::make_shared<NestedAtoms>(borrow_arrays(*atoms), "");
-    return without_gil([&] {
-      return std::make_shared<DetectorBank>(Role(role), FeatureKind(features), bank, approximation);
-    });
+    return without_gil(
+        [&] { return std::make_shared<DetectorBank>(Role(role), features, bank, approximation); });
   };
   py::class_<DetectorBank, std::shared_ptr<DetectorBank>>(module, "DetectorBank")
       .def(py::init(make_bank), "role"_a, "features"_a, "bank"_a, "original"_a, "atoms"_a,

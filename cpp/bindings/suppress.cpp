@@ -5,47 +5,72 @@
 #include "support/check.hpp"
 
 namespace sparselets::python {
+namespace {
 
 using namespace detail;
 using namespace py::literals;
+using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
+
+// Named by their rows. Without scores, all are 0.
+std::vector<ScoredBox> scored(const Doubles& boxes, const std::optional<Doubles>& scores) {
+  require(boxes.ndim() == 2 && boxes.shape(1) == 4, "expected (n, 4) boxes");
+  require(!scores || scores->size() == boxes.shape(0), "expected a score for each box");
+  require_finite(boxes.data(), boxes.size(), "the boxes");
+  if (scores) require_finite(scores->data(), scores->size(), "the scores");
+  std::vector<ScoredBox> list;
+  for (int i = 0; i < boxes.shape(0); ++i) {
+    const double* b = boxes.data(i);
+    list.push_back({inclusive({b[0], b[1], b[2], b[3]}), scores ? scores->data()[i] : 0, i});
+  }
+  return list;
+}
+
+py::array_t<bool> survivors(const Doubles& boxes, double overlap, double covered, double covering,
+                            bool enclosing) {
+  const std::vector<ScoredBox> all = scored(boxes, {});
+  py::array_t<bool> kept(all.size());
+  std::fill_n(kept.mutable_data(), all.size(), false);
+  for (const ScoredBox& b : suppress(all, {overlap, covered, covering, enclosing}))
+    kept.mutable_at(b.name) = true;
+  return kept;
+}
+
+py::tuple voted(const Doubles& boxes, const Doubles& scores,
+                const std::tuple<double, double, double, bool>& rule,
+                const std::pair<double, double>& voting, double threshold) {
+  const auto [overlap, covered, covering, enclosing] = rule;
+  std::vector<int> rows;
+  std::vector<double> sides;
+  for (const ScoredBox& b : suppress(scored(boxes, scores), {overlap, covered, covering, enclosing},
+                                     {voting.first, voting.second}, threshold)) {
+    const Box box = half_open(b.box);
+    rows.push_back(b.name);
+    sides.insert(sides.end(), {box.x1, box.y1, box.x2, box.y2});
+  }
+  return py::make_tuple(py::array_t<int>(rows.size(), rows.data()),
+                        Doubles({int(rows.size()), 4}, sides.data()));
+}
+
+std::vector<bool> left(const Doubles& boxes, const std::vector<int>& classes,
+                       const Doubles& confidences, const std::vector<std::vector<int>>& rivals,
+                       const std::vector<double>& overlaps) {
+  std::vector<Rivals> by_class;
+  for (std::size_t i = 0; i < rivals.size(); ++i) by_class.push_back({rivals[i], overlaps.at(i)});
+  std::vector<ScoredBox> all = scored(boxes, confidences);
+  require(classes.size() == all.size(), "expected a class for each box");
+  for (ScoredBox& b : all) {
+    b.name = classes[b.name];
+    require(std::size_t(b.name) < rivals.size(), "there is no class ", b.name);
+  }
+  return unrivalled(all, by_class);
+}
+
+}  // namespace
 
 void bind_suppress(py::module_& module) {
-  using Boxes = py::array_t<double, py::array::c_style | py::array::forcecast>;
-  const auto survivors = [](const Boxes& boxes, double overlap, double covered, double covering,
-                            bool enclosing) {
-    if (boxes.ndim() != 2 || boxes.shape(1) != 4) throw py::value_error("expected (n, 4) boxes");
-    py::array_t<bool> kept(boxes.shape(0));
-    Suppressor suppressor(ImageView{}, {overlap, covered, covering, enclosing});
-    for (int i = 0; i < boxes.shape(0); ++i) {
-      const Box box = inclusive({boxes.at(i, 0), boxes.at(i, 1), boxes.at(i, 2), boxes.at(i, 3)});
-      kept.mutable_at(i) = suppressor.winner_over(box) < 0;
-      if (kept.at(i)) suppressor.keep(box, i);
-    }
-    return kept;
-  };
   module.def("survivors", survivors, "boxes"_a, "overlap"_a, "covered"_a, "covering"_a,
              "enclosing"_a);
-
-  const auto left = [](const Boxes& boxes, const std::vector<int>& classes,
-                       const std::vector<double>& confidences,
-                       const std::vector<std::vector<int>>& rivals,
-                       const std::vector<double>& overlaps) {
-    const std::size_t count = classes.size();
-    require(boxes.ndim() == 2 && boxes.shape(1) == 4 && std::size_t(boxes.shape(0)) == count &&
-                confidences.size() == count,
-            "expected (n, 4) boxes, n classes and n confidences");
-    require_finite(boxes.data(), boxes.size(), "the boxes");
-    require_finite(confidences.data(), count, "the confidences");
-    std::vector<Rivals> by_class;
-    for (std::size_t i = 0; i < rivals.size(); ++i) by_class.push_back({rivals[i], overlaps.at(i)});
-    std::vector<Claim> claims;
-    for (std::size_t i = 0; i < count; ++i) {
-      require(std::size_t(classes[i]) < rivals.size(), "there is no class ", classes[i]);
-      const double* b = boxes.data(i);
-      claims.push_back({inclusive({b[0], b[1], b[2], b[3]}), classes[i], confidences[i]});
-    }
-    return unrivalled(claims, by_class);
-  };
+  module.def("voted", voted, "boxes"_a, "scores"_a, "suppression"_a, "voting"_a, "threshold"_a);
   module.def("unrivalled", left, "boxes"_a, "classes"_a, "confidences"_a, "rivals"_a, "overlaps"_a);
 }
 

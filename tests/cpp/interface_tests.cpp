@@ -157,6 +157,35 @@ TEST_CASE("detections do not depend on the kernel set, tiles, threads or compres
   check_same(best_scores(Detector::load(saved("v1-rescoring.npz")), 1 << 30, 2), scores, 1e-4);
 }
 
+TEST_CASE("BGR and grey pixels give what the same picture gives in RGB") {
+  const Picture picture;
+  std::vector<std::uint8_t> bgr, grey, three_greys;
+  for (int y = 0; y < Picture::kRows; ++y) {
+    for (int x = 0; x < Picture::kCols; ++x) {
+      const std::uint8_t* pixel = &picture.bytes[y * Picture::kStride + 3 * x];
+      bgr.insert(bgr.end(), {pixel[2], pixel[1], pixel[0]});
+      grey.push_back(pixel[0]);
+      three_greys.insert(three_greys.end(), 3, pixel[0]);
+    }
+  }
+  const auto results = [](const ImageView& image) {
+    Floats all = SceneClassifier::load(saved("v2-classifier.npz")).scores(image);
+    for (const float value : values(hog(image).levels[0])) all.push_back(value);
+    for (const char* name : {"v2-trained.npz", "v2-dlib.npz"}) {
+      const Detector detector = Detector::load(saved(name));
+      const std::vector<double> thresholds(detector.classes().size(), -INFINITY);
+      all.push_back(float(detector.detect(image, {thresholds}).at(0).score));
+    }
+    return all;
+  };
+  const auto view = [](const std::vector<std::uint8_t>& bytes, PixelFormat format) {
+    return ImageView{bytes.data(), Picture::kRows, Picture::kCols,
+                     std::ptrdiff_t(bytes.size()) / Picture::kRows, format};
+  };
+  CHECK(results(view(bgr, PixelFormat::kBgr)) == results(picture.view()));
+  CHECK(results(view(grey, PixelFormat::kGrey)) == results(view(three_greys, PixelFormat::kRgb)));
+}
+
 TEST_CASE("a saved bank loads as a bank only") {
   CHECK(Bank::load(saved("v1-sparselets.npz")).shape().count == 6);
   CHECK_THROWS_WITH_AS(Detector::load(saved("v1-bank.npz")), doctest::Contains("v1-bank.npz: "),

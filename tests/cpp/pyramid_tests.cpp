@@ -33,10 +33,12 @@ void check_parts(const ImageView& image, const PyramidSpec& spec, std::size_t bu
 TEST_CASE("parts of levels") {
   constexpr double kZooms[] = {1, 0.3, 2, 1.4, 1};
   constexpr int kCells[] = {8, 2, 4, 6, 8, 16, 64};
+  constexpr const char* kKinds[] = {"HOG", "COLOUR_HOG", "DLIB_HOG"};
   Random random;
   for (int trial = 0; trial < 105; ++trial) {
     CAPTURE(trial);
-    const PyramidSpec spec{FeatureKind(trial % 3), kCells[trial % 7], 2, false, kZooms[trial % 5]};
+    const PyramidSpec spec{built_in_features(kKinds[trial % 3]), kCells[trial % 7], 2, false,
+                           kZooms[trial % 5]};
     const int rows = random.between<int>(1, 7 * spec.cell / spec.zoom);
     const int cols = random.between<int>(1, 200);
     // A caller's image has no slack: a sanitizer sees any read past these bytes.

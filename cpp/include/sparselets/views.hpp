@@ -14,11 +14,16 @@ struct Box {
   double x1, y1, x2, y2;
 };
 
-// 8-bit interleaved RGB.
+enum class PixelFormat { kRgb, kBgr, kGrey };
+
+// 8-bit pixels, with their colours interleaved.
 struct ImageView {
   const std::uint8_t* data = nullptr;
   int rows = 0, cols = 0;
   std::ptrdiff_t row_stride = 0;  // in bytes; may be negative
+  PixelFormat format = PixelFormat::kRgb;
+
+  int channels() const { return format == PixelFormat::kGrey ? 1 : 3; }
 };
 
 // A (rows, cols, channels) map whose rows are contiguous.

@@ -67,7 +67,7 @@ void AtomPlanes::project(TileResponses& features) {
       Rect{0, 0, step_ * rows, step_ * int(stride)}.moved(step_ * live.y0, step_ * live.x0);
   const Rect real = cells & features.extent(octaves_);
   const LevelPart& part = features.features(octaves_, real);
-  const float* padding = feature_spec(features.search.pyramid->spec.features).padding.data();
+  const float* padding = features.search.pyramid->spec.features->cell.padding.data();
   for (int phase = 0; phase < phases(); ++phase, out += pairs * channel_stride_) {
     cells_.assign(rows * stride, padding);
     const int left = cells.x0 + phase % step_;

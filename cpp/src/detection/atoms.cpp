@@ -178,7 +178,7 @@ bool NestedAtoms::are_twins(const CodedBlock& a, const CodedBlock& b) const {
 
 std::vector<CodedBlock> NestedAtoms::encode(const float* weights, std::ptrdiff_t row_stride,
                                             int filter_rows, int filter_cols,
-                                            const FeatureSpec& spec) const {
+                                            const CellSpec& spec) const {
   std::vector<CodedBlock> blocks;
   for (const Rect& piece : Rect{0, 0, filter_rows, filter_cols}.split(rows, cols)) {
     CodedBlock block{piece.y0, piece.x0, 0, 0, std::vector<float>(count)};

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "features/spec.hpp"
+#include "features/kind.hpp"
 #include "kernels/kernels.hpp"
 #include "sparselets/arrays.hpp"
 
@@ -70,7 +70,7 @@ class NestedAtoms {
 
   // Cuts a filter into blocks.
   std::vector<CodedBlock> encode(const float* weights, std::ptrdiff_t row_stride, int filter_rows,
-                                 int filter_cols, const FeatureSpec& spec) const;
+                                 int filter_cols, const CellSpec& spec) const;
 
   // Whether one block's activations are the other's, but for the signs of those of the odd atoms.
   bool are_twins(const CodedBlock& a, const CodedBlock& b) const;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "features/hog.hpp"
 #include "support/check.hpp"
 
 namespace sparselets::detail {
@@ -20,13 +21,12 @@ constexpr float kPaddingGain = kByteScale / kPaddingByte;
 // which no such sum can overflow, which leaves about five bits a weight: an error near 1% of a
 // response's spread. Each rounding error is carried to the next cell, since features are smooth
 // and never negative: on flat regions and on the padding, the errors would otherwise add up.
-ByteFilter::ByteFilter(const float* from, std::ptrdiff_t row_stride, int rows, int width,
-                       const FeatureSpec& spec)
-    : weights(std::size_t(rows) * round_up(width, 2) * kCellChannels),
-      rows(rows),
+ByteFilter::ByteFilter(const float* from, std::ptrdiff_t row_stride, int height, int width,
+                       const CellSpec& spec)
+    : weights(std::size_t(height) * round_up(width, 2) * kCellChannels),
+      rows(height),
       cols(round_up(width, 2)) {
-  ensure(spec.channels() == kCellChannels && spec.padding[kTruncationChannel] == 1,
-         "the screen takes cells laid out as HOG's");
+  ensure(spec.fits_bytes, "the screen takes cells laid out as HOG's");
   const auto each = [&](auto action) {
     for (int y = 0; y < rows; ++y) {
       for (int i = 0; i < width * kCellChannels; ++i) {

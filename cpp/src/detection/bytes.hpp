@@ -14,8 +14,8 @@ struct ByteFilter {
   float unit = 0;                    // the response that a sum of 1 stands for
 
   ByteFilter() = default;
-  ByteFilter(const float* weights, std::ptrdiff_t row_stride, int rows, int cols,
-             const FeatureSpec& spec);
+  ByteFilter(const float* from, std::ptrdiff_t row_stride, int height, int width,
+             const CellSpec& spec);
 };
 
 // A rectangle of a level and its padding. Cells are converted, in blocks, when first asked for.

@@ -73,7 +73,8 @@ double own_scan_cost(const Plan& plan, int model) {
     const double deformation =
         plan.scans[f.bank].gives_shorts ? kShortDeformation : kFloatDeformation;
     const int count = round_up(scanner.shape.count, scanner.divisible() ? int(kScannedAtLeast) : 1);
-    cost += (1 << 2 * depth) * (scanner.cost(plan.arithmetic.precision()) / count + deformation);
+    cost += (1 << 2 * depth) *
+            (scanner.cost(plan.scans[f.bank].arithmetic.precision()) / count + deformation);
   });
   return cost;
 }

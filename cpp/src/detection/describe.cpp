@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "detection/boxes.hpp"
+#include "detection/dense.hpp"
 
 namespace sparselets::detail {
 namespace {
@@ -22,11 +23,8 @@ Box regress(const Box& b, const Candidate& c, const std::vector<Placement>& filt
     const Edge& e = g.edges[rule.first_edge + i];
     for (int k = 0; k < 4; ++k) shift[k] += dx * e.regression_x[k] + dy * e.regression_y[k];
   }
-  for (int k = 0; k < 4; ++k) {
-    float response = 0;
-    if (rule.regressor >= 0) responses.respond(rule.regressor + k, 0, c.y, c.x, c.x + 1, &response);
-    shift[k] += rule.regression[k] + response;
-  }
+  const BoxWeights own = regressed_shifts(c, responses);
+  for (int k = 0; k < 4; ++k) shift[k] += own[k];
   return {b.x1 + shift[0] * w, b.y1 + shift[1] * h, b.x2 + shift[2] * w, b.y2 + shift[3] * h};
 }
 
@@ -52,7 +50,7 @@ std::optional<Detection> describe(const Candidate& c, Parser& parser, TileRespon
 
   Detection d{};
   s.window(c.model, g.rules[c.rule], responses.tile.level, c.y, c.x, d.box);
-  if (s.options.regress && model.regresses) {
+  if (s.options.regress && model.regresses && !model.regresses_first) {
     d.box = regress(d.box, c, filters, responses);
     if (model.clips && !clip(d.box, s.image)) return {};
     if (!(width(d.box) > 0 && height(d.box) > 0)) return {};

@@ -23,8 +23,9 @@ constexpr double kScanBytes = 3000;    // for each position, while its tile is s
 constexpr double kMemoryShare = 0.25;  // of the process's, for the tiles in work at once
 constexpr int kKeptPixels = 1 << 21;   // up to here a thread reuses its pyramid's memory
 constexpr std::size_t kMaxCandidates = 1 << 25;
-constexpr double kMostEnlargement = 4;  // for a min_size
-constexpr double kSizeTolerance = 1.1;  // a window also finds objects this many times smaller
+constexpr double kMostEnlargement = 4;       // for a min_size
+constexpr double kSizeTolerance = 1.1;       // a window also finds objects this many times smaller
+constexpr double kRegressedTolerance = 1.3;  // and as many times again, if it is regressed first
 
 void check_options(const Plan& plan, const DetectOptions& options) {
   const std::size_t classes = plan.classes.size();
@@ -54,9 +55,12 @@ PyramidSpec pyramid_for(const Grammar& g, int model, const ImageView& image,
       octaves = std::max(octaves, g.edges[i].octaves);
     cells = std::min(cells, std::ldexp(std::sqrt(rule.window.rows * rule.window.cols), octaves));
   }
+  if (m.regresses_first) cells /= kRegressedTolerance;
   const double most = std::min(
       {kMostEnlargement * std::max(spec.zoom, 1.0), kMaxZoom, largest_zoom(image) / options.zoom});
-  const auto smallest = [&] { return cells * finest_cell(spec) / options.zoom; };
+  const auto smallest = [&] {
+    return cells * spec.features->finest_cell(spec) / (spec.zoom * options.zoom);
+  };
   while (smallest() > kSizeTolerance * *options.min_size && 2 * spec.zoom <= most) spec.zoom *= 2;
   return spec;
 }
@@ -132,8 +136,28 @@ std::vector<bool> lay_tiles(Search& s) {
   return wanted;
 }
 
+// Like the tiles, this depends on the image alone.
+void plan_convolutions(Search& s) {
+  s.convolutions.resize(s.plan.banks.size());
+  std::vector<Rect> levels;
+  for (int level = s.pyramid->begin(); level < s.pyramid->end(); ++level)
+    levels.push_back(s.pyramid->extent(level));
+  const Features& features = *s.pyramid->spec.features;
+  for (std::size_t i = 0; i < s.plan.banks.size(); ++i) {
+    const DetectorBank& bank = *s.plan.banks[i];
+    // A bank with nested atoms may never be scanned, so it is left to prepare itself.
+    if (bank.features->id != features.id || bank.role == Role::kRegressor || bank.atoms) continue;
+    const Arithmetic& arithmetic = s.plan.scans[i].arithmetic;
+    if (features.has_few_levels() && arithmetic.precision() == Precision::kFloat32) {
+      s.convolutions[i] = bank.scanner().plan(levels).plan;
+    }
+    bank.scanner().prepare(arithmetic, s.convolutions[i]);
+  }
+}
+
 std::vector<Candidate> propose_all(Search& s, DetectProfile& profile) {
   if (s.tiles.empty()) return {};
+  plan_convolutions(s);
   std::vector<double> costs;
   for (const Tile& tile : s.tiles) costs.push_back(s.cells(tile));
   const auto jobs = share_out(costs, kJobCells);
@@ -168,9 +192,9 @@ std::vector<Candidate> propose_all(Search& s, DetectProfile& profile) {
 }
 
 std::vector<Detection> without_rivalled(const Grammar& g, std::vector<Detection> found) {
-  std::vector<Claim> claims;
+  std::vector<ScoredBox> claims;
   for (const Detection& d : found) {
-    claims.push_back({d.box, d.model, g.models[d.model].calibration.log_odds(d.score)});
+    claims.push_back({d.box, g.models[d.model].calibration.log_odds(d.score), d.model});
   }
   const std::vector<bool> kept = unrivalled(claims, g.rivals);
   std::vector<Detection> left;
@@ -203,10 +227,6 @@ void for_each_search(const Plan& plan, const ImageView& image, const DetectOptio
 
 std::vector<Detection> detect(const Plan& plan, const ImageView& image,
                               const DetectOptions& options, DetectProfile& profile) {
-  // A bank with nested atoms may never be scanned, so it is left to prepare itself.
-  for (const auto& bank : plan.banks) {
-    if (bank->role != Role::kRegressor && !bank->atoms) bank->scanner().prepare(plan.arithmetic);
-  }
   std::vector<Detection> found;
   for_each_search(plan, image, options, profile, [&](Search& search) {
     std::vector<Candidate> candidates = propose_all(search, profile);

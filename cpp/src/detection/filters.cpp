@@ -8,12 +8,12 @@
 namespace sparselets::detail {
 namespace {
 
-float response_to_padding(const float* cell, const FeatureSpec& spec) {
+float response_to_padding(const float* cell, const CellSpec& spec) {
   return std::inner_product(spec.padding.begin(), spec.padding.end(), cell, 0.0f);
 }
 
 // Fills in what follows from a filter's weights.
-void summarise(const BankShape& shape, const FeatureSpec& spec, float* sums, PreparedFilter& f) {
+void summarise(const BankShape& shape, const CellSpec& spec, float* sums, PreparedFilter& f) {
   f.padding_sums = sums;
   f.sums_stride = shape.cols + 1;
   const float* cell = f.weights;
@@ -24,7 +24,8 @@ void summarise(const BankShape& shape, const FeatureSpec& spec, float* sums, Pre
       row += response_to_padding(cell, spec);
       row_sums[x] = row_sums[x - f.sums_stride] + row;
       float span = 0;
-      for (int c = 0; c < shape.channels; ++c) span += std::abs(cell[c]) * spec.ceilings[c];
+      for (int c = 0; c < shape.channels; ++c)
+        span += cell[c] ? std::abs(cell[c]) * spec.spans[c] : 0;
       if (span == 0) continue;
       f.span += span;
       f.support_rows = y + 1;
@@ -35,19 +36,19 @@ void summarise(const BankShape& shape, const FeatureSpec& spec, float* sums, Pre
 
 }  // namespace
 
-DetectorBank::DetectorBank(Role role, FeatureKind features, Bank bank,
+DetectorBank::DetectorBank(Role use, FeaturesPtr kind, Bank bank,
                            const Approximation& approximation)
-    : role(role),
-      features(features),
+    : role(use),
+      features(std::move(kind)),
       proposes(approximation.original),
       atoms(approximation.atoms),
       bank_(std::move(bank)) {
   const std::optional<Bank>& original = approximation.original;
   const std::vector<float>& errors = approximation.errors;
-  const FeatureSpec& spec = feature_spec(features);
+  const CellSpec& spec = features->cell;
   const BankShape s = bank_.shape();
   const std::ptrdiff_t size = scanner().filter_size();
-  require(s.channels == spec.channels(), "a detector's filters have ", spec.channels(),
+  require(s.channels == spec.channels(), "filters for these features have ", spec.channels(),
           " channels, got ", s.channels);
   require(4.0 * s.count * double(size) <= double(kMaxModelBytes), "the model's filters pass ",
           kMaxModelBytes >> 30, " GiB");
@@ -57,6 +58,7 @@ DetectorBank::DetectorBank(Role role, FeatureKind features, Bank bank,
             "the original filters differ in shape from the compressed ones");
   }
   require(!(original && atoms), "a bank has both original filters and nested atoms");
+  require(!atoms || spec.fits_bytes, "nested atoms need HOG features");
   require(errors.size() == std::size_t(original || atoms ? s.count : 0),
           "the filters and their errors differ in shape");
   require_finite(errors.data(), errors.size(), "the filters' errors");
@@ -77,7 +79,7 @@ DetectorBank::DetectorBank(Role role, FeatureKind features, Bank bank,
     summarise(s, spec, sums, f);
     if (errors.empty()) continue;
     f.error = std::abs(errors[i]);
-    if (role == Role::kPart || atoms) {
+    if (spec.fits_bytes && (role == Role::kPart || atoms)) {
       f.bytes = ByteFilter(weights, f.row_stride, std::max(f.support_rows, 1),
                            std::max(f.support_cols, 1), spec);
     }

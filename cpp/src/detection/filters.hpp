@@ -9,7 +9,7 @@
 #include "banks/scanner.hpp"
 #include "detection/atoms.hpp"
 #include "detection/bytes.hpp"
-#include "features/spec.hpp"
+#include "features/kind.hpp"
 #include "support/buffer.hpp"
 
 namespace sparselets::detail {
@@ -48,13 +48,13 @@ class DetectorBank {
     std::vector<float> errors;
   };
 
-  DetectorBank(Role role, FeatureKind features, Bank bank, const Approximation& approximation);
+  DetectorBank(Role use, FeaturesPtr kind, Bank bank, const Approximation& approximation);
 
   const Scanner& scanner() const { return bank_.scanner(); }
   const PreparedFilter& filter(int index) const { return filters_[index]; }
 
   const Role role;
-  const FeatureKind features;
+  const FeaturesPtr features;
   const bool proposes;
   const std::shared_ptr<const NestedAtoms> atoms;
 

@@ -145,6 +145,13 @@ struct Calibration {
   double log_odds(double score) const { return slope > 0 ? slope * score + offset : score; }
 };
 
+// A survivor's box becomes the mean of its class's candidates that overlap it, each weighted by the
+// logistic function of its score.
+struct Voting {
+  double overlap = 0;  // the least intersection over union; 0 for no voting
+  double floor = 0;    // only higher scores vote, whatever the threshold
+};
+
 // The classes that cannot share an object with one class.
 struct Rivals {
   std::vector<int> classes;
@@ -154,10 +161,12 @@ struct Rivals {
 struct ClassModel {
   int start = 0;  // symbol
   PyramidSpec pyramid;
-  int pad_rows = 0, pad_cols = 0;  // by which filters may stick out of a level
+  int pad_rows = 0, pad_cols = 0;  // filters may stick out of a level by one cell more
   int first_octave = 0;            // that gives detections
   double min_size = 0, max_size = 0;
   bool regresses = false;
+  bool regresses_first = false;  // suppression and the sizes then apply to the regressed boxes
+  Voting voting;
   bool clips = true;  // its boxes to the image
   Suppression suppression;
   Calibration calibration;

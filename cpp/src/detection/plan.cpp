@@ -26,6 +26,7 @@ MoveRange plan_moves(const Deformation& axis, int reach, double span, int side) 
   MoveRange moves{reach};
   if (reach == kUnbounded) {
     moves.reach = axis.radius(span, side - 1, kMaxReach + 1);
+    if (std::isinf(span)) moves.reach = kMaxReach;  // the responses on each tile bound it further
     require(moves.reach <= kMaxReach, "a deformation cost of ", axis.quadratic,
             " lets a part move past the limit of ", kMaxReach, " cells");
   }
@@ -74,15 +75,18 @@ ClassPlan plan_class(Plan& plan, const ClassModel& model, double& maps) {
       }
     }
   }
-  require(own.depth == 0 || has_octaves(model.pyramid), "these features have no octaves for parts");
+  require(own.depth == 0 || model.pyramid.features->has_octaves(),
+          "these features have no octaves for parts");
   return own;
 }
 
 // For each symbol, the largest rounding of its derivations.
-std::vector<Rounding> symbol_roundings(const Plan& plan, const Arithmetic& shorts) {
+std::vector<Rounding> symbol_roundings(const Plan& plan) {
   const Grammar& g = plan.grammar;
   const auto of_filter = [&](const FilterPlan& f) {
     const Scanner& scanner = plan.banks[f.bank]->scanner();
+    const Arithmetic& shorts = plan.scans[f.bank].arithmetic;
+    if (shorts.precision() != Precision::kInt16) return Rounding{};
     Rounding rounding = scanner.rounding(shorts, f.index);
     rounding.variance += std::pow(scanner.response_unit(shorts), 2) / 6;  // a move's two costs
     return rounding;
@@ -102,33 +106,40 @@ std::vector<Rounding> symbol_roundings(const Plan& plan, const Arithmetic& short
   return symbols;
 }
 
-// A detector with sparselets scans in 16 bits. If rounding were not negligible for a class, nearly
-// every position would need scoring again, so the detector is then left to floats.
+// A detector with sparselets scans in 16 bits, where its features allow. If rounding were not
+// negligible for a class, nearly every position would need scoring again, so the detector is then
+// left to floats.
 void plan_precision(Plan& plan) {
   const Grammar& g = plan.grammar;
-  const std::vector<float>& ceilings = feature_spec(plan.banks[0]->features).ceilings;
-  const Arithmetic shorts = Arithmetic::int16(ceilings);
-  std::vector<float> units;
-  for (const auto& bank : plan.banks) {
-    ensure(feature_spec(bank->features).ceilings == ceilings, "features must share their ranges");
-    units.push_back(bank->scanner().response_unit(shorts));
+  std::vector<float> units(plan.banks.size());
+  for (std::size_t i = 0; i < units.size(); ++i) {
+    const std::vector<float>& ceilings = plan.banks[i]->features->cell.ceilings;
+    if (ceilings.empty()) continue;
+    plan.scans[i].arithmetic = Arithmetic::int16(ceilings);
+    units[i] = plan.banks[i]->scanner().response_unit(plan.scans[i].arithmetic);
   }
-  if (*std::max_element(units.begin(), units.end()) == 0) return;
-  const std::vector<Rounding> symbols = symbol_roundings(plan, shorts);
+  const bool gains = *std::max_element(units.begin(), units.end()) > 0;
+  const std::vector<Rounding> symbols = gains ? symbol_roundings(plan) : std::vector<Rounding>();
   const auto precise = [&](const ClassModel& m) { return symbols[m.start].negligible(); };
-  if (!std::all_of(g.models.begin(), g.models.end(), precise)) return;
+  if (!gains || !std::all_of(g.models.begin(), g.models.end(), precise)) {
+    for (BankPlan& scan : plan.scans) scan.arithmetic = {};
+    return;
+  }
 
-  plan.arithmetic = shorts;
   for (std::size_t i = 0; i < g.models.size(); ++i) {
+    if (g.models[i].pyramid.features->cell.ceilings.empty()) continue;
     ClassPlan& own = plan.classes[i];
     const double rounding = kRoundingDeviations * std::sqrt(symbols[g.models[i].start].variance);
     own.margin = std::hypot(own.margin, rounding);
     if (own.mode == Mode::kExact) own.mode = Mode::kRounded;
   }
   for (FilterPlan& f : plan.filters) {
-    const double variance = plan.banks[f.bank]->scanner().rounding(shorts, f.index).variance;
+    BankPlan& scan = plan.scans[f.bank];
+    if (scan.arithmetic.precision() != Precision::kInt16) continue;
+    const double variance =
+        plan.banks[f.bank]->scanner().rounding(scan.arithmetic, f.index).variance;
     f.slack += float(kRoundingDeviations * std::sqrt(variance));
-    plan.scans[f.bank].gives_shorts = units[f.bank] > 0;
+    scan.gives_shorts = units[f.bank] > 0;
   }
   // Clipping a cost only over-scores, which rescoring mends. Clipping a gain would not.
   for (std::size_t i = 0; i < g.edges.size(); ++i) {

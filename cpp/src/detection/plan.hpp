@@ -37,6 +37,7 @@ struct FilterPlan : FilterSlot {
 };
 
 struct BankPlan {
+  Arithmetic arithmetic;
   bool gives_shorts = false;
   bool in_base = false;  // exact roots, whose scanned scores the screen reuses
 };
@@ -72,7 +73,6 @@ struct Plan {
 
   Grammar grammar;
   DetectorBanks banks;
-  Arithmetic arithmetic;
 
   // Each in the order of the grammar's list.
   std::vector<ClassPlan> classes;

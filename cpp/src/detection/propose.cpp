@@ -193,8 +193,13 @@ void Proposer::scan(int bank) {
   std::stable_sort(work.links.begin(), work.links.end(),
                    [](const Link& a, const Link& b) { return a.index < b.index; });
 
-  Scan scan{std::vector<Window>(work.windows.size()),      0,       scanner.shape.count,
-            feature_spec(filters.features).padding.data(), &wanted, plan_.arithmetic};
+  Scan scan{std::vector<Window>(work.windows.size()),
+            0,
+            scanner.shape.count,
+            filters.features->cell.padding.data(),
+            &wanted,
+            plan_.scans[bank].arithmetic,
+            s_.convolutions[bank]};
   std::vector<Buffer<>> features(work.windows.size());
   for (const auto& [key, w] : work.window_of) {
     const auto [tile, depth] = key;

@@ -1,5 +1,6 @@
 #include "detection/read.hpp"
 
+#include "support/labels.hpp"
 #include "support/table.hpp"
 
 namespace sparselets::detail {
@@ -58,22 +59,10 @@ class Columns {
   std::map<std::string_view, Table<double>> reals_;
 };
 
-FeatureKind feature_kind(Columns& table, const char* column, int row) {
-  return FeatureKind(table.integer(column, row, 0, int(FeatureKind::kDlibHog)));
-}
-
 std::vector<std::string> read_names(const Arrays& arrays) {
-  const auto found = arrays.find("classes.name");
-  require(found != arrays.end() && found->second.type.rfind("|S", 0) == 0 &&
-              found->second.shape.size() == 1 && found->second.shape[0] > 0,
-          "the model is not a detector: it has no classes");
-  const std::size_t width = std::stoul(found->second.type.substr(2));
-  require(width > 0, "the model's class names are empty");
-  const char* next = static_cast<const char*>(found->second.data.get());
-  std::vector<std::string> names;
-  for (std::int64_t i = 0; i < found->second.shape[0]; ++i, next += width) {
-    names.emplace_back(next, std::find(next, next + width, '\0'));
-  }
+  require(arrays.count("classes.name"), "the model is not a detector: it has no classes");
+  const std::vector<std::string> names = label_texts(arrays.at("classes.name"));
+  require(!names.empty(), "a detector needs a class");
   return names;
 }
 
@@ -159,10 +148,10 @@ void check_nesting(const Grammar& g) {
   }
 }
 
-PyramidSpec read_pyramid(Columns& table, int i) {
+PyramidSpec read_pyramid(Columns& table, int i, const FeaturesPtr& features) {
   constexpr int kMost = std::numeric_limits<int>::max();
   PyramidSpec spec;
-  spec.features = feature_kind(table, "pyramid.features", i);
+  spec.features = features;
   spec.cell = table.integer("pyramid.cell_size", i, -kMost, kMost);
   spec.levels_per_octave = table.integer("pyramid.levels_per_octave", i, -kMost, kMost);
   spec.extra_octave = table.flag("pyramid.extra_octave", i);
@@ -190,15 +179,19 @@ Rescoring read_rescoring(Columns& table, int i) {
   return r;
 }
 
-ClassModel read_class(Columns& table, int i) {
+ClassModel read_class(Columns& table, int i, const FeaturesPtr& features) {
   ClassModel m;
-  m.pyramid = read_pyramid(table, i);
-  m.pad_rows = table.integer("padding.rows", i, 0, kMaxOffset);
-  m.pad_cols = table.integer("padding.cols", i, 0, kMaxOffset);
+  m.pyramid = read_pyramid(table, i, features);
+  m.pad_rows = table.integer("padding.rows", i, -1, kMaxOffset);
+  m.pad_cols = table.integer("padding.cols", i, -1, kMaxOffset);
   m.first_octave = table.integer("first_octave", i, 0, 1);
   m.min_size = table.real("min_size", i, 0);
   m.max_size = table.real("max_size", i, m.min_size);
   m.regresses = table.flag("regresses", i);
+  m.regresses_first = table.flag("regresses_first", i);
+  m.voting.overlap = table.real("voting.overlap", i, 0, 1);
+  m.voting.floor = table.real("voting.floor", i);
+  require(m.regresses_first || m.voting.overlap == 0, "box voting needs regresses_first");
   m.clips = table.flag("clips", i);
   m.suppression.overlap = table.real("suppression.overlap", i, 0, 1);
   m.suppression.covered = table.real("suppression.covered", i, 0, 1);
@@ -221,7 +214,8 @@ void check_class(const Grammar& g, const DetectorBanks& banks, const ClassModel&
   const auto check_filter = [&](int filter, bool regressor) {
     within(filter, own.first_filter, own.last_filter - 1, "filter number");
     const DetectorBank& bank = *banks[g.filters[filter].bank];
-    require(bank.features == m.pyramid.features, "a filter is for other features than its class");
+    require(bank.features->id == m.pyramid.features->id,
+            "a filter is for other features than its class");
     require((bank.role == Role::kRegressor) == regressor, "a filter has the wrong role");
   };
   for (int r = g.symbols[own.first_symbol].first_rule; r < g.symbols[m.start].last_rule; ++r) {
@@ -232,6 +226,9 @@ void check_class(const Grammar& g, const DetectorBanks& banks, const ClassModel&
     for (int i = rule.first_edge; i < rule.last_edge; ++i) {
       const Edge& e = g.edges[i];
       require(e.to_filter || !m.regresses, "only star models have box regression");
+      require(
+          !m.regresses_first || (e.regression_x == BoxWeights{} && e.regression_y == BoxWeights{}),
+          "boxes that are regressed first cannot depend on the places of parts");
       if (e.to_filter) {
         check_filter(e.target, false);
       } else {
@@ -252,7 +249,8 @@ void read_classes(const Arrays& arrays, const DetectorBanks& banks, Grammar& g) 
     own.first_filter = own.last_filter;
     own.last_symbol += table.integer("symbol_count", i, 1, symbols - own.first_symbol);
     own.last_filter += table.integer("filter_count", i, 1, filters - own.first_filter);
-    ClassModel& m = g.models.emplace_back(read_class(table, i));
+    ClassModel& m = g.models.emplace_back(
+        read_class(table, i, banks[g.filters[own.first_filter].bank]->features));
     m.start = own.last_symbol - 1;
     check_class(g, banks, m, own);
     g.thresholds.push_back(table.real("threshold", i));
@@ -326,13 +324,14 @@ DetectorBank::Approximation read_approximation(const Arrays& arrays, const std::
 DetectorBanks read_banks(const Arrays& arrays) {
   read_names(arrays);
   Columns table(arrays, "banks", "role");
+  const std::vector<FeaturesPtr> kinds = read_features(arrays);
   DetectorBanks banks;
   for (int i = 0; i < table.size(); ++i) {
     const std::string number = std::to_string(i);
     banks.push_back(std::make_shared<DetectorBank>(
         Role(table.integer("role", i, 0, int(Role::kRegressor))),
-        feature_kind(table, "features", i), Bank::from_arrays(arrays, "bank" + number + "."),
-        read_approximation(arrays, number)));
+        kinds[table.integer("features", i, 0, int(kinds.size()) - 1)],
+        Bank::from_arrays(arrays, "bank" + number + "."), read_approximation(arrays, number)));
   }
   return banks;
 }

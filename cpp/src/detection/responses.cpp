@@ -11,8 +11,8 @@ constexpr int kReadMargin = 16;     // cells around a read, for the next ones
 
 // Neighbouring candidates ask for the same responses. A thread keeps them in a small
 // direct-mapped cache, which each tile takes over by a new owner number.
-TileResponses::TileResponses(const Search& search, const Tile& tile, const Rect& around)
-    : search(search), tile(tile), around_(around) {
+TileResponses::TileResponses(const Search& s, const Tile& own, const Rect& around)
+    : search(s), tile(own), around_(around) {
   thread_local Buffer<CacheLine> cache;
   thread_local std::uint32_t owners = 0;
   lines_ = cache.reserve(1 << kLineBits);
@@ -32,14 +32,14 @@ const LevelPart& TileResponses::features(int depth, const Rect& read) {
   if ((read & part.rect).area() < read.area()) {
     Rect wanted = read.grown(kReadMargin, kReadMargin);
     if (2 * computed_[depth] > likely(depth).area()) wanted = wanted | likely(depth) | part.rect;
-    computed_[depth] += wanted.area();
     part = search.pyramid->part(level(depth), wanted, memory_[depth]);
+    computed_[depth] += std::max(wanted.area(), part.rect.area());
   }
   return part;
 }
 
 void TileResponses::copy_features(int depth, const Rect& cells, std::vector<float>& out) {
-  const std::vector<float>& padding = feature_spec(search.pyramid->spec.features).padding;
+  const std::vector<float>& padding = search.pyramid->spec.features->cell.padding;
   const Rect real = cells & extent(depth);
   const LevelPart& part = features(depth, real);
   for (int y = cells.y0; y < cells.y1; ++y) {
@@ -98,10 +98,18 @@ void TileResponses::compute(const FilterPlan& filter, int depth, int y, int x0, 
     const float inside = (sum(real.y1, real.x1) - sum(real.y0, real.x1)) -
                          (sum(real.y1, real.x0) - sum(real.y0, real.x0));
     const float constant = f.bias + (sum(all.y1, all.x1) - inside);
-    ensure(part.view.channels == kCellChannels, "the rescoring kernels take cells of 32 channels");
-    kernels().dots(f.weights + (real.y0 - y) * f.row_stride + (real.x0 - x) * kCellChannels,
-                   f.row_stride, part.at(real.y0, real.x0), part.view.row_stride, real.rows(),
-                   real.cols(), count, out);
+    const int channels = part.view.channels;
+    const float* weights = f.weights + (real.y0 - y) * f.row_stride + (real.x0 - x) * channels;
+    const float* cells = part.at(real.y0, real.x0);
+    if (channels == kCellChannels) {
+      kernels().dots(weights, f.row_stride, cells, part.view.row_stride, real.rows(), real.cols(),
+                     count, out);
+    } else {
+      for (int i = 0; i < count; ++i, cells += channels) {
+        out[i] = kernels().dot(weights, f.row_stride, cells, part.view.row_stride, real.rows(),
+                               real.cols() * channels);
+      }
+    }
     for (int i = 0; i < count; ++i) out[i] += constant;
   }
 }

@@ -8,7 +8,7 @@ namespace sparselets::detail {
 class TileResponses {
  public:
   // `around` bounds the start positions that will be asked about.
-  TileResponses(const Search& search, const Tile& tile, const Rect& around);
+  TileResponses(const Search& s, const Tile& own, const Rect& around);
 
   // Responses at columns [x0, x1) of row y, `depth` octaves below the tile.
   void respond(int filter, int depth, int y, int x0, int x1, float* out);

@@ -6,16 +6,24 @@
 
 namespace sparselets::detail {
 
-bool Search::admits(int model, const Rule& rule, int level) const {
+// A caller's bounds replace the class's own, which zooming widens.
+Search::Sizes Search::sizes(int model) const {
+  if (options.min_size || options.max_size)
+    return {options.min_size.value_or(0), options.max_size.value_or(INFINITY)};
   const ClassModel& m = plan.grammar.models[model];
+  return {m.min_size / std::max(options.zoom, 1.0), m.max_size / std::min(options.zoom, 1.0)};
+}
+
+bool Search::admits(int model, const Rule& rule, int level) const {
   const double size = std::sqrt(rule.window.rows * rule.window.cols) * pyramid->cell_pixels(level);
-  // A caller's bounds replace the class's own, which zooming widens.
-  const bool own = !options.min_size && !options.max_size;
-  const double least =
-      own ? m.min_size / std::max(options.zoom, 1.0) : options.min_size.value_or(0);
-  const double most =
-      own ? m.max_size / std::min(options.zoom, 1.0) : options.max_size.value_or(INFINITY);
-  return size >= least && size <= most;
+  const Sizes wanted = sizes(model);
+  if (!regresses_first(model)) return wanted.hold(size);
+  // Regression changes a size by these factors at most, but for the first and the last level,
+  // which find all the objects beyond them.
+  constexpr double kLeastRegressed = 0.3, kMostRegressed = 2.4;
+  const ClassModel& m = plan.grammar.models[model];
+  return (size * kLeastRegressed <= wanted.most || level == m.first_start_level()) &&
+         (size * kMostRegressed >= wanted.least || level == pyramid->end_for(m.pyramid) - 1);
 }
 
 bool Search::scans(int model, int level) const {

@@ -45,9 +45,21 @@ struct Search {
   std::vector<int> models;
   std::unique_ptr<Pyramid> pyramid;
   std::vector<Tile> tiles = {};
+  std::vector<std::optional<ConvolutionPlan>> convolutions = {};  // by bank, unless the usual one
 
-  double threshold(int model) const {
+  bool regresses_first(int model) const {
+    return options.regress && plan.grammar.models[model].regresses_first;
+  }
+
+  // Detections score above the first. Candidates score above the second, which is lower where
+  // they vote on boxes.
+  double asked_threshold(int model) const {
     return options.thresholds.empty() ? plan.grammar.thresholds[model] : options.thresholds[model];
+  }
+  double threshold(int model) const {
+    const Voting& voting = plan.grammar.models[model].voting;
+    const bool votes = voting.overlap > 0 && options.regress;
+    return votes ? std::min(asked_threshold(model), voting.floor) : asked_threshold(model);
   }
 
   // The level `depth` octaves finer than a tile's.
@@ -60,7 +72,14 @@ struct Search {
     return double((tile.rect & pyramid->extent(tile.level).grown(3, 3)).area()) + 1;
   }
 
-  // Whether a start rule's window on this level has a size that is wanted.
+  struct Sizes {
+    double least, most;
+
+    bool hold(double size) const { return size >= least && size <= most; }
+  };
+  Sizes sizes(int model) const;
+
+  // Whether a start rule's window on this level can give a box of a size that is wanted.
   bool admits(int model, const Rule& rule, int level) const;
   bool scans(int model, int level) const;
 

@@ -7,6 +7,8 @@
 #include <mutex>
 #include <tuple>
 
+#include "detection/boxes.hpp"
+#include "detection/dense.hpp"
 #include "detection/describe.hpp"
 #include "detection/screen.hpp"
 #include "detection/suppress.hpp"
@@ -29,6 +31,7 @@ struct Ranking {
   std::vector<Entry> ranked;  // above the threshold, best first
   Indices asked;              // to refine in this round
   Indices survivors;          // so far
+  std::vector<Box> boxes;     // of the survivors, if they were regressed first
 };
 
 // The ways to score the candidates of one tile.
@@ -61,6 +64,7 @@ class Selector {
   void rank(int model, Ranking& ranking, bool first_round) const;
   void sweep(int model, Ranking& ranking, int round);
   void refine(Scorers& scorers, int index);
+  void select_regressed(const Indices& models, std::vector<Ranking>& rankings);
   std::vector<Detection> finish(const std::vector<Ranking>& rankings);
 
   template <class Work>
@@ -114,7 +118,7 @@ void Selector::sweep(int model, Ranking& ranking, int round) {
                                                     : Certainty::kFinal;
   ranking.asked.clear();
   ranking.survivors.clear();
-  Suppressor suppressor(s_.image, g_.models[model].suppression);
+  Suppressor suppressor(s_.image.rows, s_.image.cols, g_.models[model].suppression);
   for (auto& [score, i, winner] : ranking.ranked) {
     if (ranking.survivors.size() >= s_.options.limit) break;
     if (winner >= 0 && kept_in_[winner] == round) continue;
@@ -187,6 +191,42 @@ void Selector::by_tile(Indices indices, Work work) {
   });
 }
 
+// Any candidate's box may suppress or vote, so all get their exact scores.
+void Selector::select_regressed(const Indices& models, std::vector<Ranking>& rankings) {
+  Indices all;
+  for (const int model : models) {
+    std::vector<Ranking::Entry>& ranked = rankings[model].ranked;
+    const auto passes = [&](auto& entry) {
+      return candidates_[entry.index].score > s_.asked_threshold(model);
+    };
+    if (std::none_of(ranked.begin(), ranked.end(), passes)) ranked.clear();
+    for (const Ranking::Entry& entry : ranked) all.push_back(entry.index);
+  }
+  if (all.empty()) return;
+  std::vector<std::optional<Box>> boxes(candidates_.size());
+  by_tile(all, [&](Scorers& scorers, int i) {
+    const Candidate& c = candidates_[i];
+    while (c.certainty != Certainty::kFinal && c.score > s_.threshold(c.model)) refine(scorers, i);
+    if (c.score > s_.threshold(c.model)) boxes[i] = regressed_box(c, scorers.responses);
+  });
+  parallel_for(models.size(), [&](std::size_t k) {
+    Ranking& ranking = rankings[models[k]];
+    if (ranking.ranked.empty()) return;
+    rank(models[k], ranking, true);
+    std::vector<ScoredBox> ranked;
+    for (const Ranking::Entry& entry : ranking.ranked) {
+      if (boxes[entry.index]) ranked.push_back({*boxes[entry.index], entry.score, entry.index});
+    }
+    const ClassModel& m = g_.models[models[k]];
+    for (ScoredBox& survivor : suppress(ranked, m.suppression, m.voting,
+                                        s_.asked_threshold(models[k]), s_.options.limit)) {
+      if (m.clips) clip(survivor.box, s_.image);  // a mean may round to just past an edge
+      ranking.survivors.push_back(survivor.name);
+      ranking.boxes.push_back(survivor.box);
+    }
+  });
+}
+
 // Places the survivors' parts. Regression moves the boxes, so suppression then runs once more.
 std::vector<Detection> Selector::finish(const std::vector<Ranking>& rankings) {
   std::map<int, std::optional<Detection>> described;
@@ -202,11 +242,14 @@ std::vector<Detection> Selector::finish(const std::vector<Ranking>& rankings) {
   std::vector<Detection> found;
   for (const int model : s_.models) {
     if (rankings[model].survivors.empty()) continue;
-    Suppressor suppressor(s_.image, g_.models[model].suppression);
-    for (const int i : rankings[model].survivors) {
+    Suppressor suppressor(s_.image.rows, s_.image.cols, g_.models[model].suppression);
+    for (std::size_t k = 0; k < rankings[model].survivors.size(); ++k) {
+      const int i = rankings[model].survivors[k];
       std::optional<Detection>& d = described.at(i);
       if (!d) continue;
-      if (s_.options.regress && g_.models[model].regresses) {
+      if (s_.regresses_first(model)) {
+        d->box = rankings[model].boxes[k];
+      } else if (s_.options.regress && g_.models[model].regresses) {
         if (suppressor.winner_over(d->box) >= 0) continue;
         suppressor.keep(d->box, i);
       }
@@ -221,7 +264,9 @@ std::vector<Detection> Selector::run() {
   for (std::size_t i = 0; i < candidates_.size(); ++i) {
     rankings[candidates_[i].model].ranked.push_back({0, int(i)});
   }
-  Indices open = s_.models;
+  Indices open, regressed;
+  for (const int model : s_.models) (s_.regresses_first(model) ? regressed : open).push_back(model);
+  select_regressed(regressed, rankings);
   std::stable_sort(open.begin(), open.end(), [&](int a, int b) {
     return rankings[a].ranked.size() > rankings[b].ranked.size();
   });

@@ -8,19 +8,48 @@
 namespace sparselets::detail {
 namespace {
 
-constexpr int kGridPixels = 64;
+constexpr double kLeastSquare = 64, kMostSquares = 256;  // pixels a side, and squares a side
+
+Box bounds(const std::vector<ScoredBox>& boxes) {
+  Box all{};
+  for (const ScoredBox& b : boxes) all = enclosing(all, b.box);
+  return all;
+}
+
+double weight_of(double score) { return 1 / (1 + std::exp(-std::max(score, -100.0))); }
+
+// `voters` are sorted by x1. The survivor always has a vote.
+Box voted(const ScoredBox& survivor, const std::vector<ScoredBox>& voters, double least) {
+  const Box& own = survivor.box;
+  // A box that starts further left would be too wide to overlap so much.
+  const double leftmost = own.x2 - width(own) / least - 1;
+  auto voter = std::partition_point(voters.begin(), voters.end(),
+                                    [&](auto& v) { return v.box.x1 < leftmost; });
+  double total = weight_of(survivor.score);
+  Box sum{total * own.x1, total * own.y1, total * own.x2, total * own.y2};
+  for (; voter != voters.end() && voter->box.x1 <= own.x2 + 1; ++voter) {
+    const Box& b = voter->box;
+    if (voter->name == survivor.name || overlap(own, b) < least) continue;
+    const double weight = weight_of(voter->score);
+    sum = {sum.x1 + weight * b.x1, sum.y1 + weight * b.y1, sum.x2 + weight * b.x2,
+           sum.y2 + weight * b.y2};
+    total += weight;
+  }
+  return {sum.x1 / total, sum.y1 / total, sum.x2 / total, sum.y2 / total};
+}
 
 }  // namespace
 
-Suppressor::Suppressor(const ImageView& image, const Suppression& rule)
+Suppressor::Suppressor(double rows, double cols, const Suppression& rule)
     : rule_(rule),
-      rows_(image.rows / kGridPixels + 1),
-      cols_(image.cols / kGridPixels + 1),
+      squares_per_pixel_(1 / std::max({kLeastSquare, rows / kMostSquares, cols / kMostSquares})),
+      rows_(int(rows * squares_per_pixel_) + 1),
+      cols_(int(cols * squares_per_pixel_) + 1),
       grid_(std::size_t(rows_) * cols_) {}
 
 Rect Suppressor::cells_of(const Box& b) const {
-  const auto cell = [](double coordinate, int cells) {
-    return int(std::clamp(coordinate * (1.0 / kGridPixels), 0.0, cells - 1.0));
+  const auto cell = [this](double coordinate, int cells) {
+    return int(std::clamp(coordinate * squares_per_pixel_, 0.0, cells - 1.0));
   };
   return {cell(b.y1, rows_), cell(b.x1, cols_), cell(b.y2, rows_) + 1, cell(b.x2, cols_) + 1};
 }
@@ -35,7 +64,7 @@ bool Suppressor::suppresses(const Box& better, const Box& worse) const {
 }
 
 int Suppressor::winner_over(const Box& b) const {
-  // A box that covers half of another holds its centre, so one square lists all the rivals.
+  // A box that covers half of another holds its centre, so one square lists all that matter.
   const bool by_centre = rule_.covered >= 0.5 && rule_.overlap >= 0.5 && rule_.covering == 1;
   const double x = (b.x1 + b.x2) / 2;
   const double y = (b.y1 + b.y2) / 2;
@@ -57,29 +86,46 @@ void Suppressor::keep(const Box& b, int name) {
   }
 }
 
-std::vector<bool> unrivalled(const std::vector<Claim>& claims, const std::vector<Rivals>& rivals) {
-  constexpr double kMostGridPixels = 256 * kGridPixels;
-  std::vector<int> order(claims.size());
+std::vector<ScoredBox> suppress(const std::vector<ScoredBox>& boxes, const Suppression& rule,
+                                const Voting& voting, double threshold, std::size_t limit) {
+  const Box all = bounds(boxes);
+  Suppressor suppressor(all.y2, all.x2, rule);
+  std::vector<ScoredBox> survivors;
+  for (const ScoredBox& b : boxes) {
+    if (!(b.score > threshold) || survivors.size() >= limit) break;
+    if (suppressor.winner_over(b.box) >= 0) continue;
+    suppressor.keep(b.box, b.name);
+    survivors.push_back(b);
+  }
+  if (voting.overlap == 0) return survivors;
+  const auto votes = [&](const ScoredBox& b) { return b.score > voting.floor; };
+  std::vector<ScoredBox> voters(boxes.begin(),
+                                std::partition_point(boxes.begin(), boxes.end(), votes));
+  std::stable_sort(voters.begin(), voters.end(),
+                   [](auto& a, auto& b) { return a.box.x1 < b.box.x1; });
+  for (ScoredBox& survivor : survivors) survivor.box = voted(survivor, voters, voting.overlap);
+  return survivors;
+}
+
+std::vector<bool> unrivalled(const std::vector<ScoredBox>& boxes,
+                             const std::vector<Rivals>& rivals) {
+  std::vector<int> order(boxes.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(),
-                   [&](int a, int b) { return claims[a].confidence > claims[b].confidence; });
-  ImageView extent;
-  for (const Claim& claim : claims) {
-    extent.rows = int(std::clamp<double>(claim.box.y2, extent.rows, kMostGridPixels));
-    extent.cols = int(std::clamp<double>(claim.box.x2, extent.cols, kMostGridPixels));
-  }
+                   [&](int a, int b) { return boxes[a].score > boxes[b].score; });
+  const Box all = bounds(boxes);
   std::map<int, Suppressor> winners;  // by class
-  std::vector<bool> kept(claims.size());
+  std::vector<bool> kept(boxes.size());
   for (const int i : order) {
-    const Claim& claim = claims[i];
-    const Rivals& own = rivals[claim.model];
+    const ScoredBox& b = boxes[i];
+    const Rivals& own = rivals[b.name];
     kept[i] = std::none_of(own.classes.begin(), own.classes.end(), [&](int rival) {
       const auto found = winners.find(rival);
-      return found != winners.end() && found->second.winner_over(claim.box) >= 0;
+      return found != winners.end() && found->second.winner_over(b.box) >= 0;
     });
     if (!kept[i] || own.classes.empty()) continue;
-    const auto entry = winners.try_emplace(claim.model, extent, Suppression{own.overlap, 1}).first;
-    entry->second.keep(claim.box, i);
+    winners.try_emplace(b.name, all.y2, all.x2, Suppression{own.overlap, 1})
+        .first->second.keep(b.box, i);
   }
   return kept;
 }

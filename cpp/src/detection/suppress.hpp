@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "detection/grammar.hpp"
@@ -9,7 +10,8 @@ namespace sparselets::detail {
 // Non-maximum suppression of boxes that come best first.
 class Suppressor {
  public:
-  Suppressor(const ImageView& image, const Suppression& rule);
+  // It is quickest for boxes within so many pixels.
+  Suppressor(double rows, double cols, const Suppression& rule);
 
   // The name of a kept box that suppresses this one, or -1.
   int winner_over(const Box& box) const;
@@ -25,19 +27,26 @@ class Suppressor {
   Rect cells_of(const Box& box) const;
 
   Suppression rule_;
+  double squares_per_pixel_;
   int rows_, cols_;
   std::vector<std::vector<Kept>> grid_;  // the kept boxes that touch each square of the image
 };
 
-// A detection, as the classes compete for its object.
-struct Claim {
+struct ScoredBox {
   Box box;
-  int model;
-  double confidence;
+  double score;
+  int name;
 };
 
-// Whether each is left, once every claim that is left has suppressed the less confident ones of its
-// rival classes. Of equal claims, the earlier wins.
-std::vector<bool> unrivalled(const std::vector<Claim>& claims, const std::vector<Rivals>& rivals);
+// The first survivors of one class's boxes above a threshold, with the boxes that voting gives
+// them. Both lists come best first, and their names are distinct.
+std::vector<ScoredBox> suppress(const std::vector<ScoredBox>& boxes, const Suppression& rule,
+                                const Voting& voting = {}, double threshold = -INFINITY,
+                                std::size_t limit = SIZE_MAX);
+
+// Whether each box is left, once every one that is left has suppressed the lower ones of its rival
+// classes. Their names are their classes. Of equal scores, the earlier wins.
+std::vector<bool> unrivalled(const std::vector<ScoredBox>& boxes,
+                             const std::vector<Rivals>& rivals);
 
 }  // namespace sparselets::detail

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "sparselets/runtime.hpp"
+#include "support/check.hpp"
 #include "support/parallel.hpp"
 
 namespace sparselets::detail {
@@ -40,8 +41,19 @@ double box_side(double pixel, int cell) {
 
 }  // namespace
 
-DlibPyramid::DlibPyramid(const ImageView& image, const PyramidSpec& spec, double zoom)
-    : Pyramid(spec), image_(BytePatch::of(image)) {
+void DlibFeatures::check(const PyramidSpec& spec) const {
+  require(spec.cell >= 2 && spec.cell <= kMaxCellSize,
+          "the cell size of dlib's features must be from 2 to ", kMaxCellSize, ", got ", spec.cell);
+  check_zoom(spec.zoom);
+}
+
+std::unique_ptr<Pyramid> DlibFeatures::pyramid(const ImageView& image, const PyramidSpec& spec,
+                                               double zoom) const {
+  return std::make_unique<DlibPyramid>(image, spec, zoom);
+}
+
+DlibPyramid::DlibPyramid(const ImageView& image, const PyramidSpec& settings, double zoom)
+    : Pyramid(image, settings) {
   lay_zoom(zoom);
   zoom_steps_ = int(steps_.size());
   const int most = end_for(spec);
@@ -55,7 +67,9 @@ DlibPyramid::DlibPyramid(const ImageView& image, const PyramidSpec& spec, double
   }
 }
 
-Rect DlibPyramid::size(int stage) const { return stage ? steps_[stage - 1].all() : image_.rect; }
+Rect DlibPyramid::size(int stage) const {
+  return stage ? steps_[stage - 1].all() : BytePatch::of(image_).rect;
+}
 
 void DlibPyramid::add_step(int rows, int cols) {
   const Rect from = size(int(steps_.size()));
@@ -128,7 +142,7 @@ Box DlibPyramid::reported(const Box& b) const {
 
 // Part of a stage, made through all those before it. It lasts until this thread's next call.
 BytePatch DlibPyramid::pixels(int stage, const Rect& rect) const {
-  if (stage == 0) return image_;
+  if (stage == 0) return BytePatch::of(image_);
   thread_local Buffer<std::uint8_t> memory[2];
   const Bilinear& step = steps_[stage - 1];
   const BytePatch from = pixels(stage - 1, step.source(rect));
@@ -138,7 +152,7 @@ BytePatch DlibPyramid::pixels(int stage, const Rect& rect) const {
 }
 
 BytePatch DlibPyramid::whole_image(int stage, Buffer<std::uint8_t>& memory) const {
-  if (stage == 0) return image_;
+  if (stage == 0) return BytePatch::of(image_);
   const Bilinear& step = steps_[stage - 1];
   const BytePatch out = step.patch(step.all(), memory);
   const std::vector<Rect> bands = step.all().split(kPixelRows, step.cols());

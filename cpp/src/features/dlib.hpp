@@ -7,9 +7,22 @@
 
 namespace sparselets::detail {
 
+class DlibFeatures final : public Features {
+ public:
+  explicit DlibFeatures(const std::string& name) : Features(name, hog_cell()) {}
+
+  std::vector<int> flipped_channels(bool across, bool down) const override {
+    return flipped_hog_channels(HogVariant::kTexture, cell.channels(), across, down);
+  }
+  void check(const PyramidSpec& spec) const override;
+  double finest_cell(const PyramidSpec& spec) const override { return spec.cell; }
+  std::unique_ptr<Pyramid> pyramid(const ImageView& image, const PyramidSpec& spec,
+                                   double zoom) const override;
+};
+
 class DlibPyramid final : public Pyramid {
  public:
-  DlibPyramid(const ImageView& image, const PyramidSpec& spec, double zoom);
+  DlibPyramid(const ImageView& image, const PyramidSpec& settings, double zoom);
 
   int begin() const override { return 0; }
   int end() const override { return int(levels_.size()); }
@@ -45,7 +58,6 @@ class DlibPyramid final : public Pyramid {
   void descend(int first, int last) const;
   float* reserve(std::size_t floats, Buffer<>& memory);
 
-  BytePatch image_;
   std::vector<Bilinear> steps_;
   int zoom_steps_ = 0;
   Mapping x_, y_;

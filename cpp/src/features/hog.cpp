@@ -1,7 +1,7 @@
 // Rows stream through: only a cell's height of gradients and three rows of cells are held.
 #include "features/hog.hpp"
 
-#include "sparselets/features.hpp"
+#include <numeric>
 
 namespace sparselets::detail {
 namespace {
@@ -22,8 +22,8 @@ Rect voters(int rows, int cols, int cell, const Rect& f) {
 // The latest rows of the gradients of `rect`. Past its end, the last row and column repeat.
 class Gradients {
  public:
-  Gradients(const Rect& rect, int cell)
-      : rect(rect), rows_(cell), stride_(round_up(rect.cols() + cell / 2 + 1, 2 * kMostLanes)) {
+  Gradients(const Rect& pixels, int cell)
+      : rect(pixels), rows_(cell), stride_(round_up(rect.cols() + cell / 2 + 1, 2 * kMostLanes)) {
     thread_local Buffer<> magnitudes;
     thread_local Buffer<std::uint8_t> bins;
     const std::size_t size = rows_ * stride_ + 4 * cell;
@@ -113,6 +113,29 @@ class Cells {
 
 }  // namespace
 
+CellSpec hog_cell(int channels) {
+  std::vector<float> ceilings(channels, 1.0f);
+  std::fill_n(ceilings.begin(), kTruncationChannel, 0.85f);
+  std::fill_n(ceilings.begin(), kTextureChannel, 0.4f);
+  CellSpec cell{std::vector<float>(channels), ceilings, ceilings, channels == kHogChannels};
+  cell.padding[kTruncationChannel] = cell.fits_bytes;
+  return cell;
+}
+
+std::vector<int> flipped_hog_channels(HogVariant variant, int channels, bool across, bool down) {
+  std::vector<int> source(channels);
+  std::iota(source.begin(), source.end(), 0);
+  for (int bin = 0; bin < kBins; ++bin) {
+    const int mirrored = across ? (27 - bin) % kBins : bin;
+    source[bin] = down ? (kBins - mirrored) % kBins : mirrored;
+  }
+  for (int bin = 0; bin < kBins / 2; ++bin) source[kBins + bin] = kBins + source[bin] % (kBins / 2);
+  for (int corner = 0; corner < 4 && variant == HogVariant::kTexture; ++corner) {
+    source[kTextureChannel + corner] = kTextureChannel + (corner ^ (2 * across + down));
+  }
+  return source;
+}
+
 Rect hog_extent(int rows, int cols, int cell) {
   return {0, 0, std::max(cell_count(rows, cell) - 2, 0), std::max(cell_count(cols, cell) - 2, 0)};
 }
@@ -129,7 +152,7 @@ FeatureView HogMap::view() const {
   return {data, rect.rows(), rect.cols(), kHogChannels, std::ptrdiff_t{rect.cols()} * kHogChannels};
 }
 
-void compute_hog(FeatureKind kind, const Patch& image, const std::vector<HogMap>& maps,
+void compute_hog(HogVariant variant, const Patch& image, const std::vector<HogMap>& maps,
                  const std::function<void(int)>& fill) {
   thread_local std::vector<Buffer<>> memory;
   memory.resize(std::max(memory.size(), maps.size()));
@@ -138,7 +161,7 @@ void compute_hog(FeatureKind kind, const Patch& image, const std::vector<HogMap>
   for (const HogMap& map : maps) {
     if (map.rect.empty()) continue;
     all.emplace_back(map, voters(image.rows, image.cols, map.cell, map.rect),
-                     kind == FeatureKind::kColourHog ? &image : nullptr, memory[all.size()]);
+                     variant == HogVariant::kColour ? &image : nullptr, memory[all.size()]);
     largest = std::max(largest, map.cell);
   }
   const Gradients gradients(image.rect.grown(-1, -1), largest);

@@ -4,10 +4,21 @@
 #include <functional>
 #include <vector>
 
+#include "features/kind.hpp"
 #include "features/resize.hpp"
-#include "features/spec.hpp"
 
 namespace sparselets::detail {
+
+inline constexpr int kTextureChannel = 27, kTruncationChannel = 31;
+
+// What the four channels from kTextureChannel hold.
+enum class HogVariant { kTexture, kColour };
+
+// With more than kHogChannels, a scene's colour follows the texture.
+CellSpec hog_cell(int channels = kHogChannels);
+
+// For each channel of a flipped map, the channel of the original that it is read from.
+std::vector<int> flipped_hog_channels(HogVariant variant, int channels, bool across, bool down);
 
 // All features of an image.
 Rect hog_extent(int rows, int cols, int cell);
@@ -30,7 +41,7 @@ struct HogMap {
 
 // Computes maps of several cell sizes from one pass over the patch, which must hold their sources.
 // `fill`, if given, is called to make each row of the patch just before it is first read.
-void compute_hog(FeatureKind kind, const Patch& image, const std::vector<HogMap>& maps,
+void compute_hog(HogVariant variant, const Patch& image, const std::vector<HogMap>& maps,
                  const std::function<void(int)>& fill = {});
 
 // dlib's features.

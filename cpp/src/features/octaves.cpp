@@ -26,23 +26,23 @@ void by_bands(int rows, int cols, const HogMap& map, Describe describe) {
 }
 
 // Resizes each row just before HOG reads it, while it is in the cache.
-void resize_and_describe(FeatureKind kind, const ImageView& image, const Resize& resize,
+void resize_and_describe(HogVariant variant, const ImageView& image, const Resize& resize,
                          const Patch& resized, const std::vector<HogMap>& maps) {
-  compute_hog(kind, resized, maps, [&](int y) { resize.apply(image, resized, y, y + 1); });
+  compute_hog(variant, resized, maps, [&](int y) { resize.apply(image, resized, y, y + 1); });
 }
 
-void resized_hog(FeatureKind kind, const ImageView& image, const Resize& resize,
+void resized_hog(HogVariant variant, const ImageView& image, const Resize& resize,
                  const HogMap& map) {
   by_bands(resize.rows(), resize.cols(), map, [&](const HogMap& band, const Rect& source) {
     thread_local Buffer<> memory;
-    resize_and_describe(kind, image, resize, resize.patch(source, memory), {band});
+    resize_and_describe(variant, image, resize, resize.patch(source, memory), {band});
   });
 }
 
-void patch_hog(FeatureKind kind, const Patch& image, const HogMap& map) {
+void patch_hog(HogVariant variant, const Patch& image, const HogMap& map) {
   by_bands(image.rows, image.cols, map, [&](const HogMap& band, const Rect& source) {
     const Rect rows{source.y0, 0, source.y1, image.cols};
-    compute_hog(kind, {image.rows, image.cols, rows, image.at(source.y0, 0)}, {band});
+    compute_hog(variant, {image.rows, image.cols, rows, image.at(source.y0, 0)}, {band});
   });
 }
 
@@ -60,9 +60,23 @@ Patch resized_half(const ImageView& image, const Resize& resize, Buffer<>& memor
 
 }  // namespace
 
-OctavePyramid::OctavePyramid(const ImageView& image, const PyramidSpec& spec, double zoom)
-    : Pyramid(spec),
-      image_(image),
+void OctaveFeatures::check(const PyramidSpec& spec) const {
+  const int multiple = spec.extra_octave ? 4 : 2;
+  require(spec.cell > 0 && spec.cell <= kMaxCellSize && spec.cell % multiple == 0,
+          "a pyramid's cell size must be a multiple of ", multiple, " up to ", kMaxCellSize,
+          ", got ", spec.cell);
+  check_zoom(spec.zoom);
+}
+
+std::unique_ptr<Pyramid> OctaveFeatures::pyramid(const ImageView& image, const PyramidSpec& spec,
+                                                 double zoom) const {
+  return std::make_unique<OctavePyramid>(image, spec, zoom, variant_);
+}
+
+OctavePyramid::OctavePyramid(const ImageView& image, const PyramidSpec& settings, double zoom,
+                             HogVariant variant)
+    : Pyramid(image, settings),
+      variant_(variant),
       steps_(spec.levels_per_octave),
       begin_(spec.extra_octave ? -steps_ : 0) {
   const int cell = spec.cell;
@@ -130,9 +144,9 @@ void OctavePyramid::compute_chain(int step) {
   Patch image;
   if (small) {
     image = resize.patch(resize.all(), memory[2]);
-    resize_and_describe(spec.features, image_, resize, image, finest);
+    resize_and_describe(variant_, image_, resize, image, finest);
   } else {
-    for (const HogMap& map : finest) resized_hog(spec.features, image_, resize, map);
+    for (const HogMap& map : finest) resized_hog(variant_, image_, resize, map);
   }
   for (; index <= last; index += steps_) {
     const Level& level = at(index);
@@ -142,7 +156,7 @@ void OctavePyramid::compute_chain(int step) {
       const Resize halve(image.rows, image.cols, 0.5);
       image = halve(image, halve.all(), memory[level.halvings % 2]);
     }
-    if (level.data) patch_hog(spec.features, image, level);
+    if (level.data) patch_hog(variant_, image, level);
   }
 }
 
@@ -153,7 +167,7 @@ LevelPart OctavePyramid::part(int index, const Rect& rect, Buffer<>& memory) con
   if (level.data) return {level.view(), level.rect};
   const Rect inside = (rect & level.rect).empty() ? Rect{} : rect & level.rect;
   const HogMap map{level.cell, inside, memory.reserve(inside.area() * kHogChannels)};
-  resized_hog(spec.features, image_, resizes_[(index - begin_) % steps_], map);
+  resized_hog(variant_, image_, resizes_[(index - begin_) % steps_], map);
   return {map.view(), inside};
 }
 
@@ -175,7 +189,7 @@ FeatureMaps hog(const ImageView& image, int cell_size) {
   const Rect extent = hog_extent(image.rows, image.cols, cell_size);
   Buffer<> memory;
   const HogMap map{cell_size, extent, memory.reserve(extent.area() * kHogChannels)};
-  resized_hog(FeatureKind::kHog, image, Resize(image.rows, image.cols, 1), map);
+  resized_hog(HogVariant::kTexture, image, Resize(image.rows, image.cols, 1), map);
   return {{map.view()}, {1.0}, memory.memory()};
 }
 

@@ -7,9 +7,30 @@
 
 namespace sparselets::detail {
 
+class OctaveFeatures final : public Features {
+ public:
+  OctaveFeatures(const std::string& name, HogVariant variant)
+      : Features(name, hog_cell()), variant_(variant) {}
+
+  std::vector<int> flipped_channels(bool across, bool down) const override {
+    return flipped_hog_channels(variant_, cell.channels(), across, down);
+  }
+  bool has_octaves() const override { return true; }
+  void check(const PyramidSpec& spec) const override;
+  double finest_cell(const PyramidSpec& spec) const override {
+    return spec.cell / (spec.extra_octave ? 4 : 2);
+  }
+  std::unique_ptr<Pyramid> pyramid(const ImageView& image, const PyramidSpec& spec,
+                                   double zoom) const override;
+
+ private:
+  HogVariant variant_;
+};
+
 class OctavePyramid final : public Pyramid {
  public:
-  OctavePyramid(const ImageView& image, const PyramidSpec& spec, double zoom);
+  OctavePyramid(const ImageView& image, const PyramidSpec& settings, double zoom,
+                HogVariant variant);
 
   int begin() const override { return begin_; }
   int end() const override { return begin_ + int(levels_.size()); }
@@ -32,7 +53,7 @@ class OctavePyramid final : public Pyramid {
   const Level& at(int level) const { return levels_[level - begin_]; }
   void compute_chain(int step);
 
-  ImageView image_;
+  HogVariant variant_;
   int steps_, begin_;
   std::vector<Resize> resizes_;  // of the image, for each step of an octave
   std::vector<Level> levels_;

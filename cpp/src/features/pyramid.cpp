@@ -3,39 +3,22 @@
 #include <cmath>
 #include <limits>
 
-#include "features/dlib.hpp"
-#include "features/octaves.hpp"
 #include "support/check.hpp"
 
 namespace sparselets {
 namespace detail {
 
-void check_zoom(double zoom) {
-  require(zoom >= 1 / kMaxZoom && zoom <= kMaxZoom, "zoom must be from 1/", kMaxZoom, " to ",
-          kMaxZoom, ", got ", zoom);
+void check_zoom(double zoom, double least) {
+  require(zoom >= least && zoom <= kMaxZoom, "zoom must be from 1/", 1 / least, " to ", kMaxZoom,
+          ", got ", zoom);
 }
 
 void check_pyramid(const PyramidSpec& spec) {
-  if (has_octaves(spec)) {
-    const int multiple = spec.extra_octave ? 4 : 2;
-    require(spec.cell > 0 && spec.cell <= kMaxCellSize && spec.cell % multiple == 0,
-            "a pyramid's cell size must be a multiple of ", multiple, " up to ", kMaxCellSize,
-            ", got ", spec.cell);
-  } else {
-    require(spec.cell >= 2 && spec.cell <= kMaxCellSize,
-            "the cell size of dlib's features must be from 2 to ", kMaxCellSize, ", got ",
-            spec.cell);
-    require(!spec.extra_octave, "dlib's pyramid has no extra octave");
-  }
+  spec.features->check(spec);
+  require(spec.features->has_octaves() || !spec.extra_octave,
+          "these features have no extra octave");
   require(spec.levels_per_octave >= 1 && spec.levels_per_octave <= 64,
           "levels per octave must be from 1 to 64, got ", spec.levels_per_octave);
-  check_zoom(spec.zoom);
-}
-
-bool has_octaves(const PyramidSpec& spec) { return spec.features != FeatureKind::kDlibHog; }
-
-double finest_cell(const PyramidSpec& spec) {
-  return spec.cell / spec.zoom / (spec.extra_octave ? 4 : has_octaves(spec) ? 2 : 1);
 }
 
 double largest_zoom(const ImageView& image) {
@@ -53,20 +36,22 @@ std::unique_ptr<Pyramid> make_pyramid(const ImageView& image, const PyramidSpec&
   require(rows * cols <= kMaxPixels && std::max(rows, cols) <= kMaxSide, "an image of ", image.cols,
           " x ", image.rows, " pixels, enlarged ", zoom, " times, is past the limit of ",
           kMaxPixels, " pixels and ", kMaxSide, " a side");
-  if (!has_octaves(spec)) return std::make_unique<DlibPyramid>(image, spec, zoom);
-  return std::make_unique<OctavePyramid>(image, spec, zoom);
+  return spec.features->pyramid(image, spec, zoom);
 }
 
-FeatureMaps compute_levels(const ImageView& image, const PyramidSpec& spec) {
+PyramidLevels compute_levels(const ImageView& image, const PyramidSpec& spec) {
   const std::unique_ptr<Pyramid> pyramid = make_pyramid(image, spec, 1);
+  const int end = std::min(pyramid->end(), pyramid->end_for(spec));
+  std::vector<bool> wanted(pyramid->end() - pyramid->begin());
+  std::fill_n(wanted.begin(), end - pyramid->begin(), true);
   Buffer<> memory;
   Buffer<> unused;
-  pyramid->compute(std::vector<bool>(pyramid->end() - pyramid->begin(), true),
-                   std::numeric_limits<std::size_t>::max(), memory);
-  FeatureMaps maps{{}, {}, pyramid->memory()};
-  for (int level = pyramid->begin(); level < pyramid->end(); ++level) {
+  pyramid->compute(wanted, std::numeric_limits<std::size_t>::max(), memory);
+  PyramidLevels maps{{{}, {}, pyramid->memory()}, {}};
+  for (int level = pyramid->begin(); level < end; ++level) {
     maps.levels.push_back(pyramid->part(level, pyramid->extent(level), unused).view);
     maps.scales.push_back(pyramid->scale(level));
+    maps.origins.push_back(pyramid->box(level, {}).x1 - 1);
   }
   return maps;
 }
@@ -74,7 +59,8 @@ FeatureMaps compute_levels(const ImageView& image, const PyramidSpec& spec) {
 }  // namespace detail
 
 FeatureMaps hog_pyramid(const ImageView& image, int cell_size, int levels_per_octave) {
-  return detail::compute_levels(image, {detail::FeatureKind::kHog, cell_size, levels_per_octave});
+  return detail::compute_levels(image,
+                                {detail::built_in_features("HOG"), cell_size, levels_per_octave});
 }
 
 }  // namespace sparselets

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "features/spec.hpp"
-#include "sparselets/features.hpp"
+#include "features/kind.hpp"
+#include "features/resize.hpp"
 #include "support/buffer.hpp"
 #include "support/rect.hpp"
 
@@ -14,19 +14,20 @@ namespace sparselets::detail {
 inline constexpr double kMaxZoom = 16;
 
 struct PyramidSpec {
-  FeatureKind features = FeatureKind::kHog;
+  FeaturesPtr features;
   int cell = 8;  // pixels
   int levels_per_octave = 10;
   bool extra_octave = false;  // of quarter-size cells, at negative levels
   double zoom = 1;            // by which the image is enlarged first
 
-  // Where dlib's pyramid ends: the smallest image of a level, and the most levels, if not 0.
+  // Where the pyramid ends, if not 0: the smallest image of one of dlib's levels, and the most
+  // levels of any kind without octaves.
   int min_rows = 0, min_cols = 0, max_levels = 0;
 
   // Whether one pyramid serves both, once it is extended to the other's first and last levels.
   bool shares_levels(const PyramidSpec& o) const {
-    return features == o.features && cell == o.cell && levels_per_octave == o.levels_per_octave &&
-           zoom == o.zoom;
+    return features->id == o.features->id && cell == o.cell &&
+           levels_per_octave == o.levels_per_octave && zoom == o.zoom;
   }
 
   void extend(const PyramidSpec& o) {
@@ -52,7 +53,8 @@ struct LevelPart {
 
 class Pyramid {
  public:
-  explicit Pyramid(const PyramidSpec& spec) : spec(spec) {}
+  Pyramid(const ImageView& image, const PyramidSpec& settings)
+      : spec(settings), image_(as_rgb(image, converted_)) {}
   virtual ~Pyramid() = default;
 
   // The levels' numbers, finest first.
@@ -62,7 +64,7 @@ class Pyramid {
   // Where the levels end for one of the specs that this pyramid's was extended to.
   virtual int end_for(const PyramidSpec&) const { return end(); }
 
-  // False for an image under three cells a side.
+  // False for an image that is too small for any.
   virtual bool has_features() const = 0;
 
   virtual Rect extent(int level) const = 0;
@@ -91,16 +93,12 @@ class Pyramid {
 
  protected:
   Buffer<> memory_;
+  std::vector<std::uint8_t> converted_;
+  const ImageView image_;  // in RGB
 };
 
-void check_zoom(double zoom);
+void check_zoom(double zoom, double least = 1 / kMaxZoom);
 void check_pyramid(const PyramidSpec& spec);
-
-// Whether level l - levels_per_octave has exactly twice the resolution of level l, as parts need.
-bool has_octaves(const PyramidSpec& spec);
-
-// The side of the finest level's cells, in pixels of the image.
-double finest_cell(const PyramidSpec& spec);
 
 // A zoom that keeps the image within the limits on its size.
 double largest_zoom(const ImageView& image);
@@ -109,7 +107,10 @@ double largest_zoom(const ImageView& image);
 // outlive the pyramid.
 std::unique_ptr<Pyramid> make_pyramid(const ImageView& image, const PyramidSpec& spec, double zoom);
 
-// Every level, finest first.
-FeatureMaps compute_levels(const ImageView& image, const PyramidSpec& spec);
+// Every level, finest first, and the pixel at which each one's first cell starts.
+struct PyramidLevels : FeatureMaps {
+  std::vector<double> origins;
+};
+PyramidLevels compute_levels(const ImageView& image, const PyramidSpec& spec);
 
 }  // namespace sparselets::detail

@@ -13,8 +13,30 @@ void check_image(const ImageView& image) {
               std::max(image.rows, image.cols) <= kMaxSide,
           "an image of ", image.cols, " x ", image.rows, " pixels is past the limit of ",
           kMaxPixels, " pixels and ", kMaxSide, " a side");
-  require(image.rows == 1 || std::abs(image.row_stride) >= std::ptrdiff_t{3} * image.cols,
-          "the row stride is shorter than a row of RGB pixels");
+  require(image.rows == 1 ||
+              std::abs(image.row_stride) >= std::ptrdiff_t{image.channels()} * image.cols,
+          "the row stride, which counts bytes, is shorter than a row of pixels");
+}
+
+ImageView as_rgb(const ImageView& image, std::vector<std::uint8_t>& memory) {
+  if (image.format == PixelFormat::kRgb) return image;
+  const int step = image.channels();
+  memory.resize(std::size_t{3} * image.rows * image.cols);
+  std::uint8_t* out = memory.data();
+  for (int y = 0; y < image.rows; ++y) {
+    const std::uint8_t* pixel = image.data + y * image.row_stride;
+    for (const std::uint8_t* end = pixel + step * image.cols; pixel < end; pixel += step) {
+      *out++ = pixel[step - 1];
+      *out++ = pixel[step / 2];
+      *out++ = pixel[0];
+    }
+  }
+  return {memory.data(), image.rows, image.cols, std::ptrdiff_t{3} * image.cols};
+}
+
+ImageView crop(const ImageView& image, const Rect& rect) {
+  return {image.data + rect.y0 * image.row_stride + rect.x0 * image.channels(), rect.rows(),
+          rect.cols(), image.row_stride, image.format};
 }
 
 Resize::Axis::Axis(int length, double factor) : size(std::lround(length * factor)), first(size) {
@@ -105,9 +127,22 @@ void Resize::blend(const Patch& out, int y0, int y1, Blend blend_rows) const {
 void Resize::apply(const ImageView& image, const Patch& out, int y0, int y1) const {
   blend(out, y0, y1,
         [&](int y, int x, const float* weights, int n, float* to, std::ptrdiff_t plane) {
-          kernels().blend_bytes(image.data + y * image.row_stride + 3 * x, image.row_stride,
-                                weights, y_.taps, n, to, plane);
+          thread_local std::vector<std::uint8_t> converted;
+          const ImageView rgb = as_rgb(crop(image, {y, x, y + y_.taps, x + n}), converted);
+          kernels().blend_bytes(rgb.data, rgb.row_stride, weights, y_.taps, n, to, plane);
         });
+}
+
+ImageView Resize::bytes(const ImageView& image, const Rect& rect,
+                        Buffer<std::uint8_t>& memory) const {
+  const std::ptrdiff_t stride = 3 * rect.cols();
+  std::uint8_t* out = memory.reserve(rect.rows() * stride);
+  thread_local Buffer<> floats;
+  for (int y = rect.y0; y < rect.y1; ++y, out += stride) {
+    const Patch row = (*this)(image, {y, rect.x0, y + 1, rect.x1}, floats);
+    kernels().round_pixels(row.data, row.plane(), rect.cols(), out);
+  }
+  return {memory.data(), rect.rows(), rect.cols(), stride};
 }
 
 void Resize::apply(const Patch& image, const Patch& out, int y0, int y1) const {

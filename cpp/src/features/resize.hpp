@@ -10,6 +10,12 @@ namespace sparselets::detail {
 
 void check_image(const ImageView& image);
 
+// The image itself if it is RGB, and otherwise a copy in `memory`.
+ImageView as_rgb(const ImageView& image, std::vector<std::uint8_t>& memory);
+
+// The pixels inside a rectangle.
+ImageView crop(const ImageView& image, const Rect& rect);
+
 class Resize {
  public:
   Resize(int rows, int cols, double factor);
@@ -26,6 +32,9 @@ class Resize {
   // Fill rows [y0, y1) of `out`.
   void apply(const ImageView& image, const Patch& out, int y0, int y1) const;
   void apply(const Patch& image, const Patch& out, int y0, int y1) const;
+
+  // Part of the result, rounded to RGB bytes.
+  ImageView bytes(const ImageView& image, const Rect& rect, Buffer<std::uint8_t>& memory) const;
 
   template <class Source>
   Patch operator()(const Source& image, const Rect& rect, Buffer<>& memory) const {

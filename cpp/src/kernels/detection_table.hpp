@@ -5,7 +5,7 @@
 
 namespace sparselets::detail {
 
-inline constexpr int kCellChannels = 32;  // of the cells that rescore.hpp takes
+inline constexpr int kCellChannels = 32;  // of the cells that `dots` and the byte kernels take
 
 // Candidates are screened on features in bytes, over a disc of moves of radius 0 to 3.
 inline constexpr float kByteScale = 299;
@@ -101,6 +101,8 @@ struct EstimateKernels {
 struct DetectionKernels {
   void (*dots)(const float* weights, ptrdiff_t weight_stride, const float* features,
                ptrdiff_t feature_stride, int rows, int cells, int count, float* out);
+  float (*dot)(const float* weights, ptrdiff_t weight_stride, const float* features,
+               ptrdiff_t feature_stride, int rows, ptrdiff_t n);
   void (*quantise)(const float* cells, int count, std::uint8_t* out);
   float (*best_in_disc)(int radius, const Disc& disc);
   int (*find_above)(const float* in, int n, float threshold, int* indices);

@@ -9,9 +9,9 @@ namespace sparselets::detail {
 namespace {
 
 constexpr ImageKernels kImageKernels = {
-    image::blend_bytes,  image::blend_floats, image::blend_columns,
-    image::sample_bytes, image::gradients,    image::byte_gradients,
-    image::histograms,   image::normalise,    image::opponent_cells};
+    image::blend_bytes,  image::blend_floats,  image::blend_columns,  image::round_pixels,
+    image::sample_bytes, image::gradients,     image::byte_gradients, image::histograms,
+    image::normalise,    image::opponent_cells};
 
 }  // namespace
 }  // namespace sparselets::detail

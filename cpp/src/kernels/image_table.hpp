@@ -71,6 +71,9 @@ struct ImageKernels {
   void (*blend_columns)(const float* row, ptrdiff_t row_plane, const ColumnTaps& columns, int n,
                         float* out, ptrdiff_t plane);
 
+  // To the nearest RGB bytes. It spoils up to 4 * kMostLanes bytes after them.
+  void (*round_pixels)(const float* row, ptrdiff_t plane, int n, std::uint8_t* out);
+
   // Bilinear samples as dlib rounds them: four products in floats, added in turn, then truncated.
   // It spoils up to 4 * kMostLanes bytes after each row.
   void (*sample_bytes)(const BilinearRow* rows, int row_count, const BilinearColumns& columns,

@@ -128,6 +128,7 @@ template <class T>
 constexpr PlaneKernels<T> kPlaneKernels = {range<T>, split_phases<T>, best_tap<T>, add_rows<T>};
 
 constexpr DetectionKernels kDetectionKernels = {dots,
+                                                dot,
                                                 quantise,
                                                 best_in_disc,
                                                 find_above,

@@ -105,6 +105,17 @@ void blend_columns(const float* row, ptrdiff_t row_plane, const ColumnTaps& colu
   });
 }
 
+void round_pixels(const float* row, ptrdiff_t plane, int n, std::uint8_t* out) {
+  for (int x = 0; x < n; x += L) {
+    Ints pixels{};
+    UNROLL for (int c = 0; c < 3; ++c) {
+      const Vec colour = smaller(larger(load(row + c * plane + x), splat(0)), splat(255));
+      pixels |= __builtin_convertvector(colour + 0.5f, Ints) << 8 * c;
+    }
+    store_pixels(out + 3 * x, pixels);
+  }
+}
+
 // Works down L columns at a time, whose shuffles then stay in registers.
 void sample_bytes(const BilinearRow* rows, int row_count, const BilinearColumns& columns, int n,
                   std::uint8_t* out, ptrdiff_t stride) {

@@ -1,4 +1,4 @@
-// Responses of one filter of HOG cells at a few positions, for rescoring.
+// Responses of one filter at a few positions, for rescoring.
 #pragma once
 
 #include "simd.hpp"
@@ -30,10 +30,27 @@ INLINE void dots_by(const float* weights, ptrdiff_t weight_stride, const float* 
   }
 }
 
-// Responses at `count` neighbouring positions.
+// Responses at `count` neighbouring positions, for cells of kCellChannels.
 void dots(const float* weights, ptrdiff_t weight_stride, const float* features,
           ptrdiff_t feature_stride, int rows, int cells, int count, float* out) {
   dots_by<6>(weights, weight_stride, features, feature_stride, rows, cells, count, out);
+}
+
+// One response, for rows of any length.
+float dot(const float* weights, ptrdiff_t weight_stride, const float* features,
+          ptrdiff_t feature_stride, int rows, ptrdiff_t n) {
+  Vec sum[4] = {};
+  float rest = 0;
+  for (int y = 0; y < rows; ++y, weights += weight_stride, features += feature_stride) {
+    ptrdiff_t k = 0;
+    for (; k + 4 * L <= n; k += 4 * L) {
+      UNROLL for (int i = 0; i < 4; ++i) sum[i] +=
+          load(weights + k + i * L) * load(features + k + i * L);
+    }
+    for (; k + L <= n; k += L) sum[0] += load(weights + k) * load(features + k);
+    for (; k < n; ++k) rest += weights[k] * features[k];
+  }
+  return rest + reduce((sum[0] + sum[1]) + (sum[2] + sum[3]), [](Vec a, Vec b) { return a + b; });
 }
 
 void quantise(const float* cells, int count, std::uint8_t* out) {

@@ -3,9 +3,9 @@
 
 #include "scenes/describer.hpp"
 #include "scenes/head.hpp"
-#include "scenes/labels.hpp"
 #include "sparselets/scene.hpp"
 #include "support/check.hpp"
+#include "support/labels.hpp"
 #include "support/table.hpp"
 
 namespace sparselets {

@@ -51,7 +51,9 @@ std::array<int, 2> Describer::working_size(int rows, int cols) const {
 ImageView Describer::resized(const ImageView& image, std::vector<std::uint8_t>& memory) const {
   check_image(image);
   const auto [rows, cols] = working_size(image.rows, image.cols);
-  return resize_bicubic(image, rows, cols, memory);
+  if (rows == image.rows && cols == image.cols) return image;
+  std::vector<std::uint8_t> converted;
+  return resize_bicubic(as_rgb(image, converted), rows, cols, memory);
 }
 
 FeatureMaps Describer::maps(const ImageView& image) const {

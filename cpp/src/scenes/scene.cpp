@@ -5,7 +5,6 @@
 #include "banks/scanner.hpp"
 #include "features/colour.hpp"
 #include "features/hog.hpp"
-#include "features/spec.hpp"
 #include "support/check.hpp"
 #include "support/parallel.hpp"
 
@@ -17,7 +16,8 @@ using namespace detail;
 constexpr int kOrientationChannels = 31;
 
 void flip(const FeatureView& map, bool across, bool down, float* out) {
-  const std::vector<int> from = flipped_channels(FeatureKind::kHog, map.channels, across, down);
+  const std::vector<int> from =
+      flipped_hog_channels(HogVariant::kTexture, map.channels, across, down);
   for (int y = 0; y < map.rows; ++y) {
     for (int x = 0; x < map.cols; ++x) {
       const float* cell = map.at(down ? map.rows - 1 - y : y, across ? map.cols - 1 - x : x);
@@ -42,7 +42,7 @@ void write_hog(const Patch& image, const FeatureView& map, float* out) {
   thread_local Buffer<> memory;
   const Rect extent{0, 0, map.rows, map.cols};
   float* cells = memory.reserve(extent.area() * kHogChannels);
-  compute_hog(FeatureKind::kHog, image, {{kSceneCell, extent, cells}});
+  compute_hog(HogVariant::kTexture, image, {{kSceneCell, extent, cells}});
   for (std::ptrdiff_t i = 0; i < extent.area(); ++i) {
     std::copy_n(cells + i * kHogChannels, kOrientationChannels, out + i * map.channels);
   }
@@ -118,7 +118,7 @@ void describe_scene(const Bank& bank, const ImageView& image, const SceneLayout&
   std::vector<int> levels;
   for (std::size_t i = 0; i < maps.levels.size(); ++i) levels.push_back(int(i) / layout.views);
   pool_maps(bank, maps.levels, out, grid, grid, levels,
-            bank.scanner().fastest_arithmetic(scene_ceilings(layout.channels)));
+            bank.scanner().fastest_arithmetic(hog_cell(layout.channels).ceilings));
 }
 
 }  // namespace sparselets

@@ -2,6 +2,8 @@
 // columns, which only this file knows.
 #include "support/migrate.hpp"
 
+#include <array>
+
 #include "support/buffer.hpp"
 #include "support/table.hpp"
 
@@ -143,13 +145,10 @@ void migrate_classes(const Arrays& old, Arrays& out) {
   classes.copy("rescoring.margin", Reals(old, "margins", {size}));
 
   // What format 1 left to the program.
-  const std::pair<const char*, int> integers[] = {{"pyramid.features", 0},
-                                                  {"pyramid.min_rows", 0},
-                                                  {"pyramid.min_cols", 0},
-                                                  {"pyramid.max_levels", 0},
-                                                  {"clips", 1},
-                                                  {"suppression.enclosing", 0},
-                                                  {"rescoring.reach", 6}};
+  const std::pair<const char*, int> integers[] = {
+      {"pyramid.min_rows", 0},      {"pyramid.min_cols", 0},
+      {"pyramid.max_levels", 0},    {"clips", 1},
+      {"suppression.enclosing", 0}, {"rescoring.reach", 6}};
   const std::pair<const char*, double> reals[] = {{"pyramid.zoom", 1},
                                                   {"min_size", 0},
                                                   {"max_size", 1e9},
@@ -185,9 +184,29 @@ Arrays detector_from_1(const Arrays& old) {
   return out;
 }
 
+// Format 2 numbered the built-in kinds, where format 3 lists a model's own by name.
+void name_features(Arrays& arrays) {
+  using Name = std::array<char, sizeof "COLOUR_HOG">;
+  constexpr Name kNames[] = {{"HOG"}, {"COLOUR_HOG"}, {"DLIB_HOG"}};
+  const Integers numbers(arrays, "banks.features", {-1});
+  const auto names = std::make_shared<std::vector<Name>>();
+  Writer(arrays, "banks", numbers.size()).put<int>("features", [&](int i) {
+    require(numbers[i] >= 0 && numbers[i] < 3, "a bank's kind of features is unknown");
+    const auto place = std::find(names->begin(), names->end(), kNames[numbers[i]]) - names->begin();
+    if (place == std::ptrdiff_t(names->size())) names->push_back(kNames[numbers[i]]);
+    return place;
+  });
+  arrays["features.name"] = {
+      "|S" + std::to_string(sizeof(Name)), {std::int64_t(names->size())}, {names, names->data()}};
+  arrays.erase("classes.pyramid.features");
+}
+
 void detector_from_2(Arrays& arrays) {
   Writer classes(arrays, "classes", Integers(arrays, "classes.symbol_count", {-1}).size());
   classes.fill("rival_overlap", 0.5);
+  classes.fill("regresses_first", 0);
+  for (const char* name : {"voting.overlap", "voting.floor"}) classes.fill(name, 0.0);
+  name_features(arrays);
   Writer rivals(arrays, "rivals", 0);
   for (const char* name : {"class", "rival"}) rivals.fill(name, 0);
 }

@@ -3,6 +3,7 @@ from typing import Any
 
 from .._typing import Array, Arrays
 from .banks import Bank
+from .features import Features
 
 DENSITIES: tuple[float, ...]
 PYRAMID_BYTES: int
@@ -10,10 +11,17 @@ PYRAMID_BYTES: int
 def balanced_threshold(recall_threshold: float, /) -> float: ...
 def response_cost(numbers: float) -> float: ...
 def migrate(arrays: Arrays, /) -> Arrays: ...
+def voted(
+    boxes: Array,
+    scores: Array,
+    suppression: tuple[float, float, float, bool],
+    voting: tuple[float, float],
+    threshold: float,
+) -> tuple[Array, Array]: ...
 def unrivalled(
     boxes: Array,
     classes: Sequence[int],
-    confidences: Sequence[float],
+    confidences: Array,
     rivals: Sequence[Sequence[int]],
     overlaps: Sequence[float],
 ) -> list[bool]: ...
@@ -40,7 +48,7 @@ class DetectorBank:
     def __init__(
         self,
         role: int,
-        features: int,
+        features: Features,
         bank: Bank,
         original: Bank | None,
         atoms: Arrays | None,

@@ -69,7 +69,7 @@ class Detector(Model):
         return tables.to_arrays(self._tables, self.banks)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Detector.from_arrays, (self.to_arrays(),)
+        return _unpickled, (self.to_arrays(), [type(bank.features) for bank in self.banks])
 
     @property
     def grammars(self) -> list[Grammar]:
@@ -261,3 +261,8 @@ class Detector(Model):
         role, banks = ("parts", self.part_banks) if self.part_banks else ("roots", self.root_banks)
         filters = ", ".join(map(repr, banks))
         return f"Detector({count}: {names}; {role}: {filters}{'; rescored' * self.rescores})"
+
+
+def _unpickled(arrays: Arrays, _kinds: Sequence[type]) -> Detector:
+    """Unpickling the features' classes has imported their modules, and so registered them."""
+    return Detector.from_arrays(arrays)

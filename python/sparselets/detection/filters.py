@@ -11,7 +11,7 @@ import numpy as np
 from .. import _core
 from .._typing import Array
 from ..banks import Bank, FilterBank, SparseletBank
-from ..features import HOG_CHANNELS, Features
+from ..features import AnyFeatures
 from .atoms import NestedAtoms
 
 MAX_SIDE = 256
@@ -29,7 +29,7 @@ class DetectorBank:
     """Filters of one role that are scanned together. Detectors share it, prepared once."""
 
     role: Role
-    features: Features
+    features: AnyFeatures
     bank: Bank
     original: Bank | None = None
     """If `bank` only proposes, the filters to rescore with."""
@@ -44,7 +44,7 @@ class DetectorBank:
             raise ValueError("the filters' errors have the wrong type or shape")
         return _core.DetectorBank(
             self.role,
-            self.features,
+            self.features.native,
             self.bank._native,
             None if self.original is None else self.original._native,
             None if self.atoms is None else self.atoms.to_arrays(),
@@ -72,7 +72,7 @@ class Slot(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Filter:
     weights: Array
-    """(rows, cols, 32)"""
+    """(rows, cols, channels)"""
     role: Role
     bias: float = 0.0
     slot: Slot | None = field(default=None, init=False, repr=False)
@@ -88,7 +88,7 @@ class Filter:
         return held
 
 
-def gather(filters: Sequence[Filter], features: Sequence[Features]) -> list[Slot]:
+def gather(filters: Sequence[Filter], features: Sequence[AnyFeatures]) -> list[Slot]:
     """Puts filters into as few banks as can hold them. A bank that fits as it is, is kept."""
     groups: dict[Hashable, list[int]] = {}
     keys: dict[DetectorBank, Hashable] = {}
@@ -96,11 +96,11 @@ def gather(filters: Sequence[Filter], features: Sequence[Features]) -> list[Slot
         shape = np.shape(item.weights)
         if (
             len(shape) != 3
-            or shape[2] != HOG_CHANNELS
-            or not 0 < min(shape) <= max(shape) <= MAX_SIDE
+            or shape[2] != kind.channels
+            or not 0 < min(shape[:2]) <= max(shape[:2]) <= MAX_SIDE
         ):
             raise ValueError(
-                f"a filter has shape {shape}; expected up to {MAX_SIDE, MAX_SIDE, HOG_CHANNELS}"
+                f"a filter has shape {shape}; expected up to {MAX_SIDE, MAX_SIDE, kind.channels}"
             )
         source = item.slot and item.slot.bank
         if source and source not in keys:
@@ -133,7 +133,7 @@ def _approximation(source: DetectorBank) -> Hashable:
     return source.bank.shape[1:], source.bank.dictionary.tobytes(), source.original is None
 
 
-def _hold(filters: Sequence[Filter], features: Features) -> list[Slot]:
+def _hold(filters: Sequence[Filter], features: AnyFeatures) -> list[Slot]:
     slots = [item.slot for item in filters if item.slot]
     first = slots[0].bank if len(slots) == len(filters) else None
     if (
@@ -153,7 +153,7 @@ def _hold(filters: Sequence[Filter], features: Features) -> list[Slot]:
     return [Slot(bank, row) for row in range(len(filters))]
 
 
-def _sparselets(slots: Sequence[Slot], atoms: SparseletBank, features: Features) -> DetectorBank:
+def _sparselets(slots: Sequence[Slot], atoms: SparseletBank, features: AnyFeatures) -> DetectorBank:
     """These rows of banks with the same atoms; or their exact filters, if those cost less."""
     from scipy.sparse import vstack
 

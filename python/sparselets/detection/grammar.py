@@ -47,7 +47,7 @@ class Window(NamedTuple):
 
 
 class Padding(NamedTuple):
-    """Filters may stick out of a level by one cell more than this."""
+    """Filters may stick out of a level by one cell more than this, so -1 keeps them inside."""
 
     rows: int = 0
     cols: int = 0
@@ -64,6 +64,18 @@ class Suppression(NamedTuple):
     """The share of the better box inside the worse one."""
     enclosing: bool = False
     """Whether the rectangle around both stands in for their union, as in dlib."""
+
+
+class Voting(NamedTuple):
+    """A survivor's box becomes the mean of its class's candidates that overlap it.
+
+    Each is weighted by the logistic of its score. This needs `regresses_first`.
+    """
+
+    overlap: float = 0.0
+    """The least intersection over union; 0 for no voting."""
+    floor: float = 0.0
+    """Only higher scores vote, whatever the threshold, so a box does not depend on that."""
 
 
 class Calibration(NamedTuple):
@@ -186,6 +198,10 @@ class Grammar:
     the other, and a detector forgets the names of classes that it lacks."""
     rival_overlap: float = 0.5
     """Its detections suppress a rival's less probable ones above this intersection over union."""
+    regresses_first: bool = False
+    """Whether every candidate's box is regressed, from its unclipped window, before suppression and
+    the bounds on sizes apply. Otherwise only the survivors' are, and only if it `regresses`."""
+    voting: Voting = field(default_factory=Voting)
 
     @property
     def components(self) -> list[Rule]:

@@ -28,6 +28,6 @@ def unrivalled(
     """Which of one image's detections `detect` would keep. `classes` are places in `grammars`."""
     overlaps = [grammar.rival_overlap for grammar in grammars]
     kept = _core.unrivalled(
-        boxes, classes.tolist(), probabilities.tolist(), rival_numbers(grammars), overlaps
+        boxes, classes.tolist(), probabilities, rival_numbers(grammars), overlaps
     )
     return np.array(kept, bool)

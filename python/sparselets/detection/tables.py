@@ -14,7 +14,7 @@ import numpy as np
 
 from .._typing import Arrays
 from ..banks import Bank
-from ..features import Features
+from ..features.kinds import kinds_from_arrays, kinds_to_arrays
 from ..storage import decode_text, encode_text, under_prefix, with_prefix
 from .atoms import NestedAtoms
 from .filters import DetectorBank, Filter, Role, Slot, gather
@@ -22,7 +22,8 @@ from .grammar import Edge, Grammar, OperatingPoint, Rule
 from .rivals import rival_numbers
 
 _TABLES = ("classes.", "rules.", "edges.", "filters.", "points.", "rivals.")
-_NESTED = ("filters", "symbols", "edges", "points", "rivals")  # fields that are tables of their own
+# Fields that are tables of their own. A class has the features of its banks.
+_NESTED = ("filters", "symbols", "edges", "points", "rivals", "features")
 
 
 def to_tables(grammars: Sequence[Grammar]) -> tuple[Arrays, list[DetectorBank]]:
@@ -85,6 +86,8 @@ def to_grammars(tables: Arrays, banks: Sequence[DetectorBank]) -> list[Grammar]:
             [_renumbered(rule, -first_symbol, -first_filter) for rule in symbol]
             for symbol in symbols[first_symbol:last_symbol]
         ]
+        features = banks[tables["filters.bank"][first_filter]].features
+        fields["pyramid"] = replace(fields["pyramid"], features=features)
         grammars.append(Grammar(filters=filters[first_filter:last_filter], symbols=own, **fields))
         first_symbol, first_filter = last_symbol, last_filter
     for number, rival in zip(tables["rivals.class"], tables["rivals.rival"], strict=True):
@@ -95,10 +98,15 @@ def to_grammars(tables: Arrays, banks: Sequence[DetectorBank]) -> list[Grammar]:
 
 
 def to_arrays(tables: Arrays, banks: Sequence[DetectorBank]) -> Arrays:
-    arrays = tables | {
-        "banks.role": np.array([bank.role for bank in banks], np.int32),
-        "banks.features": np.array([bank.features for bank in banks], np.int32),
-    }
+    kinds = list(dict.fromkeys(bank.features for bank in banks))
+    arrays = (
+        tables
+        | kinds_to_arrays(kinds)
+        | {
+            "banks.role": np.array([bank.role for bank in banks], np.int32),
+            "banks.features": np.array([kinds.index(bank.features) for bank in banks], np.int32),
+        }
+    )
     for i, bank in enumerate(banks):
         arrays |= with_prefix(f"bank{i}.", bank.bank.to_arrays())
         if bank.atoms is not None:
@@ -114,10 +122,13 @@ def from_arrays(arrays: Arrays) -> tuple[Arrays, list[DetectorBank]]:
     roles, kinds = arrays["banks.role"], arrays["banks.features"]
     if roles.ndim != 1 or roles.shape != kinds.shape:
         raise ValueError("the model's array 'banks.role' has the wrong type or shape")
+    known = dict(enumerate(kinds_from_arrays(arrays)))
     banks = []
     for i, (role, kind) in enumerate(zip(roles.tolist(), kinds.tolist(), strict=True)):
+        if kind not in known:
+            raise ValueError(f"the model lists no features with the number {kind}")
         bank = Bank.from_arrays(under_prefix(f"bank{i}.", arrays))
-        held = DetectorBank(Role(role), Features(kind), bank, errors=arrays.get(f"error{i}"))
+        held = DetectorBank(Role(role), known[kind], bank, errors=arrays.get(f"error{i}"))
         if f"nested{i}.atoms" in arrays:
             held = replace(held, atoms=NestedAtoms.from_arrays(under_prefix(f"nested{i}.", arrays)))
         elif held.errors is not None:

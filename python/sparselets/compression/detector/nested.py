@@ -11,7 +11,7 @@ from ...detection.atoms import NestedAtoms, NestedBank
 from ...detection.detector import Detector
 from ...detection.filters import DetectorBank, Role
 from ...detection.grammar import Grammar, OperatingPoint
-from ...features import Features, flipped
+from ...features import AnyFeatures, flipped
 from ...learn.algebra import product
 from ...learn.nested import GROUP, learn_nested
 from ...learn.samples import Moments, measure
@@ -144,7 +144,7 @@ def _blocks(weights: Array, shape: Sequence[int]) -> tuple[Array, Array]:
     return blocks[used], np.nonzero(used)[0]
 
 
-def _mirror(filters: Array, features: Features) -> Array | None:
+def _mirror(filters: Array, features: AnyFeatures) -> Array | None:
     """The order of a filter's numbers in its mirror image, if each filter's is among them."""
     order = flipped(np.arange(filters[0].size).reshape(filters.shape[1:]), features).ravel()
     flat = filters.reshape(len(filters), -1)

@@ -1,4 +1,4 @@
-#include "scenes/labels.hpp"
+#include "support/labels.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -53,7 +53,7 @@ std::vector<std::string> label_texts(const Array& labels) {
       {"<f8", real_text<double>}};
   const bool names = labels.type.rfind("|S", 0) == 0;
   require(labels.shape.size() == 1 && (names || kWriters.count(labels.type)),
-          "the model's array 'classes' has the wrong type or shape");
+          "the model's list of names has the wrong type or shape");
   const std::size_t width = std::stoul(labels.type.substr(2));
   std::vector<std::string> texts;
   for (std::int64_t i = 0; i < labels.shape[0]; ++i) {
