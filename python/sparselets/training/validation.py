@@ -32,8 +32,8 @@ _SUPPRESSIONS = (
 )
 _CLEAR_GAIN = 0.3  # points of precision by which a rule must beat the usual one
 # A limit on the size must gain more, since it loses objects that are nearer or further than these.
-_MAX_SIZE_GAIN, _MIN_SIZE_GAIN = 1.0, 3.0
-_TIGHT_ROOM, _USUAL_ROOM = 1.25, 1.75  # beyond the sizes that were labelled
+_MAX_SIZE_GAIN, _MIN_SIZE_GAIN = 1.0, 1.5
+_ROOM_ABOVE, _ROOM_BELOW, _USUAL_ROOM_BELOW = 1.25, 1.1, 1.75  # beyond the labelled sizes
 _ABOVE_BLANKS = 0.05  # of the range of scores
 
 
@@ -47,12 +47,12 @@ class Sizes(NamedTuple):
 def labelled_sizes(boxes: Array) -> Sizes:
     """Those of all but the odd box, with a little room."""
     least, most = np.quantile(np.sqrt(areas(boxes)), [0.03, 0.99]).tolist()
-    return Sizes(least / _TIGHT_ROOM, most * _TIGHT_ROOM)
+    return Sizes(least / _ROOM_BELOW, most * _ROOM_ABOVE)
 
 
 def usual_sizes(boxes: Array) -> Sizes:
     """Those that a class looks for, unless held-out images show tighter limits to be better."""
-    return Sizes(labelled_sizes(boxes).least * _TIGHT_ROOM / _USUAL_ROOM)
+    return Sizes(labelled_sizes(boxes).least * _ROOM_BELOW / _USUAL_ROOM_BELOW)
 
 
 def held_out_objects(data: TrainingData, folds: int) -> list[Annotation]:
@@ -92,6 +92,15 @@ class Found(NamedTuple):
 
     boxes: Array
     scores: Array
+    sizes: Array
+    """Those that the boxes would have if the image did not cut them off, as far as is known."""
+
+    @classmethod
+    def among(cls, found: Detections, label: str, image_size: Array) -> Self:
+        boxes, scores = found.boxes[found.labels == label], found.scores[found.labels == label]
+        cut_off = ((boxes[:, :2] < 1) | (boxes[:, 2:] > image_size - 1)).any(axis=1)
+        longest = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
+        return cls(boxes, scores, np.where(cut_off, longest, np.sqrt(areas(boxes))))
 
 
 @dataclass(frozen=True)
@@ -108,20 +117,19 @@ class HeldOut:
         cls, data: TrainingData, name: str, found: Sequence[Detections], folds: int, label: str = ""
     ) -> Self:
         """From what `detect_held_out` gives, in which the class has this label or its name."""
-        rows = [own.labels == (label or name) for own in found]
+        pairs = zip(found, data.sizes, strict=True)
         return cls(
-            [Found(own.boxes[r], own.scores[r]) for own, r in zip(found, rows, strict=True)],
+            [Found.among(own, label or name, size) for own, size in pairs],
             objects_of(held_out_objects(data, folds), name),
             usual_sizes(data.boxes(name)),
         )
 
     def matches(self) -> Matches:
         kept = []
-        for boxes, scores in self.found:
-            sizes = np.sqrt(areas(boxes))
+        for boxes, scores, sizes in self.found:
             rows = np.flatnonzero((self.sizes.least <= sizes) & (sizes <= self.sizes.most))
             rows = rows[_core.survivors(boxes[rows], *self.suppression)]
-            kept.append(Found(boxes[rows], scores[rows]))
+            kept.append(Found(boxes[rows], scores[rows], sizes[rows]))
         return match_boxes([own.boxes for own in kept], [own.scores for own in kept], self.truths)
 
     def precision(self) -> float:

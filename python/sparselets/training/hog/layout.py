@@ -18,6 +18,7 @@ _CONTEXT = 0.75  # cells of root around the box
 _SLIGHT_CONTEXT, _CONTEXT_OBJECTS = 0.3, 40  # fewer objects would learn their own backgrounds
 _MOST_ZOOM = 4
 _ROOM = 1.25  # a further zoom, if objects a little smaller than these would not fill a window
+_VARIED = 3  # the ratio of the larger objects' size to the smaller ones'
 _MOST_COMPONENTS = 6
 _FEW = 150  # objects, below which jittered copies are added
 _JITTER = 7  # degrees
@@ -40,13 +41,16 @@ class Layout(NamedTuple):
 
 def choose_resolution(sides: Array) -> Resolution:
     """As fine as the smaller objects allow, with cells of at least half the usual size."""
-    cells = np.quantile(sides.prod(axis=1), 0.1) / (CELL / 2) ** 2 / 1.2
+    small, large = np.quantile(sides.prod(axis=1), [0.1, 0.9])
+    cells = small / (CELL / 2) ** 2 / 1.2
     zoom = 1.0
     while cells * zoom**2 < 0.8 * _BOX_CELLS[0] and zoom < _MOST_ZOOM:
         zoom *= 2
     box_cells = float(np.clip(cells * zoom**2, *_BOX_CELLS))
     has_room = cells * (zoom / _ROOM) ** 2 >= box_cells
-    return Resolution(box_cells, zoom if has_room else zoom * _ROOM)
+    # Where objects come in all sizes, the labels already go as far down as the pixels allow.
+    varied = large > _VARIED**2 * small
+    return Resolution(box_cells, zoom if has_room or varied else zoom * _ROOM)
 
 
 def blank_component(sides: Array, views: Sequence[View], context: float = _CONTEXT) -> Component:
