@@ -28,6 +28,8 @@ class Backbone:
     """Of the one map that the taps are joined into. Theirs are multiples or divisors of it."""
     centre: float
     """Where a cell's view is centred, as a share of the cell. Padded convolutions give 0."""
+    fast: bool
+    """Whether a pass costs so little that training can show it many views of each image."""
     window: int
     """The longest side, in pixels, that the network is given at once."""
 

@@ -19,7 +19,9 @@ _LARGEST_WEIGHT = 63  # AVX2 adds two products of bytes in 16 bits, which larger
 def dinov2() -> Backbone:
     layers = partial(_layers, pretrained("dinov2", _REPOSITORY, _REVISION))
     taps = (Tap(_WIDTH, _PATCH),) * len(_TAPPED)
-    return Backbone("dinov2", taps, layers, stride=_PATCH, centre=0.5, window=48 * _PATCH)
+    return Backbone(
+        "dinov2", taps, layers, stride=_PATCH, centre=0.5, fast=False, window=48 * _PATCH
+    )
 
 
 def _layers(weights: Arrays, graph: Graph, x: str) -> list[str]:

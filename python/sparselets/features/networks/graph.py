@@ -1,6 +1,7 @@
 """Writes ONNX graphs, and runs them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from ..._typing import Array
 
 if TYPE_CHECKING:
     import onnx
-    import onnxruntime
 
 OPSET = 20
 PIXELS = "pixels"
@@ -53,11 +53,16 @@ class Graph:
         centred = self.op("Sub", self.op("Cast", planes, to=1), _MEAN.reshape(3, 1, 1))
         return self.op("Mul", centred, 1 / _DEVIATION.reshape(3, 1, 1))
 
-    def cells(self, x: str, stride: int) -> str:
-        """The (rows, cols, channels) cells of a map that cover the input, without its padding."""
+    def cropped(self, x: str, stride: int) -> str:
+        """The part of a map that covers the input, without what only covers its padding."""
         sides = self.op("Add", self.op("Shape", PIXELS, end=2), [stride - 1])
-        cells = self.op("Squeeze", self.op("Transpose", x, perm=[0, 2, 3, 1]), [0])
-        return self.op("Slice", cells, [0, 0], self.op("Div", sides, [stride]))
+        return self.op("Slice", x, [0, 0], self.op("Div", sides, [stride]), [2, 3])
+
+    def cells(self, x: str, stride: int) -> str:
+        """The same as (rows, cols, channels)."""
+        return self.op(
+            "Squeeze", self.op("Transpose", self.cropped(x, stride), perm=[0, 2, 3, 1]), [0]
+        )
 
     def serialised(self, outputs: Sequence[str]) -> bytes:
         from onnx import TensorProto, helper
@@ -66,7 +71,7 @@ class Graph:
             self.nodes,
             "sparselets",
             [helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, ["rows", "cols", 3])],
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
+            [helper.make_empty_tensor_value_info(name) for name in outputs],
             self.constants,
         )
         opsets = [helper.make_opsetid(*item) for item in self.opsets.items()]
@@ -83,12 +88,31 @@ class Graph:
         return self.constants[-1].name
 
 
-def session(model: bytes) -> "onnxruntime.InferenceSession":
-    """Runs on the calling thread alone, so results and thread limits are the caller's."""
-    import onnxruntime
+class Session:
+    """Runs a graph on the calling thread alone, so results and thread limits are the caller's."""
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_mem_pattern = False  # it would keep a plan for every size of picture
-    options.log_severity_level = 4  # errors are raised as well
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    def __init__(self, model: bytes) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_mem_pattern = False  # it would keep a plan for every size of picture
+        options.log_severity_level = 4  # errors are raised as well
+        with _as_value_error():
+            self._native = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+    def __call__(self, pixels: Array) -> list[Array]:
+        with _as_value_error():
+            return self._native.run(None, {PIXELS: pixels})
+
+
+@contextmanager
+def _as_value_error() -> Iterator[None]:
+    """ONNX Runtime's errors have no base class of their own, and run over many lines."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise ValueError(f"the network cannot be run: {cause}") from error

@@ -18,7 +18,7 @@ _BOTTLENECKS = 6  # in each of stages 2 and 3
 def mobilenet() -> Backbone:
     layers = partial(_layers, pretrained("mobilenet", _REPOSITORY, _REVISION))
     taps = (Tap(64, 8), Tap(96, 16), Tap(960, 32))
-    return Backbone("mobilenet", taps, layers, stride=16, centre=0.0, window=1024)
+    return Backbone("mobilenet", taps, layers, stride=16, centre=0.0, fast=True, window=1024)
 
 
 def _layers(weights: Arrays, graph: Graph, x: str) -> list[str]:

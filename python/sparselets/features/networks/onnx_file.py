@@ -8,7 +8,7 @@ import onnx
 from onnx import inliner, version_converter
 
 from .backbone import MOST_TAPS, Backbone, Tap
-from .graph import OPSET, PIXELS, Graph, session
+from .graph import OPSET, Graph, Session
 
 _MOST_BYTES = 1 << 30
 _PROBE = (448, 896)  # pixels: multiples of every usual stride
@@ -27,8 +27,8 @@ def read_backbone(path: Path) -> Backbone:
         maps = _maps(model)
         layers = partial(_layers, model, maps)
         graph = Graph()
-        probe = session(graph.serialised(layers(graph, graph.standardised_pixels(1))))
-        outputs = probe.run(None, {PIXELS: np.zeros((*_PROBE, 3), np.uint8)})
+        probe = Session(graph.serialised(layers(graph, graph.standardised_pixels(1))))
+        outputs = probe(np.zeros((*_PROBE, 3), np.uint8))
         taps = [_tap(name, out.shape) for name, out in zip(maps, outputs, strict=True)]
     except Exception as error:  # protobuf, onnx and ONNX Runtime each have their own
         cause = str(error).strip().partition("\n")[0]
@@ -46,7 +46,15 @@ def read_backbone(path: Path) -> Backbone:
     ):
         raise ValueError(f"{path}: the strides of its maps must be multiples of each other")
     layers = partial(_layers, model, [maps[i] for i in order])
-    return Backbone(path.name, tuple(taps[i] for i in order), layers, stride, 0.0, 32 * deepest)
+    return Backbone(
+        path.name,
+        tuple(taps[i] for i in order),
+        layers,
+        stride,
+        centre=0.0,
+        fast=False,
+        window=64 * _STRIDE if deepest <= 32 else 32 * deepest,
+    )
 
 
 def _with_free_sizes(path: Path) -> onnx.ModelProto:
