@@ -24,14 +24,15 @@ def seconds_an_image(detectors, images, threshold=None):
     return times.min(axis=0) / len(images)
 
 
-def kept(exact, fast, images, threshold=None):
-    pairs = ((exact.detect(i, threshold), fast.detect(i, threshold)) for i in images)
-    return np.concatenate([reproduced(*pair, 0.99) >= 0 for pair in pairs])
-
-
-def shifted_and_mirrored(images):
-    """By every offset within a cell."""
-    return [image[s:, s:][:, ::way] for image in images for s in range(8) for way in (1, -1)]
+def kept(work, exact, fast, enough, threshold=None):
+    """Whether each exact detection is found again, in as many pictures as give `enough` of them."""
+    same = []
+    for count, image in enumerate(work.unseen(exact.classes), 1):
+        pair = (detector.detect(image, threshold) for detector in (exact, fast))
+        same += (reproduced(*pair, 0.99) >= 0).tolist()
+        if count > 1 and len(same) >= enough:
+            return np.array(same)
+    pytest.fail(f"the pictures give {len(same)} detections, and the check needs {enough}")
 
 
 @pytest.mark.parametrize("threshold", [0, -0.8, -1, -1.2, -1.3, -1.4, -1.5, -1.7, -np.inf])
@@ -39,7 +40,7 @@ def test_thresholds(work, report, threshold):
     slow, fast = seconds_an_image((work.exact, work.compressed), work.images[:2], threshold)
     shares = report.facts["Compressed over exact time, by threshold (target: at most 1.1)"]
     shares[f"{threshold}"] = f"{fast / slow:.2f}"
-    same = kept(work.exact, work.compressed, work.images[:2], threshold)
+    same = kept(work, work.exact, work.compressed, 20, threshold)
     assert (~same).sum() <= 1 + 0.1 * len(same)
 
 
@@ -81,6 +82,4 @@ def test_classes(work, report, count):
     report.facts["Classes: ms exact, compressed, and compressed for each"][f"{count}"] = (
         f"{slow:.1f}, {own:.1f}, {own / count:.2f}"
     )
-    if count < 20:  # too few detections in five images to tell a loss of 2%
-        images = shifted_and_mirrored(images)
-    assert kept(exact, fast, images).mean() >= 0.98
+    assert kept(work, exact, fast, 100).mean() >= 0.98

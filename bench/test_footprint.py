@@ -31,12 +31,16 @@ import os, signal, sys, threading, time
 import numpy as np, sparselets as sl
 signal.signal(signal.SIGINT, signal.default_int_handler)
 detector, image = sl.load(sys.argv[1]), np.tile(np.load(sys.argv[2]), (10, 10, 1))
-start = time.perf_counter()
-threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start()
+sent = []
+def interrupt():
+    sent.append(time.perf_counter())
+    os.kill(os.getpid(), signal.SIGINT)
+threading.Timer(1, interrupt).start()
 try:
-    detector.detect(image)
+    while True:
+        detector.detect(image)
 except KeyboardInterrupt:
-    print(time.perf_counter() - start - 2)
+    print(time.perf_counter() - sent[0])
 """
 
 
@@ -73,6 +77,7 @@ def test_huge_image(child, work, report):
 
 
 def test_interruption(child, work, report):
+    """A detection that went on to its end would take many seconds more."""
     delay = child(INTERRUPT, work.exact, work.images[0])
     report.facts["A new process, all threads"]["Ctrl-C (target: 1 s)"] = f"{delay:.2f} s"
-    assert delay > 0
+    assert delay < 1

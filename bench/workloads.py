@@ -1,7 +1,7 @@
 """The standard work: 500 x 375 photographs and 20 six-component models, published or generated."""
 
 import os
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -9,30 +9,19 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from PIL import Image
 from scipy.sparse import csr_array
-from skimage import data as photographs
 
+import generated
 import sparselets as sl
 from cache import RESULTS, Cache
 from sparselets._typing import Array
 from sparselets.banks import Bank
-from sparselets.detection.filters import Filter, Role
-from sparselets.detection.grammar import (
-    UNBOUNDED,
-    Anchor,
-    Costs,
-    Edge,
-    Grammar,
-    Padding,
-    Rule,
-    Window,
-)
-from sparselets.learn.samples import Samples, random_patches
-from sparselets.scenes.mining import Background
 
 PART = (6, 6, 32)
 THRESHOLD = -1.1
+
+# Each use of generated pictures has seeds of its own.
+STANDARD_SEEDS, COMPRESSION_SEEDS, UNSEEN_SEEDS = range(5), range(100, 140), range(200, 600)
 
 
 class Work:
@@ -46,9 +35,15 @@ class Work:
         if self.data:
             every = map(sl.read_image, sl.read_dataset(self.data / "VOC2007", "test")[0])
             return list(islice((image for image in every if image.shape[:2] == (375, 500)), 5))
-        pictures = [photographs.coffee(), photographs.chelsea(), photographs.rocket()]
-        pictures += [photographs.stereo_motorcycle()[0], photographs.astronaut()]
-        return [np.asarray(Image.fromarray(picture).resize((500, 375))) for picture in pictures]
+        return [generated.picture(seed) for seed in STANDARD_SEEDS]
+
+    def unseen(self, classes: Sequence[str]) -> Iterator[Array]:
+        """Pictures with objects of these classes, all different, that nothing was fitted to."""
+        if self.data:
+            pairs = zip(*sl.read_dataset(self.data / "VOC2007", "test"), strict=True)
+            return (sl.read_image(path) for path, truth in pairs if {*truth.labels} & {*classes})
+        labels = [i for i, name in enumerate(self.exact.classes) if name in classes]
+        return (generated.picture(seed, labels, objects=4) for seed in UNSEEN_SEEDS)
 
     def frame(self, width: int, height: int) -> Array:
         """The standard photographs, side by side at their own size."""
@@ -68,7 +63,9 @@ class Work:
 
     @cached_property
     def exact(self) -> sl.Detector:
-        return sl.load(self.data / "models/release4/voc2007") if self.data else self._generate()
+        if self.data:
+            return sl.load(self.data / "models/release4/voc2007")
+        return generated.detector()
 
     @cached_property
     def compressed(self) -> sl.Detector:
@@ -81,57 +78,16 @@ class Work:
         """By default, on all threads. Over 20 classes get fewer images, to keep the run short."""
         threads = sl.get_num_threads()
         sl.set_num_threads(None)
+        some = slice(24 if len(exact.classes) > 20 else None)
         if self.data:
-            images = sl.read_dataset(self.data / "VOC2007", "trainval")[0]
-            images = images[:24] if len(exact.classes) > 20 else images
+            images = sl.read_dataset(self.data / "VOC2007", "trainval")[0][some]
             model = Cache("speed").model(name, lambda: sl.compress(exact, images))
         else:
-            model = sl.compress(exact, self.images + [image[:, ::-1] for image in self.images])
+            model = sl.compress(
+                exact, [generated.picture(seed) for seed in COMPRESSION_SEEDS[some]]
+            )
         sl.set_num_threads(threads)
         return model
-
-    def _generate(self) -> sl.Detector:
-        rng = np.random.default_rng(0)
-        patches = [random_patches(sl.hog_pyramid(i), PART[:2], 192, rng) for i in self.images]
-        background = Background(Samples(self.images, sl.hog_pyramid), PART, seed=0, ridge=0.5)
-        parts = background.discriminants(rng.permutation(np.concatenate(patches)))
-        # The published parts have much in common: 160 atoms miss about a quarter of their spread.
-        mixing = 0.25 * np.eye(960)
-        mixing[:, :128] += rng.normal(0, 0.25, (960, 128)) * (rng.random((960, 128)) < 1 / 8)
-        mixed = np.tensordot(0.05 * mixing, parts.weights, 1)
-        pool = iter(zip(mixed, 0.05 * mixing @ parts.bias, strict=True))
-        models = []
-        for number in range(20):
-            filters, rules = [], []
-            for window in [(5, 16), (8, 9), (13, 5)] * 2:
-                edges, bias = [Edge(len(filters), True)], -2.9
-                filters.append(Filter(rng.normal(0, 0.005, (*window, 32)), Role.ROOT))
-                for weights, offset in islice(pool, 8):
-                    x, y = rng.integers(0, 2 * np.array(window[::-1]) - 5)
-                    anchor = Anchor(x, y, octaves=1)
-                    edges.append(
-                        Edge(len(filters), True, anchor, Costs(dx2=0.01, dy2=0.01), UNBOUNDED)
-                    )
-                    filters.append(Filter(weights, Role.PART))
-                    bias += offset
-                rules.append(Rule(edges, np.full(3, bias), Window(*window)))
-            grammar = Grammar(
-                f"class{number}",
-                filters,
-                [rules],
-                THRESHOLD,
-                THRESHOLD,
-                THRESHOLD,
-                padding=Padding(13, 16),
-            )
-            # Like the published models, each finds about ten objects above the threshold.
-            best = sl.Detector([grammar]).detect(self.images[0], -2.3).scores[:10]
-            shift = THRESHOLD - best[-1]
-            for rule in rules:
-                rule.bias += shift
-            # By default each finds one, so that every comparison has detections to check.
-            models.append(replace(grammar, threshold=float(best[:2].mean() + shift)))
-        return sl.Detector(models)
 
     def check(self, bank: Bank, responses: list[Array] | Array) -> None:
         """Compares some filters' maps, or their maxima, with plain matrix products."""
