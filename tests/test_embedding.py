@@ -33,6 +33,7 @@ def test_a_cpp_program_detects_what_python_does(tmp_path, name):
     )
 
 
+@pytest.mark.slow
 def test_another_detectors_last_layer_keeps_its_results(capsys):
     runpy.run_path(str(TESTS.parent / "examples/last_layer.py"), run_name="__main__")
     exact, compressed, same = map(float, re.findall(r"([\d.]+)%", capsys.readouterr().out))

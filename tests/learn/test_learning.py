@@ -1,9 +1,11 @@
 """Sparse coding and the five methods, on bare banks."""
 
 import os
+import time
 import warnings
 from signal import SIGINT, default_int_handler
 from signal import signal as set_handler
+from threading import Event
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from scipy.ndimage import gaussian_filter
 import makers
 import sparselets as sl
 from sparselets.compression.sizing import CompressionWarning
+from sparselets.features import Features, PyramidSpec
 from sparselets.learn import METHODS, algebra, coarse_to_fine, discriminative, networks
 from sparselets.learn.coding import learn_dictionary, omp, unit_rows
 from sparselets.learn.samples import Samples, top_patches
@@ -340,7 +343,6 @@ def test_compare_says_when_nothing_is_detected(detector):
 
 def test_products_in_bands_equal_whole_ones(monkeypatch):
     monkeypatch.setattr(algebra, "_MULTIPLY_ADDS_AT_ONCE", 1)
-    monkeypatch.setattr(algebra, "_QUICK_SIDE", 1)
     tall = np.random.default_rng(0).normal(size=(50, 7))
     np.testing.assert_allclose(algebra.product(tall, tall.T), tall @ tall.T)
     np.testing.assert_allclose(algebra.gram(tall), tall.T @ tall)
@@ -351,9 +353,32 @@ def test_products_in_bands_equal_whole_ones(monkeypatch):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
 def test_ctrl_c_does_not_wait_for_a_decomposition(monkeypatch):
-    endless = f"import os, time; os.kill({os.getpid()}, {int(SIGINT)}); time.sleep(600)"
-    monkeypatch.setattr(algebra, "_EIGH", endless)
+    interrupted, finished = Event(), Event()
+
+    def decompose(_):
+        time.sleep(0.1)
+        os.kill(os.getpid(), SIGINT)
+        interrupted.wait(60)
+        finished.set()
+
+    monkeypatch.setattr(np.linalg, "eigh", decompose)
     before = set_handler(SIGINT, default_int_handler)
     with pytest.raises(KeyboardInterrupt):
-        algebra.eigh(np.empty((5000, 0)))
+        algebra.eigh(np.eye(2))
     set_handler(SIGINT, before)
+    assert not finished.is_set()
+    interrupted.set()
+
+
+@pytest.mark.filterwarnings("ignore::sparselets.CompressionWarning")
+def test_a_bank_learns_from_its_own_kind_of_features(pictures):
+    colour = PyramidSpec(Features.COLOUR_HOG)
+    bare = sl.FilterBank(makers.related_filters(40, (2, 2, 32)))
+    bank, maps = bare.with_pyramid(colour), [colour.levels(picture) for picture in pictures]
+    size = {"n_atoms": 4, "sparsity": 0}
+    small = sl.compress(bank, pictures, **size)
+    assert (small.pyramid, bare.pyramid) == (colour, None)
+    np.testing.assert_array_equal(small.weights, sl.compress(bare, features=maps, **size).weights)
+    assert not np.allclose(small.weights, sl.compress(bare, pictures, **size).weights)
+    by_maps = sl.compare(bare, small, features=maps)
+    assert sl.compare(bank, small, pictures).measures == by_maps.measures

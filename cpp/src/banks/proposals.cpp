@@ -14,7 +14,7 @@ constexpr double kMaxDenseActivations = 1 << 28;
 constexpr float kByteRounding = 0.004f;  // of a product, per unit of its factors' lengths
 
 // Steps of the golden ratio spread evenly and fall in with no period of the map. Flat patches tell
-// nothing of normalised errors, so they are passed over while there is hope of others.
+// nothing of normalised errors, so they are passed over while others may still turn up.
 std::vector<MapPlace> sample_places(const ScanJob& whole, const BankInput& input) {
   std::vector<MapPlace> places;
   for (int i = 0; places.size() < kSamplePlaces; ++i) {

@@ -16,6 +16,8 @@ from .scanning import Scanner
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+    from ..features import PyramidSpec
+
 _ORIGINALS = ("original_weights", "original_bias", "scans_originals")
 
 
@@ -29,6 +31,8 @@ class Bank(Scanner, Model):
     """
 
     kind = "bank"
+    pyramid: PyramidSpec | None = None
+    """In a detector's bank, how images become its maps. It is not saved. None means plain HOG."""
 
     def _adopt(self, arrays: Arrays, native: _core.Bank | None = None) -> None:
         self._native = native or _core.Bank(arrays)
@@ -39,6 +43,12 @@ class Bank(Scanner, Model):
             "dictionary" if "dictionary" in arrays else "weights"
         ].shape
         self.shape = (len(arrays["bias"]), rows, cols, channels)
+
+    def with_pyramid(self, pyramid: PyramidSpec) -> Self:
+        """The same bank, for which `compress`, `compare` and plots turn images into these maps."""
+        bank = object.__new__(type(self))
+        vars(bank).update(vars(self), pyramid=pyramid)
+        return bank
 
     def to_arrays(self) -> Arrays:
         return dict(self._arrays)

@@ -103,12 +103,12 @@ def compare(
 ) -> Comparison:
     """Speed, error and agreement of two banks, detectors or classifiers on the same images.
 
-    Detectors run at their own thresholds. Banks are timed by `top_k`, on the images' HOG
+    Detectors run at their own thresholds. Banks are timed by `top_k`, on the images'
     pyramids or on ready `features`; `normalize` is passed to that and to `peaks`.
     """
     race = _Race()
     if isinstance(original, Bank) and isinstance(compressed, Bank):
-        samples = samples_of(images, features)
+        samples = samples_of(images, features, original.pyramid)
         banks, measures = [compressed], _banks(original, compressed, samples, normalize, race)
     elif isinstance(original, Detector) and isinstance(compressed, Detector):
         banks, measures = compressed.part_banks, _detectors(original, compressed, images, race)

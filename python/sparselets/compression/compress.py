@@ -87,11 +87,13 @@ def compress(
 
     with serial_blas():
         if isinstance(model, Bank):
-            samples = samples_of(images, features)
+            samples = samples_of(images, features, model.pyramid)
             if features is not None:
                 check_channels(samples.maps(samples.items[0])[0].shape, model.shape)
             compress_bank = compress_rescoring_bank if rescore else bank.compress_bank
-            return compress_bank(model, samples, request)
+            small = compress_bank(model, samples, request)
+            small.pyramid = model.pyramid
+            return small
         if images is None or features is not None:
             raise ValueError(f"a {model.kind} is compressed from images, not features")
         pictures = list_images(images)

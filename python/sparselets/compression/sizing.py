@@ -76,7 +76,7 @@ class Request:
         return module.learn(problem, *size)
 
     def size_families(self, bank: Bank) -> list[list[Size]]:
-        """Families of sizes that obey the request, each from cheap and rough to dear and close."""
+        """Families of sizes that obey the request, each from the cheapest to the closest."""
         count, shape = len(bank), bank.shape[1:]
         atoms = self.atoms_for(bank)
         if atoms is not None and self.n_atoms not in (None, len(atoms)):

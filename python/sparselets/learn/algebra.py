@@ -1,9 +1,6 @@
 """Large products and decompositions that Ctrl-C can stop, as one call of BLAS or LAPACK cannot."""
 
-import os
-import pickle
-import subprocess
-import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -11,12 +8,6 @@ from .._typing import Array
 from ..runtime import thread_map
 
 _MULTIPLY_ADDS_AT_ONCE = 1 << 32
-_QUICK_SIDE = 1600  # of a matrix that is decomposed in a fraction of a second
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_EIGH = (
-    "import pickle, sys, numpy; "
-    "pickle.dump(tuple(numpy.linalg.eigh(pickle.load(sys.stdin.buffer))), sys.stdout.buffer)"
-)
 
 
 def product(left: Array, right: Array) -> Array:
@@ -47,21 +38,11 @@ def gram(matrix: Array) -> Array:
 
 def eigh(matrix: Array) -> tuple[Array, Array]:
     """Rising eigenvalues of a symmetric matrix, and the eigenvectors as columns."""
-    if len(matrix) <= _QUICK_SIDE:
-        return np.linalg.eigh(matrix)
-    # A process can be killed. A thread left inside LAPACK crashes the program when it exits.
-    child = subprocess.run(
-        [sys.executable, "-P", "-c", _EIGH],
-        input=pickle.dumps(matrix),
-        capture_output=True,
-        env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-    )
-    if child.returncode:
-        cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise RuntimeError(
-            f"decomposing a matrix of shape {matrix.shape} failed: {cause or 'it was killed'}"
-        )
-    return pickle.loads(child.stdout)
+    # Ctrl-C ends the wait for another thread. That thread runs on, and the program exits after it.
+    pool = ThreadPoolExecutor(1)
+    result = pool.submit(np.linalg.eigh, matrix)
+    pool.shutdown(wait=False)
+    return result.result()
 
 
 def principal_axes(rows: Array) -> Array:

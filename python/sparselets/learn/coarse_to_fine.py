@@ -17,8 +17,8 @@ from .._typing import Array
 from ..banks import SparseletBank
 from ..progress import bar
 from .algebra import product
-from .calibration import calibrate
 from .coding import omp, recode, unit_rows
+from .gains import fit_gains
 from .networks import coarse_loss, fine_loss
 from .problem import Problem
 from .response import RIDGE
@@ -86,7 +86,7 @@ def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
     atoms, activations, _ = train(
         fine.patches, labels, iterations=iterations, score_weight=weight, rounds=rounds
     )
-    return calibrate(problem, product(atoms, moments.power(-0.5, RIDGE)), activations)
+    return fit_gains(problem, product(atoms, moments.power(-0.5, RIDGE)), activations)
 
 
 def _whiten(problem: Problem, patches: Array, power: float, ridge: float) -> _Whitened:
@@ -107,14 +107,18 @@ def _score_weight(
 
     Their errors are taken about the mean, which a bias mends, and those on the background added.
     """
-    held = np.arange(len(labels)) % _HELD_OUT == 0
+    held_out = np.arange(len(labels)) % _HELD_OUT == 0
 
     def error(weight: float) -> float:
-        atoms, activations, _ = train(data.patches[~held], labels[~held], score_weight=weight)
+        atoms, activations, _ = train(
+            data.patches[~held_out], labels[~held_out], score_weight=weight
+        )
         learned = activations @ atoms
         gains = (learned * data.filters).sum(axis=1) / (np.square(learned).sum(axis=1) + 1e-30)
         missed = gains[:, None] * learned - data.filters
-        own = np.einsum("ij,ij->i", data.patches[held], missed[labels[held]]) / _INPUT_SPREAD
+        own = (
+            np.einsum("ij,ij->i", data.patches[held_out], missed[labels[held_out]]) / _INPUT_SPREAD
+        )
         return float(own.var() + np.square(missed).sum(axis=1).mean())
 
     return min(_SCORE_WEIGHTS, key=error)

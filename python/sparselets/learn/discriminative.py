@@ -11,9 +11,10 @@ from ..banks import SparseletBank
 from ..progress import bar
 from . import reconstructive
 from .algebra import product
-from .calibration import calibrate
 from .coding import chunks
+from .gains import fit_gains
 from .problem import Problem
+from .svm import squared_hinge
 
 _PULL = 3.0  # weight of the distance from the starting values, against the summed loss
 _ITERATIONS = 150
@@ -50,7 +51,7 @@ def learn(problem: Problem, n_atoms: int, nonzeros: int) -> SparseletBank:
         ).x
     # The trained biases only placed the boundaries. A bank keeps its responses' means instead.
     activations.data = best[: activations.nnz]
-    return calibrate(problem, atoms, activations)
+    return fit_gains(problem, atoms, activations)
 
 
 def squared_hinge_loss(
@@ -58,9 +59,9 @@ def squared_hinge_loss(
 ) -> tuple[float, Array]:
     """With a pull towards the initial values, and its gradient."""
     design, offsets, margins = examples
-    shortfall = (margins - offsets - design @ values).clip(0)
+    losses, slopes = squared_hinge(margins - offsets - design @ values)
     moved = values - initial
-    return 0.5 * (shortfall @ shortfall + pull * moved @ moved), pull * moved - shortfall @ design
+    return losses.sum() + pull / 2 * moved @ moved, pull * moved - slopes @ design
 
 
 def derivatives(

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from .._typing import Array
 from ..banks import Bank
 from ..banks.arguments import feature_maps
-from ..features import hog_pyramid
+from ..features import PyramidSpec
 from ..images import is_large, list_images
 from ..progress import track
 from ..runtime import thread_map
@@ -47,12 +47,12 @@ class Samples:
         return track(results, description, len(self.items))
 
 
-def samples_of(images: Any, features: Any) -> Samples:
-    """The HOG pyramids of images, or ready features: a map, a batch, or maps or pyramids."""
+def samples_of(images: Any, features: Any, pyramid: PyramidSpec | None = None) -> Samples:
+    """The pyramids of images, by default HOG; or ready maps, batches or pyramids as `features`."""
     if (images is None) == (features is None):
         raise ValueError("pass either images or features=")
     if features is None:
-        return Samples(list_images(images), hog_pyramid)
+        return Samples(list_images(images), (pyramid or PyramidSpec()).levels)
     items = [features] if getattr(features, "ndim", 0) in (2, 3) else list(features)
     maps = [feature_maps(item) for item in items]
     if not maps or not all(maps):

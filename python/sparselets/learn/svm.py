@@ -66,12 +66,17 @@ def hinge_loss(blocks: Sequence[Block], weights: Array, bias: float) -> tuple[fl
     value, gradient = 0.0, np.zeros(len(weights) + 1)
     for features, sign, costs in blocks:
         scores = (features @ weights.astype(np.float32)).astype(float) + bias
-        shortfall = (1 - sign * scores).clip(0)
-        slope = (shortfall / _SMOOTHING).clip(max=1)
-        value += costs @ (slope * (shortfall - slope * _SMOOTHING / 2))
+        losses, slope = np.divide(squared_hinge(1 - sign * scores, _SMOOTHING), _SMOOTHING)
+        value += costs @ losses
         gradient[:-1] -= sign * _weighted_sum(costs * slope, features)
         gradient[-1] -= sign * (costs @ slope)
     return value, gradient
+
+
+def squared_hinge(shortfalls: Array, linear_from: float = np.inf) -> tuple[Array, Array]:
+    """Half the square of each positive shortfall, continued as a line, and its derivative."""
+    slopes = shortfalls.clip(0, linear_from)
+    return slopes * (shortfalls - slopes / 2), slopes
 
 
 def _weighted_sum(factors: Array, rows: Array) -> Array:

@@ -42,12 +42,12 @@ class BankCompressor:
 
     def __init__(self, bank: Bank, samples: Samples, request: Request) -> None:
         self.request = request
-        training, held = split(samples.items, request.seed)
-        self.held = Samples(held, samples.maps)
+        training, held_out = split(samples.items, request.seed)
+        self.held_out = Samples(held_out, samples.maps)
         self.problem = request.problem(bank, Samples(training, samples.maps))
         self._confine_to_span()
         self.scarcity = self._scarcity(samples)
-        self.held_moments = self._held_moments()
+        self.held_out_moments = self._held_out_moments()
         if self.scarcity:
             self.problem.measured = self.problem.moments.with_white_noise()
         spreads = np.sqrt(self.problem.variances)
@@ -62,7 +62,7 @@ class BankCompressor:
 
     def loss(self, small: SparseletBank) -> float:
         """The share of the variance that other images may lose."""
-        lost = self._held_loss(small)
+        lost = self._held_out_loss(small)
         if not self.scarcity:
             return lost
         # The samples cannot vouch for other images, so every direction must be kept as well.
@@ -91,7 +91,7 @@ class BankCompressor:
         if chosen or request.tolerance_given:
             lost, limit = self.loss(small), request.tolerance
         else:
-            lost, limit = self._held_loss(small), max(_POOR, request.tolerance)
+            lost, limit = self._held_out_loss(small), max(_POOR, request.tolerance)
         if lost > limit:
             found.append(
                 f"{small} loses {lost:.1%} of the responses' variance, more than {limit:.1%}; "
@@ -147,23 +147,25 @@ class BankCompressor:
             return f"the {len(samples.items)} samples are alike"
         return f"{distinct} samples are few" if distinct > 1 else "there is only one sample"
 
-    def _held_moments(self) -> Moments:
+    def _held_out_moments(self) -> Moments:
         problem = self.problem
-        if len(self.held.items) + len(problem.samples.items) > 2:
+        if len(self.held_out.items) + len(problem.samples.items) > 2:
             with suppress(TooFewPatchesError):
                 shape = problem.bank.shape[1:]
-                return measure(self.held, shape, problem.seed + 1, 100, problem.basis)
+                return measure(self.held_out, shape, problem.seed + 1, 100, problem.basis)
             self.scarcity = self.scarcity or "the held-out samples are blank or tiny"
         return problem.moments
 
     @cached_property
-    def _held_variances(self) -> Array:
-        return self.held_moments.variances(self.problem.filters)
+    def _held_out_variances(self) -> Array:
+        return self.held_out_moments.variances(self.problem.filters)
 
-    def _held_loss(self, small: SparseletBank) -> float:
+    def _held_out_loss(self, small: SparseletBank) -> float:
         errors = self.problem.coordinates(small) - self.problem.filters
-        offsets = errors @ self.held_moments.mean + small.bias - self.problem.bank.bias
-        return _share(self.held_moments.variances(errors) + offsets**2, self._held_variances)
+        offsets = errors @ self.held_out_moments.mean + small.bias - self.problem.bank.bias
+        return _share(
+            self.held_out_moments.variances(errors) + offsets**2, self._held_out_variances
+        )
 
 
 def _share(errors: Array, variances: Array) -> float:

@@ -18,7 +18,7 @@ from ..sizing import WORTHWHILE, Request, Size, warn
 from .compress import BankCompressor
 
 _ROUGHEST = 0.12  # share of the variance; proposals that lose more leave too much to rescore
-_DEAREST = 0.7  # share of the exact work that proposals may take
+_MAX_PROPOSAL_COST = 0.7  # share of the exact work that proposals may take
 _LEAST_ATOMS = 4
 _COSTED_POSITIONS, _COSTED_SIDE = 4000, 224
 _IMAGE_CHANNELS = 4  # with more, features are no pixels and are seldom normalised
@@ -43,7 +43,9 @@ def compress_rescoring_bank(bank: Bank, samples: Samples, request: Request) -> B
 
 def _may_pay(bank: Bank, n_atoms: int) -> bool:
     proposing = exact_cost(n_atoms, bank.shape[1:]) + proposal_cost(len(bank), n_atoms)
-    return n_atoms < len(bank) and proposing < _DEAREST * exact_cost(len(bank), bank.shape[1:])
+    return n_atoms < len(bank) and proposing < _MAX_PROPOSAL_COST * exact_cost(
+        len(bank), bank.shape[1:]
+    )
 
 
 def _least_work(compressor: BankCompressor, first: SparseletBank | None) -> SparseletBank | None:
@@ -75,8 +77,8 @@ def _dense_mixes(compressor: BankCompressor) -> Iterator[SparseletBank]:
 def _costed_maps(compressor: BankCompressor) -> list[Array]:
     """Enough held-out positions for a call's fixed work not to count."""
     (_, rows, cols, _), maps, positions = compressor.problem.bank.shape, [], 0
-    for item in compressor.held.items:
-        maps.append(compressor.held.maps(item)[0][: rows + _COSTED_SIDE, : cols + _COSTED_SIDE])
+    for item in compressor.held_out.items:
+        maps.append(compressor.held_out.maps(item)[0][: rows + _COSTED_SIDE, : cols + _COSTED_SIDE])
         positions += max(len(maps[-1]) - rows + 1, 0) * max(maps[-1].shape[1] - cols + 1, 0)
         if positions >= _COSTED_POSITIONS:
             break

@@ -43,11 +43,11 @@ class SceneSample:
         descriptors = original.describer_.describe_all(original.bank_, self._at(pool))
         distinct = _distinct(original.head_.normalise(descriptors.copy()))
         self.n_distinct = len(distinct)
-        training, held = split(distinct, seed, _HELD_OUT)
-        tried = sorted({*training, *held})
+        training, held_out = split(distinct, seed, _HELD_OUT)
+        tried = sorted({*training, *held_out})
         self.statistics = statistics(descriptors[tried])
         self.training, self.tried = self._at(pool[training]), pool[tried]
-        self.held = np.isin(tried, held)
+        self.held_out = np.isin(tried, held_out)
         self._trials: dict[SparseletBank, tuple[LinearHead, ScoreErrors]] = {}
 
     def lacks(self, need: Need) -> str | None:
@@ -78,7 +78,10 @@ class SceneSample:
             )
             scores = self.scores[self.tried]
             changed = held_out_imitation(head, descriptors, scores)
-            self._trials[bank] = head, ScoreErrors.measure(scores[self.held], changed[self.held])
+            self._trials[bank] = (
+                head,
+                ScoreErrors.measure(scores[self.held_out], changed[self.held_out]),
+            )
         return self._trials[bank]
 
     def refit(self, bank: SparseletBank, head: LinearHead) -> LinearHead:

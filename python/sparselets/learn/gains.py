@@ -9,7 +9,7 @@ from .algebra import product
 from .problem import Problem
 
 
-def calibrate(problem: Problem, atoms: Array, activations: csr_array) -> SparseletBank:
+def fit_gains(problem: Problem, atoms: Array, activations: csr_array) -> SparseletBank:
     """The bank with a gain and a bias per filter, fitted to the original's responses."""
     projected = product(atoms, problem.moments.covariance)
     dense = activations.toarray()
