@@ -120,6 +120,7 @@ def test_labelme_shapes(tmp_path):
         "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name\ncat,10,5,20,20,a.jpg",
         ',image, class, x_center, y_center, width, height\n0,"a.jpg", cat, 20, 15, 20, 20',
         "ImageID\tLabelName\tXMin\tXMax\tYMin\tYMax\na\tcat\t0.125\t0.375\t0.125\t0.625",
+        "image,class,x1,y1,x2,y2,x3,y3,x4,y4\na.jpg,cat,10,9,20,5,30,9,20,25",
         "/somewhere/else/a.jpg,10,5,30,25,cat",
     ],
 )
@@ -134,6 +135,8 @@ def test_tables_as_tools_and_people_write_them(tmp_path, text):
         ("image,bbox\na.jpg,[1 2 3 4]", "no header names the columns"),
         ("image,x1,y1,x2,y2\na.jpg,1,2,3,4,5", "line 2: expected 5 cells, got 6"),
         ("image,x1,y1,x2,y2\na.jpg,1,2,,4", "line 2: the box's right is ''"),
+        ("image,species,x1,y1,x2,y2\na.jpg,cat,1,2,3,4", "no column is called class; if 'species'"),
+        ("image,x,y,w,h\na.jpg,.5,.5,.2,.2", "fractions under x and y may be"),
         ("image,x1,y1,x2,y2\n,1,2,3,4", "line 2: it names no image"),
     ],
 )

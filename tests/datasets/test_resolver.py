@@ -199,6 +199,12 @@ def test_val_stands_in_for_a_test_split_without_labels(tmp_path, files):
     assert "split val (there is no labelled test split)" in str(reading)
 
 
+def test_a_list_is_not_the_labels_of_an_image_with_its_name(tmp_path):
+    root = dataset(tmp_path, "yolo darknet")
+    picture(root / "samples/val.jpg")
+    assert contents(*sl.read_dataset(root, "val")) == OBJECTS["val"]
+
+
 def test_a_table_may_name_its_splits(tmp_path):
     pictures(tmp_path, "ab")
     header, first, second = csv_text({"a": DOG, "b": DOG}).splitlines()

@@ -11,8 +11,8 @@ import click
 
 from .. import images
 from ..datasets import declarations, formats
+from ..datasets.index import is_label_folder
 from ..datasets.read import find_dataset
-from ..datasets.resolver import is_label_folder
 from ..io import video
 from ..io.models import load
 from ..storage import check_suffix

@@ -12,7 +12,7 @@ from .formats import identify
 from .formats.documents import mentions, read_text
 from .formats.fields import number
 from .formats.yolo import ClassList
-from .resolver import is_label_folder
+from .index import is_label_folder
 from .splits import role
 from .tree import Tree, common_start
 

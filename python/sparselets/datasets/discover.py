@@ -10,10 +10,11 @@ from pathlib import Path
 from . import declarations, formats
 from .declarations import ClassLists, Declaration, find_declarations
 from .formats import COCO, CSV, IMGLAB, MANIFESTS, SIDECARS, VOC, YOLO, Format, identify
+from .index import is_image_folder, is_label_folder
 from .listings import Listing, Listings, find_listings, images_outside, read_listing
 from .manifests import splits_of_manifests
 from .records import IN_NO_SPLIT, Contents, Notes, UnlabelledError
-from .resolver import Resolver, is_image_folder, is_label_folder
+from .resolver import Resolver
 from .sidecars import Members, Sidecars
 from .splits import splits_of_folders
 from .tree import Tree

@@ -74,7 +74,6 @@ def _loose_listings(resolver: Resolver, files: list[Path]) -> Listings:
         file: name
         for file in files
         if (name := split_in(file.stem))
-        and not resolver.knows(file.stem)
         and any(_names_image(line, file.parent, resolver) for line in first_lines(file))
     }
     # A list in a folder of its own serves the folder above.

@@ -7,22 +7,16 @@ a namesake from a place where its neighbours' images are not.
 
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import unquote
 
-from ..images import SUFFIXES
-from ..images.folders import UNREAD_SUFFIXES
+from .index import ImageIndex, Name, fold, is_image_folder, telling
 from .splits import role_in
 from .tree import Folders, Tree, common_start
 
-# These names only keep labels and images apart, so they say nothing of which belong together.
-_LABEL_FOLDER = re.compile(r"labels?(txt)?|ann(s?|ots?|os?|otations?)|xmls?|txts?|jsons?", re.I)
-_IMAGE_FOLDER = re.compile(r"(jpeg|png)?images?|imgs?|data", re.I)
 _ABSOLUTE = re.compile(r"/|\w+:")
 
 
@@ -47,30 +41,6 @@ class Match(NamedTuple):
     """Of two labels that match one image, that with the greater rank is its own."""
 
 
-class Name(NamedTuple):
-    """An image's path as a label writes it."""
-
-    folders: Folders
-    stem: str
-    suffix: str
-
-    @classmethod
-    def parse(cls, text: str) -> "Name":
-        *folders, file = text.strip().replace("\\", "/").split("/")
-        stem, suffix = os.path.splitext(file)
-        if suffix.lower() not in SUFFIXES and suffix.lower() not in UNREAD_SUFFIXES:
-            stem, suffix = file, ""
-        return cls(tuple(folder for folder in folders if folder != "."), stem, suffix.lower())
-
-
-def is_label_folder(name: str) -> bool:
-    return bool(_LABEL_FOLDER.fullmatch(name))
-
-
-def is_image_folder(name: str) -> bool:
-    return bool(_IMAGE_FOLDER.fullmatch(name))
-
-
 def ambiguity(label: object, images: Sequence[Path]) -> ValueError:
     advice = "remove one" if images[0].parent == images[1].parent else "name the images' folder"
     return ValueError(f"{label} may be for {images[0]} or {images[1]}; {advice}")
@@ -85,7 +55,7 @@ class Resolver:
 
     def knows(self, name: str) -> bool:
         """Whether any image has this name, in whichever folder."""
-        return fold(self._parse(name).stem) in self._by_stem
+        return fold(self._index.parse(name).stem) in self._index.by_stem
 
     def match(self, folder: Path, names: Sequence[str], hint: str = "") -> list[Match]:
         """The image for each name that the labels in `folder` use.
@@ -98,7 +68,7 @@ class Resolver:
             if image := self.stated(folder, text):
                 matches[text] = Match([image], (Agreement(True, len(text), 0, 0, True),))
             else:
-                name = self._parse(text)
+                name = self._index.parse(text)
                 groups.setdefault(name.folders, {})[text] = name
         found = {key: self._match_group(folder, hint, group) for key, group in groups.items()}
         for key in self._misplaced(found):
@@ -115,40 +85,18 @@ class Resolver:
         path = Path(os.path.normpath(folder / text))
         if not os.path.isfile(path):
             return None
-        namesakes = self._by_stem.get(fold(path.stem), ())
+        namesakes = self._index.by_stem.get(fold(path.stem), ())
         return next((own for own in namesakes if os.path.samefile(own, path)), path)
 
-    def _parse(self, text: str) -> Name:
-        """`a.png` is the stem of `a.png.jpg`, unless there is an `a.png`."""
-        name = Name.parse(text)
-        whole = name.stem + name.suffix
-        if name.suffix and fold(whole) in self._by_stem:
-            namesakes = self._by_stem.get(fold(name.stem), ())
-            if all(path.suffix.lower() != name.suffix for path in namesakes):
-                return Name(name.folders, whole, "")
-        return name
-
     @cached_property
-    def _by_stem(self) -> dict[str, list[Path]]:
-        images: dict[str, list[Path]] = {}
-        for path in self.pictures.images:
-            images.setdefault(fold(path.stem), []).append(path)
-        return images
-
-    @cached_property
-    def _sizes(self) -> Counter[Folders]:
-        """The number of images in each folder."""
-        parents = Counter(path.parent for path in self.pictures.images)
-        return Counter({self.pictures.folders(parent): n for parent, n in parents.items()})
-
-    @cached_property
-    def _roles(self) -> set[str | None]:
-        return {role_in(name) for folders in self._sizes for name in folders}
+    def _index(self) -> ImageIndex:
+        return ImageIndex(self.pictures)
 
     def _match_group(self, folder: Path, hint: str, names: dict[str, Name]) -> dict[str, Match]:
         """For names that are written with the same folders."""
         own, written = self.labels.folders(folder), next(iter(names.values())).folders
-        namesakes = {text: self._namesakes(name) for text, name in names.items()}
+        by_name = self._index.namesakes(names.values(), own)
+        namesakes = {text: by_name[name] for text, name in names.items()}
         counts = Counter(path.parent for paths in namesakes.values() for path in paths)
         places = {
             parent: self._agreement(own, hint, written, self.pictures.folders(parent), count)
@@ -156,7 +104,7 @@ class Resolver:
         }
         options = {
             text: [
-                (place._replace(suffix=names[text].suffix in ("", path.suffix.lower())), path)
+                (place if names[text].fits_suffix(path) else place._replace(suffix=False), path)
                 for path in paths
                 if (place := places[path.parent])
             ]
@@ -169,38 +117,29 @@ class Resolver:
             for text, paths in self._settle(kept, folder).items()
         }
 
-    def _namesakes(self, name: Name) -> list[Path]:
-        """Case and encoding count only where they tell the images of one folder apart."""
-        paths = self._by_stem.get(fold(name.stem), [])
-        if len(paths) < 2:
-            return paths
-        exact = {path.parent for path in paths if path.stem == name.stem}
-        return [path for path in paths if path.stem == name.stem or path.parent not in exact]
-
     def _agreement(
         self, own: Folders, hint: str, written: Folders, theirs: Folders, namesakes: int
     ) -> Agreement | None:
         """None for a folder whose images cannot be those of the labels in the folder `own`."""
         named = common_start(*([fold(name) for name in path[::-1]] for path in (written, theirs)))
-        ours, others = _telling(own), _telling(theirs)
+        ours, others = telling(own), telling(theirs)
         start = common_start(ours, others)
         hints = {fold(hint), fold(hint).removeprefix("instances_"), role_in(hint)}
         if not named:
             # Labels that have images in their own folder do not refer to those of a neighbour.
-            at_home = (n for path, n in self._sizes.items() if _telling(path)[: len(ours)] == ours)
-            if start < len(ours) and sum(at_home) >= namesakes:
+            if start < len(ours) and self._index.count_below(ours) >= namesakes:
                 return None
             if self._in_other_splits(ours[start:], hint, others[start:]):
                 return None
             if _name_other_folders(written, others[start:]):
                 return None
-        shared = _words(others[start:]) & {*_words(ours[start:] + _telling(written)), *hints}
+        shared = _words(others[start:]) & {*_words(ours[start:] + telling(written)), *hints}
         return Agreement(True, named, start, len(shared), ours == others)
 
     def _in_other_splits(self, ours: Folders, hint: str, theirs: Folders) -> bool:
         """A file called `val` may pick its images from `train`, if no folder is called `val`."""
         own, others = ({role_in(name) for name in path} - {None} for path in (ours, theirs))
-        own = own or {role_in(hint)} & self._roles - {None}
+        own = own or {role_in(hint)} & self._index.roles
         return bool(own and others and not own & others and "trainval" not in own | others)
 
     def _settle(self, options: dict[str, list[Path]], folder: Path) -> dict[str, list[Path]]:
@@ -240,11 +179,11 @@ class Resolver:
                 if images and written and isinstance(rank[0], Agreement):
                     depths[written] = rank[0].named_folders
                     claims.setdefault(images[0], []).append(written)
-        present = {fold(name) for folders in self._sizes for name in folders[-1:]}
+        some_are_found = any(depths.values())
         misplaced = {
             written
             for written, depth in depths.items()
-            if not depth and (any(depths.values()) or fold(written[-1]) in present)
+            if not depth and (some_are_found or self._index.has_folder(written[-1]))
         }
         for rivals in {frozenset(names) for names in claims.values() if len(names) > 1}:
             misplaced |= {
@@ -257,18 +196,6 @@ class Resolver:
         return misplaced
 
 
-def fold(name: str) -> str:
-    """Equal for a name in any case, Unicode form or percent-encoding."""
-    return unicodedata.normalize("NFC", unquote(name)).casefold()
-
-
-@lru_cache(4096)
-def _telling(folders: Folders) -> Folders:
-    """The folders that tell one part of a data set from another."""
-    kept = (name for name in folders if not (is_label_folder(name) or is_image_folder(name)))
-    return tuple(map(fold, kept))
-
-
 def _words(folders: Folders) -> set[str | None]:
     """Their names, and the splits that those name."""
     return {*folders, *filter(None, map(role_in, folders))}
@@ -278,5 +205,5 @@ def _name_other_folders(written: Folders, theirs: Folders) -> bool:
     """Whether a relative path such as `cam2/0.png` contradicts an image in `cam1`."""
     if _ABSOLUTE.match("/".join((*written, ""))) or ".." in written:
         return False
-    named, actual = _words(_telling(written)), _words(theirs)
+    named, actual = _words(telling(written)), _words(theirs)
     return bool(named and actual and not named & actual)

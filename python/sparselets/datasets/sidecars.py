@@ -9,8 +9,12 @@ from pathlib import Path
 from ..images import is_drawing
 from .declarations import ClassLists
 from .formats import DOTA, SIDECARS, VOC, YOLO, Format, yolo
+from .formats.documents import first_lines
+from .index import Name, is_label_folder
+from .lists import readings
 from .records import UNLABELLED, Contents, Record, UnlabelledError
-from .resolver import Match, Name, Resolver, ambiguity, is_label_folder
+from .resolver import Match, Resolver, ambiguity
+from .splits import split_in
 
 _BACKGROUND_FOLDER = re.compile(r"neg|negatives?|backgrounds?", re.IGNORECASE)
 
@@ -100,9 +104,15 @@ class Sidecars:
         if not formats:  # damaged XML is still worth an error that names it
             by_suffix.setdefault(".xml", VOC)
         for file, kind in files.items():
-            if kind is None and file in named and file.suffix.lower() in by_suffix:
-                formats[file] = by_suffix[file.suffix.lower()]
+            suffix = file.suffix.lower()
+            if kind is None and file in named and suffix in by_suffix and not self._is_list(file):
+                formats[file] = by_suffix[suffix]
         return formats
+
+    def _is_list(self, file: Path) -> bool:
+        """test.txt may be the labels of test.jpg, or a list of images."""
+        lines = first_lines(file) if split_in(file.stem) else []
+        return any(self.resolver.knows(name) for line in lines for name in readings(line))
 
     def _pair(self, unrecognised: set[Path]) -> None:
         groups: dict[tuple[Path, str], list[Path]] = {}

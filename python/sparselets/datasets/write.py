@@ -19,7 +19,7 @@ from ..progress import track
 from ..runtime import thread_map
 from ..storage import writing
 from . import declarations, formats
-from .resolver import Name, fold
+from .index import Name, fold
 from .tree import Tree
 from .writers import WRITERS, Item
 

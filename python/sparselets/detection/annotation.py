@@ -214,7 +214,7 @@ def _corners(boxes: ArrayLike) -> Array:
 def _column(values: Array, what: str, count: int) -> Array:
     if values.shape not in ((), (count,)):
         raise ValueError(f"{count} boxes need {count} {what}, got the shape {values.shape}")
-    return np.broadcast_to(values, count)
+    return values if values.ndim else values.repeat(count)
 
 
 def _names(labels: ArrayLike, count: int) -> Array:

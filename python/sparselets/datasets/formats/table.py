@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from ...io.errors import naming
 from ..records import LARGEST_FRACTION, UNNAMED, Box, Corners, Record
 from .documents import read_text
 from .fields import (
+    around_points,
     flag,
     from_centre_and_size,
     from_corner_and_size,
@@ -28,6 +29,7 @@ _HEADINGS = {
     "top": "ymin y1 top bboxy bboxtop y",
     "right": "xmax x2 right",
     "bottom": "ymax y2 bottom",
+    **{name: name for name in ("x3", "y3", "x4", "y4")},
     "centre x": "xcenter xcentre centerx centrex cx xc",
     "centre y": "ycenter ycentre centery centrey cy yc",
     "width": "bboxwidth boxwidth bboxw w width",
@@ -39,12 +41,14 @@ _HEADINGS = {
     "split": "split subset set",
     "score": "score probability",
 }
-_GEOMETRIES = {
-    ("left", "top", "right", "bottom"): from_corners,
+_CORNERS = ("left", "top", "right", "bottom")
+_GEOMETRIES: dict[tuple[str, ...], Callable[..., Corners]] = {
+    (*_CORNERS, "x3", "y3", "x4", "y4"): lambda *values: around_points(values),
+    _CORNERS: from_corners,
     ("centre x", "centre y", "width", "height"): from_centre_and_size,
     ("left", "top", "width", "height"): from_corner_and_size,
 }
-_WITHOUT_HEADER = ("image", "left", "top", "right", "bottom", "label")  # as keras-retinanet has it
+_WITHOUT_HEADER = ("image", *_CORNERS, "label")  # as keras-retinanet has it
 _TITLE_LINES = 10  # that may come before the header
 
 
@@ -52,9 +56,12 @@ _TITLE_LINES = 10  # that may come before the header
 class _Layout:
     delimiter: str
     columns: dict[str, int]
-    geometry: tuple[str, str, str, str]
+    geometry: tuple[str, ...]
     header: list[str]
     """Empty if the file has none."""
+
+    def heading(self, name: str) -> str:
+        return self.header[self.columns[name]] if self.header and name in self.geometry else ""
 
 
 def recognises(lines: Sequence[str]) -> bool:
@@ -77,6 +84,11 @@ def parse(file: Path) -> list[Record]:
             size = stated_size(cells.get("image width"), cells.get("image height"))
             boxes.append((cells, _boxes(cells, layout), size))
     normalized = all(max(box.corners) <= LARGEST_FRACTION for _, own, _ in boxes for box in own)
+    if boxes and normalized and layout.heading("left").lower() == "x":
+        raise ValueError(
+            "fractions under x and y may be a box's centre or its corner; "
+            "call the columns x_center and y_center, or left and top"
+        )
     return [
         Record(cells["image"], file, own, size, normalized=normalized, split=cells.get("split", ""))
         for cells, own, size in boxes
@@ -89,7 +101,7 @@ def _layout(lines: Sequence[str]) -> _Layout | None:
             cells = _cells(line, delimiter)
             if len(cells) == len(_WITHOUT_HEADER) and _is_row_of_corners(cells):
                 columns = {name: i for i, name in enumerate(_WITHOUT_HEADER)}
-                return _Layout(delimiter, columns, next(iter(_GEOMETRIES)), [])
+                return _Layout(delimiter, columns, _CORNERS, [])
             columns = _columns(cells)
             for geometry in _GEOMETRIES:
                 if {"image", *geometry} <= set(columns):
@@ -141,10 +153,22 @@ def _rows(text: str, layout: _Layout) -> dict[int, dict[str, str]]:
         if any(row[width:]):
             raise ValueError(f"line {line}: expected {width} cells, got {len(row)}")
         row += [""] * (width - len(row))
+        if "label" not in layout.columns:
+            _check_no_class(row, layout)
         named[line] = {name: row[place] for name, place in layout.columns.items()}
         if not named[line]["image"]:
             raise ValueError(f"line {line}: it names no image")
     return named
+
+
+def _check_no_class(row: list[str], layout: _Layout) -> None:
+    """Text under an unknown heading may be the class, and all classes would become one."""
+    for place, (heading, cell) in enumerate(zip(layout.header, row, strict=False)):
+        if place not in layout.columns.values() and any(map(str.isalpha, cell)):
+            raise ValueError(
+                f"no column is called class; if {heading!r} is the class, call it so, and "
+                "otherwise remove it"
+            )
 
 
 def _boxes(cells: dict[str, str], layout: _Layout) -> list[Box]:
@@ -152,6 +176,6 @@ def _boxes(cells: dict[str, str], layout: _Layout) -> list[Box]:
     if not any(cells[name] for name in layout.geometry):
         return []
     values = [number(cells[name], f"the box's {name}") for name in layout.geometry]
-    corners: Corners = _GEOMETRIES[layout.geometry](*values)
+    corners = _GEOMETRIES[layout.geometry](*values)
     difficult, crowd = (flag(cells.get(name, ""), name) for name in ("difficult", "crowd"))
     return [Box(corners, cells.get("label", UNNAMED), difficult, crowd)]
