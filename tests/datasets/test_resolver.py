@@ -14,6 +14,7 @@ from label_files import (
     contents,
     csv_text,
     dataset,
+    labelme_json,
     picture,
     voc_xml,
     write,
@@ -136,10 +137,13 @@ def test_a_folder_that_a_label_names_is_not_overlooked(tmp_path, others):
 
 
 def test_the_data_set_above_lends_no_images(tmp_path):
-    label(tmp_path, "coco", "a")
+    label(tmp_path / "labels", "yolo", "a")
     pictures(tmp_path / "images", "a")
     with pytest.raises(ValueError, match="missing"):
         sl.read_dataset(label(tmp_path / "new", "coco", "a"))
+    label(tmp_path / "next/labels", "yolo", "a")
+    with pytest.raises(ValueError, match="missing"):
+        sl.read_dataset(write(tmp_path / "next/data.yaml", "train: images\nnames: [cat, dog]"))
     outer = dataset(tmp_path / "outer", "yolo roboflow")
     inner = dataset(outer / "inner", "yolo roboflow")
     (inner / "val").rename(tmp_path / "gone")
@@ -203,6 +207,36 @@ def test_a_list_is_not_the_labels_of_an_image_with_its_name(tmp_path):
     root = dataset(tmp_path, "yolo darknet")
     picture(root / "samples/val.jpg")
     assert contents(*sl.read_dataset(root, "val")) == OBJECTS["val"]
+
+
+def test_a_split_without_its_images_takes_none_from_another(tmp_path):
+    root = dataset(tmp_path, "coco")
+    (root / "val2017/a.jpg").unlink()
+    with pytest.raises(ValueError, match="missing"):
+        sl.read_dataset(root, "val")
+    assert found(root, "val", images=root / "train2017") == ["train2017/a"]
+
+
+def test_a_folder_may_be_renamed_but_masks_are_not_its_images(tmp_path):
+    file = label(tmp_path, "coco", ["pics/a", "pics/b"])
+    picture(tmp_path / "masks/a.png")
+    picture(tmp_path / "masks/b.png")
+    with pytest.raises(ValueError, match="missing"):
+        sl.read_dataset(file)
+    pictures(tmp_path / "photos", "ab")
+    assert found(tmp_path) == ["photos/a", "photos/b"]
+
+
+def test_splits_inside_a_class_called_train(tmp_path):
+    for folder in ("bus/train", "bus/val", "train/train", "train/val"):
+        pictures(label(tmp_path / folder, "voc", "a"), "a")
+    assert found(tmp_path, "train") == ["bus/train/a", "train/train/a"]
+
+
+def test_labelme_says_which_of_two_folders_it_means(tmp_path):
+    pictures(tmp_path, ["images/a", "old/a"])
+    write(tmp_path / "boxes/a.json", labelme_json(DOG, imagePath="..\\old\\a.jpg"))
+    assert found(tmp_path) == ["old/a"]
 
 
 def test_a_table_may_name_its_splits(tmp_path):

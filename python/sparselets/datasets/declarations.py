@@ -61,10 +61,11 @@ class Declaration:
 
     @cached_property
     def roots(self) -> list[Path]:
-        """Where its paths may start. The folder above counts only if its own holds no images."""
+        """Where its paths may start. The folder above counts only if its own holds no data."""
         own = self.file.parent
         above = Path(os.path.normpath(own / ".."))
-        roots = [own] if Tree(own).has_images() else [own, above]
+        has_data = Tree(own).has_images() or any(map(identify, Tree(own).walk()))
+        roots = [own] if has_data else [own, above]
         if stated := str(self.settings.get("path", "")).replace("\\", "/"):
             exact = [root / inner / stated for root in roots for inner in ("", "datasets")]
             if folder := next(filter(os.path.isdir, exact), None):

@@ -48,7 +48,7 @@ def discover(path: Path, images: Path | None) -> Layout | None:
     kind = identify(path) or _BY_SUFFIX[path.suffix.lower()]
     if kind in SIDECARS:
         raise ValueError(f"{path}: this is one image's {kind.name}; give the data set's folder")
-    return Layout(splits_of_manifests([path], kind, _around_file(path, images), alone=True))
+    return Layout(splits_of_manifests([path], kind, _around_file(path, kind, images), alone=True))
 
 
 def is_voc(folder: Path) -> bool:
@@ -260,16 +260,16 @@ def _with_listed(resolver: Resolver, lists: Sequence[Path], outside: Sequence[Pa
     return _resolver(resolver.labels.tops[0], None, [*outside, *listed]) if listed else resolver
 
 
-def _around_file(file: Path, images: Path | None) -> Resolver:
+def _around_file(file: Path, kind: Format, images: Path | None) -> Resolver:
     """A file in a folder without images, such as `annotations`, refers to the folder above."""
     folder, above = file.parent, _above(file.parent)
     if images or Tree(folder).has_images():
         return _resolver(folder, images)
     if is_label_folder(folder.resolve().name):
         return _resolver(above, None)
-    # Labels further up make that another data set.
-    others = (path for path in above.iterdir() if path.is_file() and identify(path))
-    return _resolver(folder if next(others, None) else above, None)
+    # dlib's paths start at the file, and labels further up make that another data set.
+    others = (path for path in Tree(above).walk() if not _holds(folder, path))
+    return _resolver(folder if kind is IMGLAB or any(map(identify, others)) else above, None)
 
 
 def _above(folder: Path) -> Path:

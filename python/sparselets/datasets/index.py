@@ -88,6 +88,10 @@ class ImageIndex:
         """The splits that its folders name."""
         return set(filter(None, map(role_in, self._through)))
 
+    @property
+    def folder_count(self) -> int:
+        return len(self._by_folder)
+
     def has_folder(self, name: str) -> bool:
         return (fold(name),) in self._ending
 

@@ -47,7 +47,9 @@ def read_listing(listing: Listing, sidecars: Sidecars) -> Members:
     lines = read_lines(listing.file)
     names = [_name_in(line, listing.base, resolver) for line in lines]
     members = Members(listed=True)
-    matches = resolver.match(listing.base, names, listing.file.stem)
+    # val.txt may pick its images from `train`, if no folder is called `val`.
+    hint = listing.file.stem if resolver.has_split_folder(listing.file.stem) else ""
+    matches = resolver.match(listing.base, names, hint)
     for line, (images, _) in zip(lines, matches, strict=True):
         images = [image for image in images if image in sidecars.labels] or images
         if len(images) > 1:

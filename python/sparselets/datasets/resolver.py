@@ -36,7 +36,7 @@ class Agreement(NamedTuple):
 
 class Match(NamedTuple):
     images: list[Path]
-    """None if the image is missing, and several if nothing tells them apart."""
+    """Empty if the image is missing, and several if nothing tells them apart."""
     rank: tuple[object, ...] = ()
     """Of two labels that match one image, that with the greater rank is its own."""
 
@@ -52,6 +52,10 @@ class Resolver:
     def __init__(self, labels: Tree, pictures: Tree) -> None:
         self.labels = labels
         self.pictures = pictures
+
+    def has_split_folder(self, name: str) -> bool:
+        """Whether a folder of images is named after the split that this name mentions."""
+        return role_in(name) in self._index.roles
 
     def knows(self, name: str) -> bool:
         """Whether any image has this name, in whichever folder."""
@@ -99,17 +103,18 @@ class Resolver:
         namesakes = {text: by_name[name] for text, name in names.items()}
         counts = Counter(path.parent for paths in namesakes.values() for path in paths)
         places = {
-            parent: self._agreement(own, hint, written, self.pictures.folders(parent), count)
-            for parent, count in counts.items()
+            parent: self._agreement(own, hint, written, parent, held, len(names))
+            for parent, held in counts.items()
         }
-        options = {
-            text: [
-                (place if names[text].fits_suffix(path) else place._replace(suffix=False), path)
-                for path in paths
-                if (place := places[path.parent])
-            ]
-            for text, paths in namesakes.items()
-        }
+        options: dict[str, list[tuple[Agreement, Path]]] = {text: [] for text in names}
+        for text, paths in namesakes.items():
+            for path in paths:
+                place = places[path.parent]
+                if place and names[text].fits_suffix(path):
+                    options[text].append((place, path))
+                # Images may have been converted where they lay. Elsewhere, these are masks.
+                elif place and (place.same_path or place.named_folders):
+                    options[text].append((place._replace(suffix=False), path))
         best = max((place for pairs in options.values() for place, _ in pairs), default=None)
         kept = {text: [p for place, p in pairs if place == best] for text, pairs in options.items()}
         return {
@@ -118,28 +123,42 @@ class Resolver:
         }
 
     def _agreement(
-        self, own: Folders, hint: str, written: Folders, theirs: Folders, namesakes: int
+        self, own: Folders, hint: str, written: Folders, folder: Path, held: int, names: int
     ) -> Agreement | None:
-        """None for a folder whose images cannot be those of the labels in the folder `own`."""
+        """None for a folder whose images cannot be those of the labels in the folder `own`.
+
+        The labels use that many `names`, and the folder has `held` of them.
+        """
+        theirs = self.pictures.folders(folder)
         named = common_start(*([fold(name) for name in path[::-1]] for path in (written, theirs)))
         ours, others = telling(own), telling(theirs)
         start = common_start(ours, others)
         hints = {fold(hint), fold(hint).removeprefix("instances_"), role_in(hint)}
+        if self._contradicts(written, others[start:], held, names):
+            return None
         if not named:
             # Labels that have images in their own folder do not refer to those of a neighbour.
-            if start < len(ours) and self._index.count_below(ours) >= namesakes:
+            if start < len(ours) and self._index.count_below(ours) >= held:
                 return None
             if self._in_other_splits(ours[start:], hint, others[start:]):
-                return None
-            if _name_other_folders(written, others[start:]):
                 return None
         shared = _words(others[start:]) & {*_words(ours[start:] + telling(written)), *hints}
         return Agreement(True, named, start, len(shared), ours == others)
 
+    def _contradicts(self, written: Folders, theirs: Folders, held: int, names: int) -> bool:
+        """Whether a relative path such as `cam2/0.png` rules out an image in `cam1`.
+
+        It does not if `cam1` holds most of the names, since the folder was then renamed.
+        """
+        if _ABSOLUTE.match("/".join((*written, ""))) or ".." in written:
+            return False
+        named, actual = _words(telling(written)), _words(theirs)
+        renamed = held > names / 2 and (held > 1 or self._index.folder_count == 1)
+        return bool(named and actual and not named & actual and not renamed)
+
     def _in_other_splits(self, ours: Folders, hint: str, theirs: Folders) -> bool:
-        """A file called `val` may pick its images from `train`, if no folder is called `val`."""
         own, others = ({role_in(name) for name in path} - {None} for path in (ours, theirs))
-        own = own or {role_in(hint)} & self._index.roles
+        own = own or {role_in(hint)} - {None}
         return bool(own and others and not own & others and "trainval" not in own | others)
 
     def _settle(self, options: dict[str, list[Path]], folder: Path) -> dict[str, list[Path]]:
@@ -199,11 +218,3 @@ class Resolver:
 def _words(folders: Folders) -> set[str | None]:
     """Their names, and the splits that those name."""
     return {*folders, *filter(None, map(role_in, folders))}
-
-
-def _name_other_folders(written: Folders, theirs: Folders) -> bool:
-    """Whether a relative path such as `cam2/0.png` contradicts an image in `cam1`."""
-    if _ABSOLUTE.match("/".join((*written, ""))) or ".." in written:
-        return False
-    named, actual = _words(telling(written)), _words(theirs)
-    return bool(named and actual and not named & actual)

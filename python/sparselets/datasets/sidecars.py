@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..images import is_drawing
 from .declarations import ClassLists
-from .formats import DOTA, SIDECARS, VOC, YOLO, Format, yolo
+from .formats import DOTA, LABELME, SIDECARS, VOC, YOLO, Format, yolo
 from .formats.documents import first_lines
 from .index import Name, is_label_folder
 from .lists import readings
@@ -147,13 +147,21 @@ class Sidecars:
             plain = {i: "".join(Name.parse(name)[1:]) for i, name in written.items()}
             again = self.resolver.match(folder, [plain.get(i, s) for i, s in enumerate(stems)])
             taken = {match.images[0] for match in matches if len(match.images) == 1}
-            for i, name in written.items():
-                stated = self.resolver.stated(folder, name) if name.startswith("..") else None
-                images = [stated] if stated else again[i].images
+            for i in written:
+                images = again[i].images
                 among = not matches[i].images or set(images) <= set(matches[i].images)
                 if images and among and not taken.intersection(images):
-                    matches[i] = Match(images, again[i].rank)
-        return matches
+                    matches[i] = again[i]
+        return [self._as_stated(file, match) for file, match in zip(files, matches, strict=True)]
+
+    def _as_stated(self, file: Path, match: Match) -> Match:
+        """LabelMe writes the way from its file to the image, which outweighs any search."""
+        beside = [image.parent for image in match.images] == [file.parent]
+        if self.formats[file] is not LABELME or beside:
+            return match
+        name = self._written_name(file)
+        image = self.resolver.stated(file.parent, name) if name.startswith("..") else None
+        return Match([image], match.rank) if image and image.stem == file.stem else match
 
     def _written_name(self, file: Path) -> str:
         try:

@@ -1,6 +1,7 @@
 """The names of a data set's splits."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
@@ -44,15 +45,24 @@ def role_in(name: str) -> str | None:
 
 
 def splits_of_folders(paths: Iterable[Sequence[str]]) -> dict[Sequence[str], str]:
-    """The split of each path of folders, which the first folder that names one gives it.
+    """The split of each path of folders.
 
+    In `train/val`, the class `train` has a split `val` if more paths have a split at that depth.
     A name such as `test_images` counts only if every path then has a split, and they differ.
     Otherwise it may be a class, such as `test_tubes`.
     """
     paths = set(paths)
 
     def by(name_of: Callable[[str], str | None]) -> dict[Sequence[str], str]:
-        return {path: next(filter(None, map(name_of, path)), UNSPLIT) for path in paths}
+        found = {
+            path: {depth: name for depth, name in enumerate(map(name_of, path)) if name}
+            for path in paths
+        }
+        counts = Counter(depth for names in found.values() for depth in names)
+        return {
+            path: names[max(names, key=counts.__getitem__)] if names else UNSPLIT
+            for path, names in found.items()
+        }
 
     exact = by(lambda folder: folder if role(folder) else None)
     loose = {path: exact[path] or name for path, name in by(split_in).items()}

@@ -41,9 +41,12 @@ class Tree:
             images += [path for path in unread if path.with_suffix("") not in copies]
         return sorted(images, key=lambda path: path.parts)
 
+    def walk(self) -> Iterator[Path]:
+        """Every file, lazily, for a search that may stop early."""
+        return (path for top in self.tops for path in _walk(top, ()))
+
     def has_images(self) -> bool:
-        """It stops at the first one."""
-        return any(p.suffix.lower() in SUFFIXES for top in self.tops for p in _walk(top, ()))
+        return any(path.suffix.lower() in SUFFIXES for path in self.walk())
 
     def folders(self, folder: Path) -> Folders:
         """The names of the folders that lead from the root to this one."""
@@ -61,9 +64,8 @@ class Tree:
     @cached_property
     def _by_suffix(self) -> dict[str, list[Path]]:
         files: dict[str, list[Path]] = {}
-        for top in self.tops:
-            for path in _walk(top, ()):
-                files.setdefault(path.suffix.lower(), []).append(path)
+        for path in self.walk():
+            files.setdefault(path.suffix.lower(), []).append(path)
         return files
 
 
