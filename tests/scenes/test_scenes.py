@@ -20,6 +20,7 @@ import sparselets as sl
 from sparselets import _core
 from sparselets.scenes.calibration import Calibration
 from sparselets.scenes.describer import SCALES, Describer
+from sparselets.scenes.inputs import check_labels
 from sparselets.scenes.svm import fit_svm
 
 HELD_OUT = makers.scenes(6, start=100)
@@ -221,6 +222,16 @@ def test_rows_of_numbers_are_not_pictures(classifier, form):
 def test_bad_labels(labels, message):
     with pytest.raises(ValueError, match=message):
         sl.SceneClassifier().fit(HELD_OUT[0][:4], list(labels))
+
+
+@pytest.mark.parametrize("labels", [["b", "a", "c"], [7, 5, 6]], ids=["names", "numbers"])
+def test_labels_may_be_a_column(labels):
+    table = pd.DataFrame({"kind": labels}, index=[2, 0, 1])
+    for form in (table, table.astype("category"), table.values, table.values.tolist(), table.kind):
+        assert check_labels(form, 3).tolist() == labels
+    for wrong in (table.T, table.assign(b=1, c=2), dict.fromkeys(labels), set(labels)):
+        with pytest.raises(ValueError, match="3 labels"):
+            check_labels(wrong, 3)
 
 
 def test_the_commands(tmp_path, run, folder):

@@ -1,5 +1,6 @@
 """Pictures and labels as scikit-learn's users pass them."""
 
+from collections.abc import Mapping, Set
 from numbers import Real
 from typing import Any
 
@@ -24,14 +25,14 @@ def list_pictures(X: Any) -> list[ImageLike]:
 
 
 def check_labels(y: Any, count: int) -> Array:
-    """One name or number for each of `count` pictures."""
-    if y is None:
-        raise ValueError(f"{count} images need {count} labels, got None")
+    """One name or number for each of `count` pictures, from a list or a table of one column."""
+    if y is None or isinstance(y, Mapping | Set):
+        raise ValueError(f"{count} images need a list of {count} labels, got {type(y).__name__}")
     # As objects, or NumPy would make the name "nan" of a missing label among names.
-    items = np.array(y.tolist() if hasattr(y, "tolist") else list(y), object)
-    if items.shape != (count,):
+    items = np.asarray(y if hasattr(y, "__array__") else list(y), object)
+    if items.shape not in ((count,), (count, 1)):
         raise ValueError(f"{count} images need {count} labels, got an array of shape {items.shape}")
-    values = [item.item() if getattr(item, "ndim", None) == 0 else item for item in items]
+    values = [item.item() if getattr(item, "ndim", None) == 0 else item for item in items.flat]
     for number, label in enumerate(values):
         if not isinstance(label, str | Real) or label != label or label == "":
             raise ValueError(
