@@ -1,6 +1,8 @@
 // A program's own kind of features, under a detector that Python saved.
 #include "sparselets/feature_kind.hpp"
 
+#include <stdexcept>
+
 #include "sparselets/detector.hpp"
 #include "support.hpp"
 
