@@ -35,15 +35,19 @@ def sample(folder: Path, split: str, count: int, detector: sl.Detector) -> tuple
     return [images[i] for i in chosen], [truths[i] for i in chosen]
 
 
+def scan(key: str, detector: sl.Detector, images: list[Path]) -> list[sl.Detections]:
+    def columns() -> list[list]:
+        results = detector.detect_many(images, threshold=detector.low_thresholds)
+        return [[f.boxes.tolist(), f.scores.tolist(), f.labels.tolist()] for f in results]
+
+    return [sl.Detections(*each) for each in Cache("calibration").value(key, columns)]
+
+
 def fit(name: str, folder: Path) -> None:
     detector = sl.load(name)
     images, truths = sample(folder, "trainval", SAMPLES[name], detector)
 
-    def scan() -> list[list]:
-        results = detector.detect_many(images, threshold=detector.low_thresholds)
-        return [[f.boxes.tolist(), f.scores.tolist(), f.labels.tolist()] for f in results]
-
-    found = [sl.Detections(*columns) for columns in Cache("calibration").value(name, scan)]
+    found = scan(name, detector, images)
     grammars = with_probabilities(detector.grammars, found, truths)
     for (path, digest), grammar in zip(published.registry(name).items(), grammars, strict=True):
         print(name, path, digest, *(f"{value:.3f}" for value in grammar.calibration))
@@ -52,7 +56,8 @@ def fit(name: str, folder: Path) -> None:
 def check(name: str, folder: Path, count: int) -> list[str]:
     """In each band of probability: the mean probability, the share that is right, the count."""
     detector = sl.load(name)
-    result = sl.evaluate(detector, *sample(folder, "test", count, detector))
+    images, truths = sample(folder, "test", count, detector)
+    result = sl.evaluate(scan(f"{name}-test-{count}", detector, images), None, truths)
     likely, right = [], []
     for grammar in detector.grammars:
         if matches := result.matches.get(grammar.name):

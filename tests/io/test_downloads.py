@@ -3,9 +3,13 @@
 import hashlib
 import http.server
 import threading
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+import makers
+import sparselets as sl
 from sparselets.io import published
 
 
@@ -54,3 +58,13 @@ def test_a_cache_that_cannot_be_written_gives_way_to_the_users_own(tmp_path, mon
     monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "own")
     (tmp_path / "cache").touch()
     assert published.fetch("inria") == [tmp_path / "own/inria/a.mat"]
+
+
+@pytest.mark.parametrize("name", published.NAMES)
+def test_every_named_model_has_probabilities(name, monkeypatch):
+    paths = [Path(path) for path in published.registry(name)]
+    monkeypatch.setattr(published, "fetch", lambda _: paths)
+    monkeypatch.setattr(published, "read_matlab", lambda p: replace(makers.star(), name=p.stem))
+    slopes = [grammar.calibration.slope for grammar in sl.load(name).grammars]
+    assert len(slopes) == len(paths)
+    assert min(slopes) > 1

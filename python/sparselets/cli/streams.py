@@ -14,17 +14,17 @@ from .. import images
 from ..io import video
 from . import jobs, results
 from .coco import Coco
-from .common import FILE, PATH, RESULTS, load_kind, scheduler_option, split_classes
+from .common import FILE, PATH, RESULTS, load_kind, scheduler_option
 from .counts import open_counts
 from .geojson import GeoJson
 from .journal import open_results
 from .runs import Run
+from .searching import SEARCH_OPTIONS, search_options, with_classes
 from .sources import Pictures, Source, list_sources
 
 INPUT = click.Path(readable=False, path_type=Path)  # if one cannot be read, the others are done
 PLAIN_FORMATS = ("text", "jsonl", "csv")
 _DETECT_FORMATS = (*PLAIN_FORMATS, "coco", "geojson")
-_DETECT_OPTIONS = ("threshold", "zoom", "min_size", "max_size", "regress")
 _NOT_RESULTS = images.SUFFIXES | video.SUFFIXES | {".npz"}
 
 
@@ -95,36 +95,19 @@ def stream_options(*formats: str) -> Callable[[Any], Any]:
     return decorate
 
 
-def _threshold(text: str) -> float | str:
-    try:
-        return text if text == "recall" else float(text)
-    except ValueError:
-        raise ValueError(f"{text!r} is neither a number nor 'recall'") from None
-
-
 @click.command()
 @model_argument
 @inputs_argument
 @stream_options(*_DETECT_FORMATS)
 @counts_option
-@click.option("--classes", multiple=True, metavar="A,B", help="Look for these classes only.")
-@click.option(
-    "--threshold",
-    type=_threshold,
-    metavar="SCORE|recall",
-    help="One for all classes, or 'recall' for their low ones. By default each has its own.",
-)
-@click.option("--zoom", default=1.0, help="Enlarge first: 2 finds objects of half the size.")
-@click.option("--min-size", type=float, help="Skip objects smaller than this, in pixels.")
-@click.option("--max-size", type=float, help="Skip objects larger than this, in pixels.")
-@click.option("--regress/--no-regress", default=True, help="Refine boxes where the model can.")
+@search_options
 @click.option("--parts", is_flag=True, help="With --draw: also draw each object's parts.")
 @click.option("--annotations", type=FILE, help="COCO output: use this annotation file's ids.")
 def detect(
     model: str, classes: Sequence[str], parts: bool, annotations: Path | None, **given: Any
 ) -> None:
     """Find objects. An INPUT is an image, a folder of images or a video."""
-    options = {name: given.pop(name) for name in _DETECT_OPTIONS}
+    options = {name: given.pop(name) for name in SEARCH_OPTIONS}
     request = Request(**given)
     name = request.format_name(_DETECT_FORMATS, "coco" if annotations else "text")
     if annotations and name != "coco":
@@ -132,7 +115,7 @@ def detect(
     if parts and not request.draw:
         raise ValueError("--parts goes with --draw")
     whole = load_kind(model, "detector")
-    detector = whole.select(split_classes(classes, whole.classes)) if classes else whole
+    detector = with_classes(whole, classes)
     job = jobs.Detect(detector, options, parts)
     job(np.zeros((1, 1, 3), np.uint8))  # a bad option fails once, not for each image
 

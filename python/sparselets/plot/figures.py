@@ -154,7 +154,8 @@ def _drawn(picture: Image.Image, pixels: Array) -> Figure:
     # Matplotlib rounds a figure's size down and an image's size up.
     outer, inner = np.add(picture.size, 1e-6), np.subtract(picture.size, 1e-6)
     figure = Figure(tuple(outer / _DPI), dpi=_DPI)
-    axes = figure.add_axes((0, 0, *(inner / outer)))
+    width, height = inner / outer
+    axes = figure.add_axes((0, 0, width, height))
     axes.imshow(picture, extent=(0, pixels.shape[1], len(pixels), 0), aspect="auto")
     axes.set_axis_off()
     return figure
