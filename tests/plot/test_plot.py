@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ from PIL import Image
 import makers
 import sparselets as sl
 from sparselets.boxes import overlaps
+from sparselets.detection.filters import Filter, Role
+from sparselets.features import FeatureKind, PyramidSpec
 from sparselets.learn.coarse_to_fine import Curves
 from sparselets.plot import captions, colours, drawing
 from sparselets.scenes.evaluation import evaluate
@@ -81,10 +84,12 @@ def test_a_glyph_runs_along_the_edge():
     assert glyph[:, 7].sum() > 5 * glyph[7].sum()
 
 
-def test_a_response_map_peaks_on_its_patch(pictures):
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_response_map_peaks_on_its_patch(pictures, whole):
     features = sl.hog(pictures[0])
     bank = sl.FilterBank(features[None, 3:7, 5:11] - features.mean(axis=(0, 1)))
-    shown = sl.plot.response(pictures[0], bank, 0).axes[0].images[1]
+    source = sl.Detector.from_filters(bank.weights, [0], "a") if whole else bank
+    shown = sl.plot.response(pictures[0], source, 0).axes[0].images[1]
     y, x = np.unravel_index(shown.get_array().argmax(), shown.get_array().shape)
     left, _, _, top = shown.get_extent()
     assert (left + 8 * x + 4, top + 8 * y + 4) == (8 * (1 + 5 + 3), 8 * (1 + 3 + 2))
@@ -145,3 +150,25 @@ def test_a_crowd_has_a_legend_and_its_objects_stay_visible():
     assert drawn[:4, :100].all()
     assert drawn.mean() < 0.02
     assert not drawn[187:205, 187:205].any()
+
+
+class Pixels(FeatureKind):
+    name, channels, stride = "every fourth pixel", 3, 4
+
+    def map(self, pixels):
+        return np.float32(pixels[::4, ::4] / 255)
+
+
+def test_a_detector_is_plotted_on_its_own_features(detector):
+    assert len(sl.plot.filters(detector).axes) == len(detector.grammars[0].filters)
+    (grammar,) = sl.Detector.from_filters(np.zeros((1, 3, 3, 32)), [0], "spot").grammars
+    spot = Filter(np.ones((3, 3, 3), np.float32), Role.ROOT)
+    other = sl.Detector([replace(grammar, filters=[spot], pyramid=PyramidSpec(Pixels()))])
+    image = np.zeros((64, 96), np.uint8)
+    image[20:32, 40:52] = 255
+    shown = sl.plot.response(image, other, 0, cell_size=4).axes[0].images[1]
+    y, x = np.unravel_index(shown.get_array().argmax(), shown.get_array().shape)
+    left, _, _, top = shown.get_extent()
+    assert (left + 4 * x + 2, top + 4 * y + 2) == (46, 26)
+    with pytest.raises(ValueError, match="only HOG filters have glyphs"):
+        sl.plot.filters(other)

@@ -14,6 +14,7 @@ import numpy as np
 
 from .. import _core
 from .._typing import Array
+from ..features import FeatureKind
 from ..images.raster import Area, Raster
 from .detector import Detector
 from .grammar import ANY_SIZE, Grammar
@@ -99,7 +100,8 @@ class WindowedScan:
         finest = max(map(_longest_window, self._grammars))
         longest = max(_LONGEST_OBJECT, _STEP * finest / _SHARED_SIZES) / zoom
         margin = math.ceil(longest * (1 / 2 + _SLACK + _CONTEXT))
-        core = max(_CORE / max(zoom, 1), margin)
+        enlarged = zoom * max(grammar.pyramid.zoom for grammar in self._grammars)
+        core = max(_CORE / max(enlarged, 1), margin)
         shortest, reduction = 0.0, 1
         while shortest <= _ELONGATION * self._largest_size():
             across, down = (
@@ -155,7 +157,9 @@ def on_data(boxes: Array, valid: Array) -> Array:
 def _longest_window(grammar: Grammar) -> float:
     """In pixels: a class finds objects of this length, whatever their shape."""
     cells = max(max(rule.window.rows, rule.window.cols) for rule in grammar.components)
-    return cells * grammar.pyramid.cell_size / grammar.pyramid.zoom
+    spec = grammar.pyramid
+    stride = spec.features.stride if isinstance(spec.features, FeatureKind) else spec.cell_size
+    return cells * stride / spec.zoom
 
 
 def _cut(length: int, core: float, margin: int) -> list[tuple[int, int, float, float]]:

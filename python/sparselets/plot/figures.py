@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from .._typing import Array, ImageLike
-from ..banks import Bank, SparseletBank
-from ..detection.detector import Detections
-from ..features import hog
+from ..banks import Bank, FilterBank, SparseletBank
+from ..detection.detector import Detections, Detector
+from ..detection.filters import Role
+from ..features import HOG_CHANNELS, FeatureKind, PyramidSpec, hog
 from ..images import as_image
 from ..text import printable
 from . import drawing
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _GLYPH = 15  # pixels a cell
 _SIDE = 800  # pixels, at least, of a picture with labels
 _DPI = 100
+_HOG_SHAPES = ((HOG_CHANNELS,), (HOG_CHANNELS - 1,))  # of a cell, with or without its last channel
 
 
 def detections(image: ImageLike, found: Detections, parts: bool = False) -> Figure:
@@ -38,24 +40,34 @@ def scene_parts(classifier: "SceneClassifier", image: ImageLike, count: int = 5)
     return _drawn(drawing.scene_parts(pixels, classifier, count, _SIDE), pixels)
 
 
-def filters(source: Bank | Array, count: int = 48) -> Figure:
-    """HOG glyphs of the first filters of a bank, or of an array such as `bank.dictionary`.
+def filters(source: Detector | Bank | Array, count: int = 48) -> Figure:
+    """HOG glyphs of the first filters of a detector, a bank or an array such as `bank.dictionary`.
 
     A stroke runs along an edge that the filter favours.
     """
-    weights = np.asarray(source.weights if isinstance(source, Bank) else source)[:count]
-    if weights.ndim != 4 or weights.shape[3] < 27:
+    weights: Sequence[Array] | Array
+    if isinstance(source, Detector):
+        weights, specs = zip(*_filters_of(source)[:count], strict=True)
+    else:
+        weights = np.asarray(source.weights if isinstance(source, Bank) else source)[:count]
+        specs = (source.pyramid,) if isinstance(source, Bank) else ()
+    if others := [s.features.name for s in specs if s and isinstance(s.features, FeatureKind)]:
+        raise ValueError(
+            f"only HOG filters have glyphs, and these are for the features {others[0]!r}; "
+            "plot.response shows where they respond"
+        )
+    if isinstance(weights, np.ndarray) and weights.shape[3:] not in _HOG_SHAPES:
         raise ValueError(f"expected HOG filters (count, rows, cols, 32), got {weights.shape}")
     y, x = np.mgrid[:_GLYPH, :_GLYPH] - _GLYPH // 2
     angles = np.pi * np.arange(9)[:, None, None] / 9
     strokes = (1 - np.abs(x * np.cos(angles) + y * np.sin(angles))).clip(0) * (
         np.hypot(x, y) < _GLYPH / 2
     )
-    strength = (weights[..., :9] + weights[..., 9:18] + weights[..., 18:27]).clip(0)
     cols = min(len(weights), 8)
     rows = -(-len(weights) // cols)
     figure = Figure((1.2 * cols, 1.2 * rows), layout="constrained")
-    for i, cells in enumerate(strength):
+    for i, own in enumerate(weights):
+        cells = (own[..., :9] + own[..., 9:18] + own[..., 18:27]).clip(0)
         glyph = (cells[..., None, None] * strokes).max(axis=2).transpose(0, 2, 1, 3)
         axes = figure.add_subplot(rows, cols, i + 1)
         axes.imshow(glyph.reshape(len(cells) * _GLYPH, -1), cmap="gray")
@@ -63,15 +75,30 @@ def filters(source: Bank | Array, count: int = 48) -> Figure:
     return figure
 
 
-def response(image: ImageLike, bank: Bank, index: int, cell_size: int = 8) -> Figure:
-    """One filter's responses over the image, each at the centre of its window."""
+def response(image: ImageLike, bank: Detector | Bank, index: int, cell_size: int = 8) -> Figure:
+    """One filter's responses over the image, each at the centre of its window.
+
+    The filter runs on its own features, at the level whose cells are nearest to `cell_size` pixels.
+    For a detector, `index` counts the roots and parts, class by class.
+    """
     pixels = as_image(image)
-    values = bank.correlate(hog(pixels, cell_size))[index]
+    if isinstance(bank, Detector):
+        weights, spec = _filters_of(bank)[index]
+        bank, index = FilterBank(weights[None]).with_pyramid(spec), 0
+    if bank.pyramid:
+        levels = bank.pyramid.levels(pixels)
+        if not levels:
+            raise ValueError("the image is smaller than the filter")
+        level = np.abs(np.log(levels.strides / cell_size)).argmin()
+        cells, stride, origin = levels[level], levels.strides[level], levels.origins[level]
+    else:
+        cells, stride, origin = hog(pixels, cell_size), cell_size, cell_size
+    values = bank.correlate(cells)[index]
     if not values.size:
         raise ValueError("the image is smaller than the filter")
     figure, axes = _picture(pixels)
-    top, left = (np.array(bank.shape[1:3]) + 1) / 2 * cell_size
-    extent = (left, left + values.shape[1] * cell_size, top + len(values) * cell_size, top)
+    top, left = origin + (np.array(bank.shape[1:3]) - 1) / 2 * stride
+    extent = (left, left + values.shape[1] * stride, top + len(values) * stride, top)
     shown = axes.imshow(values, extent=extent, cmap="inferno", alpha=0.65, interpolation="bilinear")
     axes.set_position((0, 0, 0.88, 1))
     figure.colorbar(shown, figure.add_axes((0.89, 0.1, 0.02, 0.8)), label="response")
@@ -132,6 +159,16 @@ def confusion(result: "Accuracy") -> Figure:
         axes.text(x, y, str(counts[y, x]), ha="center", va="center", size=8, color=colour)
     axes.set_title(f"Mean accuracy {result.accuracy:.1f}%")
     return figure
+
+
+def _filters_of(detector: Detector) -> list[tuple[Array, PyramidSpec]]:
+    """The roots and parts, class by class, each with the way in which it sees an image."""
+    return [
+        (item.weights, grammar.pyramid)
+        for grammar in detector.grammars
+        for item in grammar.filters
+        if item.role != Role.REGRESSOR
+    ]
 
 
 def _chart(x: str, y: str, size: tuple[float, float] = (7, 4.5)) -> tuple[Figure, Axes]:
