@@ -17,7 +17,7 @@ _LONGEST = 14  # cells; with its context, a root then fits a Fourier tile well
 _CONTEXT = 0.75  # cells of root around the box
 _SLIGHT_CONTEXT, _CONTEXT_OBJECTS = 0.3, 40  # fewer objects would learn their own backgrounds
 _MOST_ZOOM = 4
-_ROOM = 1.25  # a further zoom, if objects a little smaller than these would not fill a window
+_ROOM = 1.25
 _VARIED = 3  # the ratio of the larger objects' size to the smaller ones'
 _MOST_COMPONENTS = 6
 _FEW = 150  # objects, below which jittered copies are added
@@ -29,6 +29,8 @@ class Resolution(NamedTuple):
     box_cells: float
     """The area of a box in a root's cells."""
     zoom: float
+    room: float
+    """A further zoom, which serves only objects that are smaller than the labelled ones."""
 
 
 class Layout(NamedTuple):
@@ -50,7 +52,7 @@ def choose_resolution(sides: Array) -> Resolution:
     has_room = cells * (zoom / _ROOM) ** 2 >= box_cells
     # Where objects come in all sizes, the labels already go as far down as the pixels allow.
     varied = large > _VARIED**2 * small
-    return Resolution(box_cells, zoom if has_room or varied else zoom * _ROOM)
+    return Resolution(box_cells, zoom, 1.0 if has_room or varied else _ROOM)
 
 
 def blank_component(sides: Array, views: Sequence[View], context: float = _CONTEXT) -> Component:

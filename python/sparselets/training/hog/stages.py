@@ -53,7 +53,7 @@ _OVERLAP = 0.7  # of a positive's window with its box
 _FIRST_ROUNDS, _LAST_ROUNDS = (_Round(0.15, 50), _Round(0.3, 150)), (_Round(1.0, 400),)
 _PART_ROUNDS = (_Round(0.1, 80), _Round(0.15, 150), _Round(0.25, 400), _Round(1.0, 4000))
 _FIRST_POSITIVES = 300  # for each component, in the first rounds
-_LEAST_IMAGES, _SHORT_ROUND = 20, 150
+_LEAST_IMAGES, _SHORT_ROUND = 20, 250
 _TURNS = (30, 60, 90)  # flips give the others
 _BLANK_SIDE, _BLANK_OBJECT = 112, 48  # pixels, after the model's own zoom
 _COLOUR_GAIN, _PART_GAIN = 0.5, 1.0  # points of held-out precision
@@ -147,7 +147,7 @@ class ClassTrainer:
 
     def _first_stage(self, layout: Layout) -> _Fit:
         components = tuple(map(self._first_root, layout.components, layout.warped))
-        mixture = Mixture(components, self.resolution.zoom)
+        mixture = Mixture(components, self.resolution.zoom * self.resolution.room)
         few = _some_positives(layout.positives, len(components))
         start = _Fit(mixture, Examples(mixture, self.backgrounds), few)
         return self._latent(start, _FIRST_ROUNDS, "first roots")._replace(
@@ -185,7 +185,7 @@ class ClassTrainer:
         for number, plan in enumerate(rounds, 1):
             numbers = self._next_images(plan)
             # Small windows cost most, so the long rounds keep to the sizes that were labelled.
-            sizes = (usual_sizes if plan.most <= _SHORT_ROUND else labelled_sizes)(self.boxes)
+            sizes = (usual_sizes if len(numbers) <= _SHORT_ROUND else labelled_sizes)(self.boxes)
             title = f"{printable(self.name)}: {stage}, round {number} of {len(rounds)}"
             with bar(title, len(positives) + len(numbers)) as advance:
                 placed = place_positives(mixture, positives, self.data.folds, _OVERLAP, advance)
@@ -259,8 +259,12 @@ class ClassTrainer:
         return len(taken) > 0.2 * matches.objects
 
     def _finish(self, best: _Candidate) -> Trained:
-        held_out = best.held_out
-        if held_out.sizes != usual_sizes(self.boxes):
+        held_out, usual = best.held_out, usual_sizes(self.boxes)
+        if held_out.sizes.least > usual.least:
+            # With no smaller objects to find, the room for them would only cost time.
+            models = (replace(m, zoom=self.resolution.zoom) for m in (best.mixture, *best.without))
+            best = replace(best, mixture=next(models), without=list(models))
+        if held_out.sizes != usual:
             # A detector limits its windows, not its boxes, so other windows now win.
             without = best.without[: self.data.folds.needed([self.name])]
             least, most = held_out.sizes
