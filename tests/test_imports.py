@@ -13,7 +13,7 @@ LAYERS = [
     {"cli"},
     {"io", "compression", "datasets", "training"},
     {"evaluation"},
-    {"detection", "scenes"},
+    {"detection", "matching", "scenes"},
     {"learn"},
     {"banks", "features"},
     {"_core"},

@@ -38,5 +38,6 @@ void bind_scene(py::module_& module);
 void bind_detector(py::module_& module);
 void bind_suppress(py::module_& module);
 void bind_pursuit(py::module_& module);
+void bind_matcher(py::module_& module);
 
 }  // namespace sparselets::python

@@ -35,6 +35,7 @@ PYBIND11_MODULE(_core, module) {
   bind_detector(module);
   bind_suppress(module);
   bind_pursuit(module);
+  bind_matcher(module);
 }
 
 }  // namespace sparselets::python

@@ -13,6 +13,8 @@ from .evaluation.evaluate import Evaluation, evaluate
 from .features import Pyramid, hog, hog_pyramid
 from .images import read_image
 from .io.models import load
+from .matching.matcher import Matcher
+from .matching.results import Matches
 from .runtime import get_num_threads, set_num_threads, show_config
 
 if TYPE_CHECKING:
@@ -32,6 +34,8 @@ __all__ = [
     "Detector",
     "Evaluation",
     "FilterBank",
+    "Matcher",
+    "Matches",
     "Pyramid",
     "SceneClassifier",
     "SparseletBank",

@@ -1,5 +1,6 @@
 // Compiled once per instruction set, with SPARSELETS_SET as its name.
 #include "image.hpp"
+#include "matching.hpp"
 #include "mix.hpp"
 #include "planes.hpp"
 
@@ -9,7 +10,7 @@
 namespace sparselets::detail::sets {
 
 extern const Kernels SPARSELETS_SET;
-const Kernels SPARSELETS_SET = {kImageKernels, kBankKernels, kDetectionKernels,
-                                NAME_OF(SPARSELETS_SET), L};
+const Kernels SPARSELETS_SET = {
+    kImageKernels, kBankKernels, kDetectionKernels, kMatchingKernels, NAME_OF(SPARSELETS_SET), L};
 
 }  // namespace sparselets::detail::sets

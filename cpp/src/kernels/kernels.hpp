@@ -6,10 +6,11 @@
 #include "bank_table.hpp"
 #include "detection_table.hpp"
 #include "image_table.hpp"
+#include "matching_table.hpp"
 
 namespace sparselets::detail {
 
-struct Kernels : ImageKernels, BankKernels, DetectionKernels {
+struct Kernels : ImageKernels, BankKernels, DetectionKernels, MatchingKernels {
   const char* name;
   int lanes;  // floats in a vector
 };

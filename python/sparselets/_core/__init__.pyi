@@ -2,6 +2,7 @@ from .._typing import Array, Arrays
 from .banks import *  # noqa: F403
 from .detection import *  # noqa: F403
 from .features import *  # noqa: F403
+from .matching import *  # noqa: F403
 from .scenes import *  # noqa: F403
 
 COMPILER: str

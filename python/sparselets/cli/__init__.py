@@ -12,6 +12,7 @@ from .common import check_outputs, complain
 from .demo import demonstrate
 from .evaluate import evaluate
 from .label import label
+from .match import match
 from .models import compare, compress, info, train_scenes
 from .streams import classify, detect
 from .train import train
@@ -65,6 +66,7 @@ for _command in (
     train,
     detect,
     label,
+    match,
     compress,
     compare,
     evaluate,

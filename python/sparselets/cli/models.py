@@ -12,6 +12,7 @@ from ..detection.annotation import unify_labels
 from ..detection.detector import Detector
 from ..io.models import load
 from ..learn import METHODS
+from ..matching.matcher import Matcher
 from ..runtime import config
 from ..text import printable, table
 from .common import FILE, FOLDER, OUTPUT, json_option, report
@@ -170,6 +171,8 @@ def _describe(model: Any) -> tuple[dict[str, Any], str]:
         facts["banks"] = [_bank_facts(bank) for bank in model.part_banks]
         rows = zip(model.classes, (f"{t:.3f}" for t in model.thresholds), strict=True)
         lines.append(table([("class", "threshold"), *rows]))
+    elif isinstance(model, Matcher):
+        facts |= {"templates": model.names, "angles": model.angles, "scales": model.scales}
     else:
         facts |= {"classes": model.classes_.tolist(), "banks": [_bank_facts(model.bank_)]}
         lines.append(printable(", ".join(map(str, model.classes_))))

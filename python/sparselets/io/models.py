@@ -11,6 +11,7 @@ from .._typing import Arrays, PathLike
 from ..banks import Bank
 from ..detection.detector import Detector
 from ..detection.merge import merge
+from ..matching.matcher import Matcher
 from ..storage import Model, decode_text
 from . import published
 from .dlib import is_dlib, read_dlib
@@ -22,7 +23,7 @@ _FOREIGN = {".mat": read_matlab, ".xml": read_opencv}
 
 
 def load(source: PathLike | Iterable[PathLike]) -> Any:
-    """Load a bank, a detector or a scene classifier.
+    """Load a bank, a detector, a matcher or a scene classifier.
 
     `source` is a saved model, a voc-release4 or 5 `.mat` file, OpenCV's DPM `.xml`, a dlib
     detector, a folder of those three kinds, the name of published models such as "voc2007", or a
@@ -46,6 +47,8 @@ def from_arrays(arrays: Arrays) -> Model:
             return Bank.from_arrays(arrays)
         if kind == [Detector.kind]:
             return Detector.from_arrays(arrays)
+        if kind == [Matcher.kind]:
+            return Matcher.from_arrays(arrays)
         from ..scenes.classifier import SceneClassifier
 
         if kind == [SceneClassifier.kind]:
@@ -65,7 +68,7 @@ def _load_source(source: PathLike) -> list[Model]:
     if models:
         return models
     if known:
-        return [_load_file(file) for file in published.fetch(str(source))]
+        return [published.load(str(source))]
     if path.is_dir():
         raise ValueError(f"{path}: no .mat, .xml or dlib detectors in this folder")
     raise FileNotFoundError(

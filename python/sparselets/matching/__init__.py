@@ -1,0 +1,1 @@
+"""Finding every copy of a template, at any angle and scale."""
