@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import shutil
+import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -42,6 +43,13 @@ def scans(monkeypatch):
 
     monkeypatch.setattr(jobs.Detect, "analyse", counted)
     return planned
+
+
+def test_the_command_starts_without_the_slow_readers():
+    script = "import sys, sparselets.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "sparselets.cli.jobs" in loaded
+    assert not {"av", "imagecodecs", "rasterio", "tifffile"} & set(loaded)
 
 
 def spoil(name, offset):

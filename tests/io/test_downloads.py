@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import makers
+import sparselets as sl
 from sparselets.io import published
 
 
@@ -64,6 +65,6 @@ def test_every_named_model_has_probabilities(name, monkeypatch):
     paths = [Path(path) for path in published.registry(name)]
     monkeypatch.setattr(published, "fetch", lambda _: paths)
     monkeypatch.setattr(published, "read_matlab", lambda p: replace(makers.star(), name=p.stem))
-    slopes = [grammar.calibration.slope for grammar in published.load(name).grammars]
+    slopes = [grammar.calibration.slope for grammar in sl.load(name).grammars]
     assert len(slopes) == len(paths)
     assert min(slopes) > 1
