@@ -40,14 +40,14 @@ def test_train_on_two_images_label_more_train_on_both_and_count(tmp_path, run, m
         for i, count in enumerate(numbers):
             pixels, _ = rings([len(folder), i], count, faint=(folder, i) == ("photos", 3))
             Image.fromarray(pixels).save(f"{folder}/{i}.png")
-    run("train", "first", "-o", "one.npz")
+    run("train", "first", "--features", "hog", "-o", "one.npz")
     said = run("label", "one.npz", "photos", "-o", "more", "--format", "yolo").stdout
     review = table(tmp_path / "more/review.csv")
     assert review[0]["image"] == said.splitlines()[3].split()[0] == "images/3.png"
     assert [len(truth) for truth in sl.read_dataset("more")[1]][:3] == [3, 4, 0]
     for path in ("more/images/3.png", "more/labels/3.txt"):  # as a person would set it aside
         (tmp_path / path).unlink()
-    result = run("train", "first", "more", "-o", "two.npz")
+    result = run("train", "first", "more", "--features", "hog", "-o", "two.npz")
     assert "Read first: VOC XML" in result.stderr
     assert "Read more: YOLO text" in result.stderr
     assert "count error" in result.stdout

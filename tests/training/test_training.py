@@ -1,4 +1,5 @@
 import io
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from sparselets.runtime import serial_blas
 from sparselets.training.data import TrainingData
 from sparselets.training.hog import rotation, stages
 from sparselets.training.hog.trainer import HogTrainer
+
+train = partial(sl.train, features="hog")
 
 ARROW = np.array([(-1, -0.2), (0.1, -0.2), (0.1, -0.6), (1, 0), (0.1, 0.6), (0.1, 0.2), (-1, 0.2)])
 DIAMOND = np.array([(-1, 0), (0, -1), (1, 0), (0, 1)])
@@ -57,7 +60,7 @@ def _few_copies():
 @pytest.fixture(scope="module")
 def trained():
     reports = []
-    return sl.train(*dataset(MIXED), report=reports.append), reports[0]
+    return train(*dataset(MIXED), report=reports.append), reports[0]
 
 
 def test_a_few_boxes_train_an_ordinary_detector(tmp_path, trained):
@@ -79,7 +82,7 @@ def test_a_few_boxes_train_an_ordinary_detector(tmp_path, trained):
 
 def test_the_seed_alone_decides(trained):
     sl.set_num_threads(1)
-    alone = sl.train(*dataset(MIXED), classes=["GEM"], report=None)
+    alone = train(*dataset(MIXED), classes=["GEM"], report=None)
     np.testing.assert_equal(alone.to_arrays(), trained[0].select("gem").to_arrays())
 
 
@@ -90,7 +93,7 @@ def test_rotations_find_objects_at_any_angle_and_report_it():
         return scene(seed, [("arrow", ARROW, 28, angle, "white") for angle in angles])
 
     pictures = [arrows(seed, rng.uniform(-20, 100, 3)) for seed in range(6)]
-    detector = sl.train(*zip(*pictures, strict=True), rotations=16, report=None)
+    detector = train(*zip(*pictures, strict=True), rotations=16, report=None)
     angles = np.arange(5, 360, 37)
     image, truth = arrows(99, angles)
     found = detector.detect(image)
@@ -106,12 +109,12 @@ def test_colour_is_used_where_it_tells_classes_apart():
         ("red", DIAMOND, 22, 0, (255, 120, 120)),
         ("green", DIAMOND, 22, 0, (120, 255, 120)),
     ] * 2
-    assert_finds_all(sl.train(*dataset(things), report=None), things)
+    assert_finds_all(train(*dataset(things), report=None), things)
 
 
 def test_a_class_may_be_the_mirror_image_of_another():
     things = [("right", ARROW, 28, 0, "white"), ("left", ARROW, 28, 180, "white")] * 2
-    assert_finds_all(sl.train(*dataset(things), classes="left", report=None), things)
+    assert_finds_all(train(*dataset(things), classes="left", report=None), things)
 
 
 @pytest.mark.parametrize(
@@ -121,13 +124,13 @@ def test_a_class_may_be_the_mirror_image_of_another():
 )
 def test_boxes_of_any_size_and_shape(radii, slot):
     things = [("gem", DIAMOND, np.array(radius), 0, "white") for radius in radii]
-    assert_finds_all(sl.train(*dataset(things, slot=slot), report=None), things, slot=slot)
+    assert_finds_all(train(*dataset(things, slot=slot), report=None), things, slot=slot)
 
 
 def test_one_picture_is_enough(capsys):
     image, truth = scene(0, MIXED * 4)
     blank = sl.Annotation([], [])
-    detector = sl.train([image, np.zeros((5, 5), np.uint8)], [truth, blank], classes="gem")
+    detector = train([image, np.zeros((5, 5), np.uint8)], [truth, blank], classes="gem")
     assert_finds_all(detector, MIXED)
     assert "precision" in capsys.readouterr().err
 
@@ -135,9 +138,9 @@ def test_one_picture_is_enough(capsys):
 def test_parts_are_trained_and_kept_where_they_help(monkeypatch):
     monkeypatch.setattr(stages, "_PART_OBJECTS", 0)
     monkeypatch.setattr(stages, "_GOOD_ENOUGH", 101)
-    assert not sl.train(*dataset(MIXED), classes="arrow", report=None).part_banks
+    assert not train(*dataset(MIXED), classes="arrow", report=None).part_banks
     monkeypatch.setattr(stages, "_PART_GAIN", -5)
-    detector = sl.train(*dataset(MIXED), classes="arrow", report=None)
+    detector = train(*dataset(MIXED), classes="arrow", report=None)
     assert np.abs(detector.part_bank.weights).max(axis=(1, 2, 3)).min() > 1e-3
     assert_finds_all(detector, MIXED)
 
@@ -157,7 +160,7 @@ def test_bad_training_data_is_named():
         ((images[:1], [stacked]), {}, "'gem'.*one place"),
     ):
         with pytest.raises(ValueError, match=message):
-            sl.train(*arguments, **options)
+            train(*arguments, **options)
 
 
 def test_a_killed_run_keeps_its_finished_classes(tmp_path, run, monkeypatch, trained):
@@ -177,11 +180,22 @@ def test_a_killed_run_keeps_its_finished_classes(tmp_path, run, monkeypatch, tra
         return real(self)
 
     monkeypatch.setattr(stages.ClassTrainer, "train", fails_once)
-    run("train", folder, "-o", output, status=1)
+    run("train", folder, "--features", "hog", "-o", output, status=1)
     (kept,) = tmp_path.glob("own.npz.progress/*")
     assert sl.load(kept).classes == ["arrow"]
     pictures = [tmp_path / "curves.png", tmp_path / "mistakes.png"]
-    result = run("train", folder, "-o", output, "--curves", pictures[0], "--mistakes", pictures[1])
+    result = run(
+        "train",
+        folder,
+        "--features",
+        "hog",
+        "-o",
+        output,
+        "--curves",
+        pictures[0],
+        "--mistakes",
+        pictures[1],
+    )
     assert started == ["arrow", "gem", "gem"]
     assert "precision" in result.stdout
     assert sorted(tmp_path.iterdir()) == sorted([folder, output, *pictures])
@@ -209,14 +223,14 @@ def test_the_grain_of_a_turned_background_is_not_taken_for_the_object():
         grain = gaussian_filter(rng.normal(size=image.shape[:2]), (1, 25)) * 300 + 90
         return np.where(image == 255, 255, grain.clip(0, 200)[..., None]).astype(np.uint8), truth
 
-    detector = sl.train(*zip(*map(on_grain, range(3)), strict=True), rotations=8, report=None)
+    detector = train(*zip(*map(on_grain, range(3)), strict=True), rotations=8, report=None)
     image, truth = on_grain(9)
     assert len(detector.detect(np.rot90(image))) == len(truth)
 
 
 def with_table(images, truths):
     reports = []
-    return sl.train(images, truths, report=reports.append), reports[0]
+    return train(images, truths, report=reports.append), reports[0]
 
 
 def test_a_preview_judges_early_and_changes_nothing(trained):
@@ -246,7 +260,7 @@ def test_copies_do_not_flatter_a_detector_that_only_remembers():
 
 @pytest.mark.parametrize("radius", [12, 22])
 def test_objects_somewhat_smaller_than_the_labelled_ones_are_found(radius):
-    detector = sl.train(*dataset([("gem", DIAMOND, radius, 0, "white")] * 2), report=None)
+    detector = train(*dataset([("gem", DIAMOND, radius, 0, "white")] * 2), report=None)
     assert_finds_all(detector, [("gem", DIAMOND, 0.75 * radius, 0, "white")] * 2)
 
 
@@ -266,7 +280,7 @@ def test_nothing_is_found_in_flat_noisy_or_letterboxed_pictures():
         pixels[y : y + 50, x : x + 50] = 180
         return pixels.astype(np.uint8), sl.Annotation([[x, y, x + 50, y + 50]], "patch")
 
-    detector = sl.train(*zip(*map(patch_on_clutter, range(6)), strict=True), report=None)
+    detector = train(*zip(*map(patch_on_clutter, range(6)), strict=True), report=None)
     picture = patch_on_clutter(9)[0]
     noisy = np.random.default_rng(0).normal(150, 2, (200, 300)).astype(np.uint8)
     file = io.BytesIO()
@@ -282,7 +296,7 @@ def test_crops_need_background_and_then_train():
     crops = [image[y1:y2, x1:x2] for image, (x1, y1, x2, y2) in zip(images, boxes, strict=True)]
     whole = [sl.Annotation([[0, 0, *crop.shape[1::-1]]], "gem") for crop in crops]
     with pytest.raises(ValueError, match="no background"):
-        sl.train(crops, whole)
+        train(crops, whole)
     background = makers.picture(7, 200, 300) // 3 + 30
     detector, table = with_table([*crops, background], [*whole, sl.Annotation([], [])])
     assert any("close-ups" in text for text in table.advice)

@@ -51,7 +51,7 @@ def demonstrate(output: Path, as_json: bool) -> None:
     boxes = sum(map(len, annotations))
     click.echo(f"Training on {boxes} keys, screws and nuts in {len(images)} pictures...", err=True)
     start = time.perf_counter()
-    detector = train(images, annotations, rotations=_ROTATIONS, report=None)
+    detector = train(images, annotations, features="hog", rotations=_ROTATIONS, report=None)
     seconds = time.perf_counter() - start
 
     new, truths = zip(*(workbench(1000 + i, 4, 6) for i in range(_NEW_PICTURES)), strict=True)

@@ -22,6 +22,11 @@ from .models import output_option, seed_option
 @images_option
 @click.option("--split", help="The split to learn from; by default the training split.")
 @click.option("--classes", multiple=True, metavar="A,B", help="Train only these; by default all.")
+@click.option(
+    "--features",
+    metavar="NAME",
+    help="hog, mobilenet, dinov2 or an ONNX file; by default the better of the first two.",
+)
 @click.option("--rotations", default=1, help="Angles to look at: 16 finds objects at any angle.")
 @click.option("--curves", type=OUTPUT, help="Save a plot of held-out precision against recall.")
 @click.option("--mistakes", type=OUTPUT, help="Save a picture of the worst held-out mistakes.")

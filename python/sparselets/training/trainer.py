@@ -1,6 +1,8 @@
 """train: images and boxes in, a detector out."""
 
+import sys
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from numbers import Integral
 from typing import Any
 
@@ -8,12 +10,16 @@ from .._typing import PathLike
 from ..detection.annotation import Annotation
 from ..detection.detector import Detector
 from ..evaluation.evaluate import Evaluation
+from ..features.networks.named import backbone_for
 from ..runtime import serial_blas
+from .choice import Choice, choose
 from .data import TrainingData
 from .hog.trainer import HogTrainer
+from .network.trainer import NetworkTrainer
 from .report import assembled, judge, print_report
 
 MAX_ROTATIONS = 64
+_HOG_REMEDY = 'If the objects vary in shape, try the features "mobilenet" or "dinov2".'
 
 
 def train(
@@ -21,6 +27,7 @@ def train(
     annotations: Iterable[Annotation],
     *,
     classes: str | Iterable[str] | None = None,
+    features: PathLike | None = None,
     rotations: int = 1,
     seed: int | None = 0,
     checkpoints: PathLike | None = None,
@@ -32,6 +39,8 @@ def train(
         images: paths or arrays. Whatever has no box of a class is that class's background.
         annotations: an `Annotation` for each image.
         classes: those to train; by default all that have enough boxes.
+        features: "hog", "mobilenet", "dinov2" or the path of an ONNX file. By default the better of
+            the first two on held-out images; with `rotations`, "hog", which alone gives angles.
         rotations: how many angles to look at. 1 is upright; 16 finds objects at any angle.
         seed: the same one gives the same detector; None draws one.
         checkpoints: a folder that keeps each finished class, from which the same call resumes.
@@ -42,10 +51,21 @@ def train(
         raise ValueError(
             f"rotations is a number of angles from 1 to {MAX_ROTATIONS}, got {rotations!r}"
         )
+    backbone = None if features is None and rotations > 1 else backbone_for(features)
+    verbose = report is not None
     with serial_blas():
         data = TrainingData(images, annotations, classes, seed)
-        trainer = HogTrainer(data, int(rotations))
-        trained = trainer.train(checkpoints, verbose=report is not None)
+        if backbone is None:
+            hog = HogTrainer(data, int(rotations))
+            chosen = Choice(hog.train(checkpoints, verbose), f"{_HOG_REMEDY} {hog.remedy}")
+        else:
+            with closing(NetworkTrainer(data, backbone, int(rotations))) as network:
+                if features is None:
+                    chosen = choose(HogTrainer(data), network, checkpoints, verbose)
+                else:
+                    chosen = Choice(network.train(checkpoints, verbose), network.remedy)
     if report:
-        report(judge(data, trained, trainer.remedy))
-    return assembled(data, [own.detector for own in trained])
+        if chosen.verdict:
+            print(chosen.verdict, file=sys.stderr)
+        report(judge(data, chosen.trained, chosen.remedy))
+    return assembled(data, [own.detector for own in chosen.trained])

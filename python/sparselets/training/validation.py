@@ -13,7 +13,7 @@ from ..detection.annotation import Annotation
 from ..detection.calibration import ScoreRange, fit_thresholds
 from ..detection.grammar import ANY_SIZE, Grammar, Suppression
 from ..detection.results import Detections
-from ..evaluation.matching import HIT, IGNORED, Matches, match_boxes, objects_of
+from ..evaluation.matching import HIT, IGNORED, Curve, Matches, match_boxes, objects_of
 from ..progress import track
 from .blanks import Blank, highest_blank_score
 from .data import TrainingData
@@ -53,6 +53,11 @@ def labelled_sizes(boxes: Array) -> Sizes:
 def usual_sizes(boxes: Array) -> Sizes:
     """Those that a class looks for, unless held-out images show tighter limits to be better."""
     return Sizes(labelled_sizes(boxes).least * _ROOM_BELOW / _USUAL_ROOM_BELOW)
+
+
+def area(curve: Curve) -> float:
+    """Under precision against recall. It is steadier than the 11 points of AP."""
+    return float(np.diff(curve.recall, prepend=0) @ curve.precision / 100)
 
 
 def held_out_objects(data: TrainingData, folds: int) -> list[Annotation]:
@@ -133,9 +138,7 @@ class HeldOut:
         return match_boxes([own.boxes for own in kept], [own.scores for own in kept], self.truths)
 
     def precision(self) -> float:
-        """The area under the curve, which is steadier than the 11 points of AP."""
-        curve = self.matches().curve
-        return float(np.diff(curve.recall, prepend=0) @ curve.precision / 100)
+        return area(self.matches().curve)
 
     def tuned(self, tight: Sizes) -> Self:
         """With the best suppression, and then the best sizes."""

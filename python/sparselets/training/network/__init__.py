@@ -1,0 +1,1 @@
+"""Trains filters on the maps of a frozen network."""
