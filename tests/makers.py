@@ -14,10 +14,10 @@ from sparselets.detection.grammar import (
     Edge,
     Grammar,
     Padding,
-    Rescoring,
     Rule,
     Window,
 )
+from sparselets.detection.search import Proposer, Search, SparseletSettings
 from sparselets.features import PyramidSpec
 
 PYRAMID_FIELDS = asdict(PyramidSpec()).keys()
@@ -93,8 +93,9 @@ def star(seed=0, name="blob", components=2, parts=3, reach=-1, part_size=(4, 4),
     )
 
 
-def with_margin(rescoring, margin):
-    return sl.Detector([replace(g, rescoring=Rescoring(margin)) for g in rescoring.grammars])
+def with_margin(detector, margin):
+    search = Search(Proposer.SPARSELET_SCAN, SparseletSettings(margin))
+    return sl.Detector([replace(grammar, search=search) for grammar in detector.grammars])
 
 
 def nested(seed=0):

@@ -12,12 +12,13 @@ import pytest
 import makers
 import sparselets as sl
 from sparselets import _core
+from sparselets.detection.search import Proposer, Search, SparseletSettings
 
 SAVED = Path(__file__).parent / "saved"
 KINDS = {
     1: ["bank", "sparselets", "detector", "rescoring", "pure", "classifier"],
     2: ["originals", "nested", "trained", "dlib", "classifier"],
-    3: ["rivals"],
+    3: ["rivals", "sparselets", "nested"],
 }
 FILES = [(version, kind) for version, kinds in KINDS.items() for kind in kinds]
 
@@ -74,6 +75,28 @@ def test_round_trips(tmp_path, version, kind):
         np.testing.assert_array_equal(results(other), results(model))
     with np.load(tmp_path / "é model", allow_pickle=False) as new:
         np.testing.assert_equal(dict(new), _core.read_model(bytes(path)))
+
+
+@pytest.mark.parametrize(
+    ("name", "proposer"),
+    [
+        ("v1-detector", "EXACT_SCAN"),
+        ("v1-pure", "EXACT_SCAN"),
+        ("v1-rescoring", "SPARSELET_SCAN"),
+        ("v2-nested", "NESTED_ESTIMATES"),
+    ],
+)
+def test_older_files_are_given_their_proposer(name, proposer):
+    for grammar in sl.load(SAVED / f"{name}.npz").grammars:
+        usual = Search(Proposer[proposer], SparseletSettings(grammar.search.sparselets.margin))
+        assert grammar.search._replace(points=()) == usual
+
+
+def test_filters_that_only_propose_are_never_taken_for_exact():
+    (grammar,) = sl.load(SAVED / "v1-rescoring.npz").grammars
+    grammar.search = Search()
+    with pytest.raises(ValueError, match="needs the sparselet scan"):
+        sl.Detector([grammar])
 
 
 def test_damaged_files_say_so(tmp_path):

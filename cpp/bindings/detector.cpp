@@ -1,7 +1,8 @@
+#include <numeric>
+
 #include "convert.hpp"
-#include "detection/cost.hpp"
 #include "detection/detect.hpp"
-#include "detection/read.hpp"
+#include "detection/plan/cost.hpp"
 #include "detection/survey.hpp"
 #include "support/migrate.hpp"
 
@@ -10,10 +11,6 @@ namespace {
 
 using namespace py::literals;
 using namespace detail;
-
-using Corners = std::array<double, 4>;
-
-Box to_box(const Corners& c) { return {c[0], c[1], c[2], c[3]}; }
 
 template <class Item, class Get>
 auto column(const std::vector<Item>& items, Get get) {
@@ -94,30 +91,37 @@ py::dict survey_image(const Plan& plan, const py::array& image, const DetectOpti
                   "cells"_a = column(s.cells, [](double cells) { return cells; }));
 }
 
+py::array_t<int> proposers(const Plan& plan) {
+  return column(plan.classes, [](const ClassPlan& own) { return int(own.proposer); });
+}
+
+double plan_cost(const Plan& plan, const std::vector<double>& thresholds) {
+  require(thresholds.size() == plan.classes.size(), "expected a threshold for each class");
+  std::vector<int> models(thresholds.size());
+  std::iota(models.begin(), models.end(), 0);
+  return cheapest_schedule(plan, models, thresholds).cost;
+}
+
 void bind_options(py::module_& module) {
-  const DetectOptions defaults;
-  module.attr("PYRAMID_BYTES") = defaults.pyramid_bytes;
-  const auto make = [](std::vector<double> thresholds, std::size_t pyramid_bytes, bool regress,
-                       std::optional<double> min_size, std::optional<double> max_size, double zoom,
-                       std::size_t limit, const std::optional<Corners>& within,
-                       const std::vector<Corners>& avoid, double overlap, bool with_features,
-                       bool rivals) {
-    DetectOptions options{std::move(thresholds), regress, min_size, max_size,
-                          pyramid_bytes,         zoom,    limit};
-    if (within) options.within = to_box(*within);
-    for (const Corners& corners : avoid) options.avoid.push_back(to_box(corners));
-    options.overlap = overlap;
-    options.with_features = with_features;
-    options.rivals = rivals;
-    return options;
-  };
+  module.attr("PYRAMID_BYTES") = DetectOptions().pyramid_bytes;
+  py::class_<Box>(module, "Box").def(py::init([](std::array<double, 4> c) {
+    return Box{c[0], c[1], c[2], c[3]};
+  }));
+  py::implicitly_convertible<py::sequence, Box>();
   py::class_<DetectOptions>(module, "DetectOptions")
-      .def(py::init(make), py::kw_only(), "thresholds"_a, "pyramid_bytes"_a,
-           "regress"_a = defaults.regress, "min_size"_a = defaults.min_size,
-           "max_size"_a = defaults.max_size, "zoom"_a = defaults.zoom, "limit"_a = defaults.limit,
-           "within"_a = py::none(), "avoid"_a = std::vector<Corners>(),
-           "overlap"_a = defaults.overlap, "with_features"_a = defaults.with_features,
-           "rivals"_a = false);
+      .def(py::init())
+      .def_readwrite("thresholds", &DetectOptions::thresholds)
+      .def_readwrite("pyramid_bytes", &DetectOptions::pyramid_bytes)
+      .def_readwrite("regress", &DetectOptions::regress)
+      .def_readwrite("min_size", &DetectOptions::min_size)
+      .def_readwrite("max_size", &DetectOptions::max_size)
+      .def_readwrite("zoom", &DetectOptions::zoom)
+      .def_readwrite("limit", &DetectOptions::limit)
+      .def_readwrite("within", &DetectOptions::within)
+      .def_readwrite("avoid", &DetectOptions::avoid)
+      .def_readwrite("overlap", &DetectOptions::overlap)
+      .def_readwrite("with_features", &DetectOptions::with_features)
+      .def_readwrite("rivals", &DetectOptions::rivals);
 }
 
 }  // namespace
@@ -143,17 +147,18 @@ void bind_detector(py::module_& module) {
       .def(py::init(make_bank), "role"_a, "features"_a, "bank"_a, "original"_a, "atoms"_a,
            "errors"_a);
 
-  const auto make_plan = [](const py::dict& tables,
-                            const std::vector<std::shared_ptr<DetectorBank>>& shared) {
+  const auto from_tables = [](const py::dict& tables,
+                              const std::vector<std::shared_ptr<DetectorBank>>& shared) {
     const Arrays borrowed = borrow_arrays(tables);
     const DetectorBanks banks(shared.begin(), shared.end());
-    return without_gil([&] { return Plan(read_grammar(borrowed, banks), banks); });
+    return without_gil([&] { return make_plan(borrowed, banks); });
   };
   py::class_<Plan>(module, "Plan")
-      .def(py::init(make_plan), "tables"_a, "banks"_a)
+      .def(py::init(from_tables), "tables"_a, "banks"_a)
+      .def("proposers", proposers)
       .def("search", search, "image"_a, "options"_a)
       .def("survey", survey_image, "image"_a, "options"_a, "spacing"_a)
-      .def("cost", search_cost, "thresholds"_a);
+      .def("cost", plan_cost, "thresholds"_a);
   module.def("response_cost", response_cost, "numbers"_a);
   module.attr("DENSITIES") = py::tuple(py::cast(kDensities));
 }

@@ -1,7 +1,7 @@
 #include "detection/suppress.hpp"
 
 #include "convert.hpp"
-#include "detection/boxes.hpp"
+#include "detection/model/boxes.hpp"
 #include "support/check.hpp"
 
 namespace sparselets::python {

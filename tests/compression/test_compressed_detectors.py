@@ -137,3 +137,10 @@ def test_placed_patches_add_up_to_the_score(pictures):
     rows, filters, patches = placed_patches(detector.grammars[0].filters, detector.banks[1], found)
     responses = (patches * detector.part_bank.weights.reshape(3, -1)[filters]).sum(axis=1)
     np.testing.assert_allclose(np.bincount(rows, responses), found.scores, atol=1e-5)
+
+
+def test_the_warning_quotes_the_tolerance_that_was_used():
+    few = sl.Detector([makers.star(components=1, parts=2)])
+    sample = [makers.picture(seed, 200, 260) for seed in range(6)]
+    with pytest.warns(sl.CompressionWarning, match=r"keep 92\.0%"):
+        assert sl.compress(few, sample, method="reconstructive") is few

@@ -90,8 +90,8 @@ def test_the_work_follows_the_threshold_and_ends_as_the_exact_scan(exact, fast):
 def test_a_flood_of_candidates_is_left_to_the_exact_scan(exact, fast):
     grammars = fast.grammars
     for grammar in grammars:
-        points = [p._replace(offsets=tuple(np.add(p.offsets, 9))) for p in grammar.rescoring.points]
-        grammar.rescoring = grammar.rescoring._replace(points=tuple(points))
+        points = [p._replace(offsets=tuple(np.add(p.offsets, 9))) for p in grammar.search.points]
+        grammar.search = grammar.search._replace(points=tuple(points))
     image = makers.picture(32, 200, 260)
     found = sl.Detector(grammars).detect(image)
     makers.assert_same(found, exact.detect(image))
@@ -120,10 +120,10 @@ def all_atoms(grammar, sample):
     """Whose last point uses every atom, so that its estimates are nearly the scores."""
     exact = with_usual_thresholds([grammar])
     grammar = sl.compress(exact, sample, n_atoms=len(exact.part_bank)).grammars[0]
-    point = grammar.rescoring.points[-1]._replace(
+    point = grammar.search.points[-1]._replace(
         part_atoms=99, root_atoms=99, reach=6, span=9, thresholds=(1e9,) * 8
     )
-    return sl.Detector([replace(grammar, rescoring=grammar.rescoring._replace(points=(point,)))])
+    return sl.Detector([replace(grammar, search=grammar.search._replace(points=(point,)))])
 
 
 @pytest.mark.filterwarnings("ignore::sparselets.CompressionWarning")
@@ -142,7 +142,7 @@ def test_estimates_follow_anchors_blocks_octaves_and_uneven_costs(sample):
     errors = survey.estimates[:, 0] + survey.biases - survey.scores
     assert np.std(errors) < 0.2 * np.std(survey.scores)
     assert abs(np.mean(errors)) < 0.01
-    assert np.median(np.abs(survey.screened[:, 0] + survey.biases - survey.scores)) < 0.01
+    assert np.median(np.abs(survey.screened[:, 0] + survey.biases - survey.scores)) < 0.006
 
 
 def with_mirror_images(grammar):
@@ -175,21 +175,30 @@ def test_mirror_images_share_even_and_odd_atoms(sample, part_size):
 
 def test_rescoring_finds_moves_that_the_estimated_peaks_would_not_pay_for(exact, fast):
     grammars = [
-        replace(grammar, rescoring=grammar.rescoring._replace(error_deviations=0))
+        replace(grammar, search=grammar.search._replace(error_deviations=0))
         for grammar in fast.grammars
     ]
     assert_keeps(exact, sl.Detector(grammars), photos(30, 10), 0.995)
 
 
-def test_detectors_without_parts(sample):
-    filters = makers.related_filters(120, (9, 14, 32))
-    rigid = sl.Detector.from_filters(filters, np.zeros(120), [f"kind{i % 3}" for i in range(120)])
-    exact = with_usual_thresholds(
-        [replace(g, suppression=Suppression(0.6, 1)) for g in rigid.grammars]
+def rigid(size, seed=0):
+    filters = makers.related_filters(120, (*size, 32), seed)
+    plain = sl.Detector.from_filters(filters, np.zeros(120), [f"kind{i % 3}" for i in range(120)])
+    return with_usual_thresholds(
+        [replace(g, suppression=Suppression(0.6, 1)) for g in plain.grammars]
     )
+
+
+def test_detectors_without_parts(sample):
+    exact = rigid((9, 14))
     fast = sl.compress(exact, sample)
     assert fast.cost() < exact.cost()
     assert_keeps(exact, fast, photos(30, 15))
+
+    other = rigid((9, 14), seed=1)
+    shared = sl.compress(other, sample, dictionary=fast)
+    assert shared.banks[0].atoms.key == fast.banks[0].atoms.key
+    assert_keeps(other, shared, photos(30, 8))
 
 
 @pytest.mark.parametrize(

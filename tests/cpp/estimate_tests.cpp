@@ -1,7 +1,7 @@
 // The kernels of estimate.hpp, and the weights that they are given, against plain references.
 #include <numeric>
 
-#include "detection/atoms.hpp"
+#include "detection/model/atoms.hpp"
 #include "support.hpp"
 #include "support/rect.hpp"
 

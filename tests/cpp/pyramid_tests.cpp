@@ -1,4 +1,4 @@
-// Any part of a level is the same, to the last bit, however much of the pyramid is held.
+// Any part of a level is the same, to the last bit, however much of the pyramid is cached.
 #include "features/pyramid.hpp"
 #include "support.hpp"
 
@@ -11,9 +11,8 @@ void check_parts(const ImageView& image, const PyramidSpec& spec, std::size_t bu
                  Random& random) {
   const FeatureMaps whole = compute_levels(image, spec);
   const std::unique_ptr<Pyramid> pyramid = make_pyramid(image, spec, 1);
-  Buffer<> held;
   Buffer<> memory;
-  pyramid->compute(std::vector<bool>(pyramid->end(), true), budget, held);
+  pyramid->compute(std::vector<bool>(pyramid->end(), true), budget);
   for (int level = 0; level < pyramid->end(); ++level) {
     CAPTURE(level);
     const Rect extent = pyramid->extent(level);

@@ -24,8 +24,8 @@ def proposing(detector, n_atoms):
     parts = detector.banks[1]
     u, s, vt = np.linalg.svd(parts.bank.weights.reshape(len(parts.bank), -1), full_matrices=False)
     bank = sl.SparseletBank(vt[:n_atoms].reshape(-1, 4, 4, 32), (u * s)[:, :n_atoms])
-    held = replace(parts, bank=bank, original=parts.bank, errors=np.full(len(bank), 0.02, "f4"))
-    return makers.with_margin(detector.with_banks({parts: held}), 0.3)
+    rough = replace(parts, bank=bank, original=parts.bank, errors=np.full(len(bank), 0.02, "f4"))
+    return makers.with_margin(detector, 0.3).with_banks({parts: rough})
 
 
 def test_grammars_come_back_from_the_arrays(tmp_path, pictures):

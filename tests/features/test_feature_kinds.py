@@ -4,6 +4,7 @@ import gc
 import pickle
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -246,6 +247,47 @@ def test_parts_move_on_signed_features_with_their_own_padding():
     np.testing.assert_allclose(
         found.scores, np.array(found.features) @ weights - 0.3 * moves, atol=1e-4
     )
+
+
+@pytest.mark.filterwarnings("ignore:this does")
+def test_compression_leaves_classes_whose_filters_are_not_the_cost():
+    detector = sl.Detector([dense(kind(), rivals=("blob",)), makers.star()])
+    alone = detector.select("thing")
+    with pytest.warns(sl.CompressionWarning, match="computing the features"):
+        assert sl.compress(alone, [IMAGE]) is alone
+    with pytest.warns(sl.CompressionWarning, match=r"\['thing'\] stay exact"):
+        mixed = sl.compress(detector, [IMAGE], n_atoms=4)
+    assert [g.rivals for g in mixed.grammars] == [("blob",), ("thing",)]
+    assert mixed.part_bank.n_atoms == 4
+    makers.assert_same(mixed.select("thing").detect(IMAGE), alone.detect(IMAGE))
+
+
+@pytest.mark.filterwarnings("ignore::sparselets.CompressionWarning")
+@pytest.mark.parametrize("bounded", [False, True], ids=["floats", "16 bits"])
+def test_many_filters_on_new_features_become_sparselets(bounded):
+    features = kind(stride=4)
+    if bounded:
+        features.low, features.high = 0, 1
+        features.map = lambda pixels: special.expit(features.cells(pixels, 4))
+    weights = makers.related_filters(60, (3, 3, 50), rank=3)
+    rules = [Rule([Edge(i)], np.zeros(3), Window(3, 3)) for i in range(60)]
+    spec = PyramidSpec(features, levels_per_octave=1)
+    exact = sl.Detector(
+        [Grammar("many", [Filter(w, Role.ROOT) for w in weights], [rules], 0, 0, 0, spec)]
+    )
+    expected = exact.detect(IMAGE)[:20]
+    exact = sl.Detector(
+        [
+            replace(
+                exact.grammars[0],
+                recall_threshold=expected.scores[-1],
+                low_threshold=expected.scores[-1],
+            )
+        ]
+    )
+    fast = sl.compress(exact, [IMAGE, IMAGE[::-1]], n_atoms=6, sparsity=0)
+    assert fast.root_banks[0].n_atoms == 6
+    makers.assert_same(fast.detect(IMAGE, expected.scores[-1] - 1e-4)[:20], expected, 1e-4)
 
 
 def test_only_a_kind_with_a_mirror_is_flipped():

@@ -45,7 +45,8 @@ struct DetectOptions {
   // the range of sizes that a trained class has. The image is enlarged, up to four times, for a
   // min_size that is above 0 and under the class's smallest window.
   std::optional<double> min_size = {}, max_size = {};
-  // A larger pyramid is not held: its finest levels are computed tile by tile, with equal results.
+  // A larger pyramid is not kept whole: its finest levels are computed tile by tile, with equal
+  // results.
   std::size_t pyramid_bytes = std::size_t{384} << 20;
   // Enlarges the image first, for small objects. Boxes and sizes refer to the image as given.
   double zoom = 1;

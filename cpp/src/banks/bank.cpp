@@ -106,8 +106,7 @@ Bank Bank::from_arrays(const Arrays& arrays, const std::string& prefix) {
 }
 
 Bank Bank::load(const std::string& path) {
-  const Arrays arrays = read_model(path);
-  return naming(path, [&] { return from_arrays(arrays); });
+  return load_model(path, [](const Arrays& arrays) { return from_arrays(arrays); });
 }
 
 const Scanner& Bank::scanner() const { return filters_->scanner(); }

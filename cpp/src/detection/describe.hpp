@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "detection/parse.hpp"
+#include "detection/rescore/parse.hpp"
 
 namespace sparselets::detail {
 
@@ -10,5 +10,9 @@ namespace sparselets::detail {
 // of it is left in the image. Boxes are 1-based and inclusive.
 std::optional<Detection> describe(const Candidate& candidate, Parser& parser,
                                   TileResponses& responses);
+
+// For a class that is regressed first: a candidate's box, from its whole window and then clipped.
+// Nothing if it is empty or not of a size that is wanted.
+std::optional<Box> regressed_box(const Candidate& candidate, TileResponses& responses);
 
 }  // namespace sparselets::detail

@@ -1,11 +1,13 @@
-// Pyramid, proposals, selection: once for each group of classes that can share a pyramid.
+// The pipeline: pyramid, then propose, screen, rescore and select. It runs once for each group of
+// classes that can share a pyramid.
 #include "detection/detect.hpp"
 
 #include <cmath>
 #include <mutex>
 
-#include "detection/boxes.hpp"
-#include "detection/propose.hpp"
+#include "detection/model/boxes.hpp"
+#include "detection/plan/cost.hpp"
+#include "detection/propose/proposer.hpp"
 #include "detection/select.hpp"
 #include "detection/suppress.hpp"
 #include "support/check.hpp"
@@ -21,7 +23,6 @@ constexpr int kTileSide = 192, kTileCells = kTileSide * kTileSide;
 constexpr double kJobCells = 4500;
 constexpr double kScanBytes = 3000;    // for each position, while its tile is scanned
 constexpr double kMemoryShare = 0.25;  // of the process's, for the tiles in work at once
-constexpr int kKeptPixels = 1 << 21;   // up to here a thread reuses its pyramid's memory
 constexpr std::size_t kMaxCandidates = 1 << 25;
 constexpr double kMostEnlargement = 4;       // for a min_size
 constexpr double kSizeTolerance = 1.1;       // a window also finds objects this many times smaller
@@ -48,11 +49,9 @@ PyramidSpec pyramid_for(const Grammar& g, int model, const ImageView& image,
   PyramidSpec spec = m.pyramid;
   if (options.min_size.value_or(0) == 0 || options.zoom < 1 || options.within) return spec;
   double cells = INFINITY;  // of the finest level, in the smallest window
-  for (int r = g.symbols[m.start].first_rule; r < g.symbols[m.start].last_rule; ++r) {
-    const Rule& rule = g.rules[r];
+  for (const Rule& rule : g.components(model)) {
     int octaves = m.first_octave;
-    for (int i = rule.first_edge; i < rule.last_edge; ++i)
-      octaves = std::max(octaves, g.edges[i].octaves);
+    for (const Edge& e : g.children(rule)) octaves = std::max(octaves, e.octaves);
     cells = std::min(cells, std::ldexp(std::sqrt(rule.window.rows * rule.window.cols), octaves));
   }
   if (m.regresses_first) cells /= kRegressedTolerance;
@@ -89,14 +88,12 @@ std::vector<Group> group_classes(const Plan& plan, const ImageView& image,
 Rect start_positions(const Search& s, int model, int level) {
   const Rect domain = s.plan.domain(model, s.pyramid->extent(level));
   if (!s.options.within || s.options.overlap <= 0) return domain;
-  const Grammar& g = s.plan.grammar;
-  const Symbol& start = g.symbols[g.models[model].start];
   const Box target = inclusive(*s.options.within);
   const double cell = s.pyramid->cell_pixels(level);
   const auto cells = [&](double pixels) { return int(std::clamp(pixels / cell, -1e6, 1e6)); };
   Rect near;
-  for (int r = start.first_rule; r < start.last_rule; ++r) {
-    const Box origin = s.pyramid->box(level, g.rules[r].window);
+  for (const Rule& rule : s.plan.grammar.components(model)) {
+    const Box origin = s.pyramid->box(level, rule.window);
     // A window must cover the share `overlap` of the target each way.
     const double rows = s.options.overlap * height(target);
     const double cols = s.options.overlap * width(target);
@@ -187,7 +184,6 @@ std::vector<Candidate> propose_all(Search& s, DetectProfile& profile) {
     candidates.insert(candidates.end(), tile.candidates.begin(), tile.candidates.end());
     std::vector<Candidate>().swap(tile.candidates);
   }
-  profile.candidates += total;
   return candidates;
 }
 
@@ -206,6 +202,12 @@ std::vector<Detection> without_rivalled(const Grammar& g, std::vector<Detection>
 
 }  // namespace
 
+Plan make_plan(const Arrays& arrays, const DetectorBanks& banks) {
+  Plan plan(arrays, banks);
+  add_costs(plan);
+  return plan;
+}
+
 void for_each_search(const Plan& plan, const ImageView& image, const DetectOptions& options,
                      DetectProfile& profile, const std::function<void(Search&)>& work) {
   check_options(plan, options);
@@ -215,11 +217,7 @@ void for_each_search(const Plan& plan, const ImageView& image, const DetectOptio
                   make_pyramid(image, group.spec, options.zoom)};
     // Features of a smaller image are all padding, on which a model's bias alone would decide.
     if (!search.pyramid->has_features()) continue;
-    thread_local Buffer<> kept;
-    Buffer<> own;
-    const double zoom = options.zoom * group.spec.zoom;
-    Buffer<>& features = zoom * zoom * image.rows * image.cols <= kKeptPixels ? kept : own;
-    search.pyramid->compute(lay_tiles(search), options.pyramid_bytes, features);
+    search.pyramid->compute(lay_tiles(search), options.pyramid_bytes);
     profile.pyramid += watch.lap();
     work(search);
   }

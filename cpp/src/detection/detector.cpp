@@ -1,21 +1,18 @@
 #include "sparselets/detector.hpp"
 
 #include "detection/detect.hpp"
-#include "detection/read.hpp"
-#include "support/check.hpp"
+#include "detection/model/read.hpp"
+#include "support/table.hpp"
 
 namespace sparselets {
 
 using namespace detail;
 
-Detector::Detector(const Arrays& arrays) {
-  const DetectorBanks banks = read_banks(arrays);
-  plan_ = std::make_shared<Plan>(read_grammar(arrays, banks), banks);
-}
+Detector::Detector(const Arrays& arrays)
+    : plan_(std::make_shared<Plan>(make_plan(arrays, read_banks(arrays)))) {}
 
 Detector Detector::load(const std::string& path) {
-  const Arrays arrays = read_model(path);
-  return naming(path, [&] { return Detector(arrays); });
+  return load_model(path, [](const Arrays& arrays) { return Detector(arrays); });
 }
 
 const std::vector<std::string>& Detector::classes() const { return plan_->grammar.names; }

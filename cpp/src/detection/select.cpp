@@ -1,16 +1,14 @@
 // Most candidates fall below the threshold or are suppressed whatever their exact score, so they
-// are refined lazily: proposed, then screened, then final. Refining stops when each candidate that
-// is not final lies under a final survivor with a score that it cannot reach. If none exceeds its
+// are refined lazily: proposed, then screened, then rescored. Refining stops when each other
+// candidate lies under a rescored survivor with a score that it cannot reach. If none exceeds its
 // estimate, the result is that of the original model.
 #include "detection/select.hpp"
 
 #include <mutex>
 #include <tuple>
 
-#include "detection/boxes.hpp"
-#include "detection/dense.hpp"
 #include "detection/describe.hpp"
-#include "detection/screen.hpp"
+#include "detection/propose/proposer.hpp"
 #include "detection/suppress.hpp"
 #include "support/parallel.hpp"
 
@@ -113,9 +111,9 @@ void Selector::rank(int model, Ranking& ranking, bool first_round) const {
 // That ends after some rounds, or near-ties, as on a flat image, would be settled one a round.
 void Selector::sweep(int model, Ranking& ranking, int round) {
   rank(model, ranking, round == 0);
-  const Certainty enough = round == 0               ? Certainty::kProposed
-                           : round < kPatientRounds ? Certainty::kScreened
-                                                    : Certainty::kFinal;
+  const Stage enough = round == 0               ? Stage::kProposed
+                       : round < kPatientRounds ? Stage::kScreened
+                                                : Stage::kRescored;
   ranking.asked.clear();
   ranking.survivors.clear();
   Suppressor suppressor(s_.image.rows, s_.image.cols, g_.models[model].suppression);
@@ -125,40 +123,40 @@ void Selector::sweep(int model, Ranking& ranking, int round) {
     const Candidate& c = candidates_[i];
     const Rule& rule = g_.rules[c.rule];
     const int level = s_.tiles[c.tile].level;
-    Box box;
-    if (!s_.window(model, rule, level, c.y, c.x, box)) continue;
+    Box box = s_.window(rule, level, c.y, c.x);
+    if (!s_.clip(model, box)) continue;
     winner = suppressor.winner_over(box);
     if (winner >= 0 || !s_.admits(model, rule, level)) continue;
-    (c.certainty == Certainty::kFinal ? ranking.survivors : ranking.asked).push_back(i);
-    if (c.certainty < enough) continue;
+    (c.stage == Stage::kRescored ? ranking.survivors : ranking.asked).push_back(i);
+    if (c.stage < enough) continue;
     suppressor.keep(box, i);
     kept_in_[i] = round;
   }
 }
 
-// A position belongs to its best rule, so a final score is settled with the rivals still there.
+// A position belongs to its best rule, so all of its candidates are rescored together.
 void Selector::refine(Scorers& scorers, int index) {
   Candidate* const first = candidates_.data();
   Candidate& c = first[index];
-  if (c.certainty == Certainty::kFinal) return;
-  if (c.certainty == Certainty::kProposed) {
-    c.score = float(scorers.screen.bound(c));
-    c.certainty = Certainty::kScreened;
+  if (c.stage == Stage::kRescored) return;
+  if (c.stage == Stage::kProposed) {
+    c.score = float(proposer_of(s_.plan.classes[c.model].proposer).bound(c, scorers.screen));
+    c.stage = Stage::kScreened;
     return;
   }
   const auto [begin, end] = std::equal_range(
       first, first + candidates_.size(), c, [](const Candidate& a, const Candidate& b) {
         return std::tie(a.tile, a.model, a.y, a.x) < std::tie(b.tile, b.model, b.y, b.x);
       });
-  for (Candidate* rival = begin; rival != end; ++rival) {
-    if (!(rival->score > s_.threshold(rival->model))) continue;
-    rival->score = float(scorers.exact.score(*rival));
-    rival->certainty = Certainty::kFinal;
+  for (Candidate* other = begin; other != end; ++other) {
+    if (!(other->score > s_.threshold(other->model))) continue;
+    other->score = float(scorers.exact.score(*other));
+    other->stage = Stage::kRescored;
   }
   const Candidate* best =
       std::max_element(begin, end, [](auto& a, auto& b) { return a.score < b.score; });
-  for (Candidate* rival = begin; rival != end; ++rival) {
-    if (rival != best) rival->score = float(kNoScore);
+  for (Candidate* other = begin; other != end; ++other) {
+    if (other != best) other->score = float(kNoScore);
   }
 }
 
@@ -206,7 +204,7 @@ void Selector::select_regressed(const Indices& models, std::vector<Ranking>& ran
   std::vector<std::optional<Box>> boxes(candidates_.size());
   by_tile(all, [&](Scorers& scorers, int i) {
     const Candidate& c = candidates_[i];
-    while (c.certainty != Certainty::kFinal && c.score > s_.threshold(c.model)) refine(scorers, i);
+    while (c.stage != Stage::kRescored && c.score > s_.threshold(c.model)) refine(scorers, i);
     if (c.score > s_.threshold(c.model)) boxes[i] = regressed_box(c, scorers.responses);
   });
   parallel_for(models.size(), [&](std::size_t k) {
@@ -220,7 +218,7 @@ void Selector::select_regressed(const Indices& models, std::vector<Ranking>& ran
     const ClassModel& m = g_.models[models[k]];
     for (ScoredBox& survivor : suppress(ranked, m.suppression, m.voting,
                                         s_.asked_threshold(models[k]), s_.options.limit)) {
-      if (m.clips) clip(survivor.box, s_.image);  // a mean may round to just past an edge
+      s_.clip(models[k], survivor.box);  // a mean may round to just past an edge
       ranking.survivors.push_back(survivor.name);
       ranking.boxes.push_back(survivor.box);
     }
@@ -278,7 +276,7 @@ std::vector<Detection> Selector::run() {
     for (const int model : open) {
       asked.insert(asked.end(), rankings[model].asked.begin(), rankings[model].asked.end());
     }
-    for (const int i : asked) profile_.rescored += candidates_[i].certainty == Certainty::kScreened;
+    for (const int i : asked) profile_.rescored += candidates_[i].stage == Stage::kScreened;
     by_tile(asked, [this](Scorers& scorers, int i) { refine(scorers, i); });
   }
   return finish(rankings);

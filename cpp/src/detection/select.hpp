@@ -1,6 +1,6 @@
 #pragma once
 
-#include "detection/search.hpp"
+#include "detection/plan/search.hpp"
 
 namespace sparselets::detail {
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <numeric>
 
-#include "detection/boxes.hpp"
+#include "detection/model/boxes.hpp"
 
 namespace sparselets::detail {
 namespace {

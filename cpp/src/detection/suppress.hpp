@@ -3,7 +3,7 @@
 #include <cmath>
 #include <vector>
 
-#include "detection/grammar.hpp"
+#include "detection/model/grammar.hpp"
 
 namespace sparselets::detail {
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "detection/detect.hpp"
-#include "detection/guided.hpp"
+#include "detection/propose/nested.hpp"
 #include "support/parallel.hpp"
 
 namespace sparselets::detail {
@@ -14,7 +14,7 @@ namespace {
 SurveyedPosition position_of(const Plan& plan, const Detection& d) {
   const Grammar& g = plan.grammar;
   const ClassModel& m = g.models[d.model];
-  const Edge& e = g.edges[g.rules[g.symbols[m.start].first_rule + d.component].first_edge];
+  const Edge& e = g.children(g.components(d.model)[d.component])[0];
   const Placement& p = (plan.filters[e.target].role == Role::kRoot ? d.roots : d.parts)[0];
   const Rect at = e.parents(Rect{0, 0, 1, 1}.moved(p.y + p.dy, p.x + p.dx));
   return {d.model, d.component, p.level + e.octaves * m.pyramid.levels_per_octave,
@@ -73,10 +73,10 @@ void Surveyor::add_tile(const Search& search, const Tile& tile) {
   DetectProfile unused;
   TileResponses responses(search, tile, tile.rect);
   Estimator estimator(responses, choices, unused);
-  GuidedScreen screen(responses, estimator);
+  Screen screen(responses);
   std::vector<std::size_t> starts;  // of each component's positions, in the class at hand
   for (const Choice& choice : choices) {
-    const OperatingPoint& point = plan_.grammar.models[choice.model].points[choice.point];
+    const OperatingPoint& point = plan_.settings[choice.model].points[choice.point];
     if (choice.point == 0) starts = {result.positions.size()};
     for (int component = 0; component < int(point.offsets.size()); ++component) {
       checkpoint();
@@ -95,7 +95,8 @@ void Surveyor::add_tile(const Search& search, const Tile& tile) {
         p.bias = estimator.bias();
         result.estimates[at] = float(estimator.at(p.y, p.x));
         if (std::isnan(p.score)) continue;
-        const auto& screened = screen.run({kNoScore, 1, 0, 0, point.radius}, {{p.y, p.x}});
+        std::vector<Screened> screened = {{p.y, p.x, estimator.at(p.y, p.x)}};
+        screen_estimates(estimator, screen, point.radius, kNoScore, screened);
         result.screened[at] = float(screened.empty() ? kNoScore : screened[0].score);
       }
     }

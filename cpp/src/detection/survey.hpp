@@ -1,7 +1,7 @@
 // What operating points are fitted to: their estimates beside the true scores.
 #pragma once
 
-#include "detection/plan.hpp"
+#include "detection/plan/plan.hpp"
 #include "sparselets/detector.hpp"
 
 namespace sparselets::detail {

@@ -25,9 +25,7 @@ constexpr int kMostCellRows = 256;
 constexpr int kBandCellRows = 32;  // where it also makes its own pixels
 constexpr int kMostBands = 8;      // of those at once
 
-constexpr std::size_t kKeptBytes = 64 << 20;  // of features, and of images, that a thread reuses
-
-std::size_t feature_floats(const Rect& cells) { return std::size_t(cells.area()) * kHogChannels; }
+constexpr std::size_t kKeptBytes = 64 << 20;  // of images, that a thread reuses
 
 // Of a level's image and the next.
 std::size_t image_bytes(const Rect& pixels) { return 5 * std::size_t(pixels.area()); }
@@ -59,7 +57,7 @@ DlibPyramid::DlibPyramid(const ImageView& image, const PyramidSpec& settings, do
   const int most = end_for(spec);
   for (int level = 0;; ++level) {
     const Rect pixels = size(stage(level));
-    levels_.push_back({spec.cell, hog_extent(pixels.rows(), pixels.cols(), spec.cell), nullptr});
+    levels_.push_back(hog_extent(pixels.rows(), pixels.cols(), spec.cell));
     const int rows = 5 * pixels.rows() / 6;
     const int cols = 5 * pixels.cols() / 6;
     if (level + 1 >= most || hog_extent(rows, cols, spec.cell).empty()) break;
@@ -163,8 +161,8 @@ BytePatch DlibPyramid::whole_image(int stage, Buffer<std::uint8_t>& memory) cons
 }
 
 // Computes some of a level straight from the image, a band at a time.
-void DlibPyramid::describe(int level, const HogMap& map) const {
-  if (map.rect.empty()) return;
+void DlibPyramid::fill_part(int level, const Rect& cells, float* out) const {
+  const HogMap map{spec.cell, cells, out};
   const Rect all = size(stage(level));
   const std::vector<Rect> bands = map.rect.split(kBandCellRows, map.rect.cols());
   const auto work = [&](std::size_t i) {
@@ -174,7 +172,7 @@ void DlibPyramid::describe(int level, const HogMap& map) const {
   parallel_for(bands.size(), work, kMostBands);
 }
 
-// Computes the held levels among [first, last], each from the whole image of the one before.
+// Computes the cached levels among [first, last], each from the whole image of the one before.
 void DlibPyramid::descend(int first, int last) const {
   thread_local Buffer<std::uint8_t> kept[2];
   Buffer<std::uint8_t> own[2];
@@ -182,7 +180,7 @@ void DlibPyramid::descend(int first, int last) const {
   BytePatch image = whole_image(stage(first), images[first % 2]);
   for (int level = first; level <= last; ++level) {
     // The tasks of a level compute its features and the next one's image.
-    const HogMap& map = levels_[level];
+    const HogMap map{spec.cell, extent(level), cached(level)};
     const int rows = std::max(ceil_div(map.rect.rows(), num_threads()), kLeastCellRows);
     const auto bands = map.data ? map.rect.split(std::min(rows, kMostCellRows), map.rect.cols())
                                 : std::vector<Rect>();
@@ -198,46 +196,14 @@ void DlibPyramid::descend(int first, int last) const {
   }
 }
 
-// These features are so light that even a video frame's are worth keeping memory for: fresh pages
-// would take a sixth of the time.
-float* DlibPyramid::reserve(std::size_t floats, Buffer<>& memory) {
-  thread_local Buffer<> kept;
-  if (kept.memory().use_count() > 1) kept = {};
-  Buffer<>& chosen = floats * sizeof(float) <= kKeptBytes ? kept : memory;
-  chosen.reserve(floats);
-  memory_ = chosen;
-  return memory_.data();
-}
-
-void DlibPyramid::compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory) {
-  std::vector<int> held;
-  std::size_t floats = 0;
-  for (int level = end() - 1; level >= 0; --level) {
-    if (!wanted[level] || extent(level).empty()) continue;
-    if ((floats + feature_floats(extent(level))) * sizeof(float) > budget) break;
-    floats += feature_floats(extent(level));
-    held.insert(held.begin(), level);
+void DlibPyramid::fill_cached(std::size_t spare_bytes) {
+  int last = end() - 1;
+  while (last >= 0 && !cached(last)) --last;
+  for (int level = 0; level <= last; ++level) {
+    if (!cached(level)) continue;
+    if (image_bytes(size(stage(level))) <= spare_bytes) return descend(level, last);
+    fill_part(level, extent(level), cached(level));
   }
-  float* next = reserve(floats, memory);
-  for (const int level : held) {
-    levels_[level].data = next;
-    next += feature_floats(extent(level));
-  }
-  for (const int level : held) {
-    const bool fits = image_bytes(size(stage(level))) <= budget - floats * sizeof(float);
-    if (fits) return descend(level, held.back());
-    describe(level, levels_[level]);
-  }
-}
-
-LevelPart DlibPyramid::part(int level, const Rect& rect, Buffer<>& memory) const {
-  const HogMap& whole = levels_[level];
-  if (whole.rect.empty()) return {HogMap{spec.cell, whole.rect, memory_.data()}.view(), whole.rect};
-  if (whole.data) return {whole.view(), whole.rect};
-  const Rect inside = (rect & whole.rect).empty() ? Rect{} : rect & whole.rect;
-  const HogMap map{spec.cell, inside, memory.reserve(feature_floats(inside))};
-  describe(level, map);
-  return {map.view(), inside};
 }
 
 }  // namespace sparselets::detail

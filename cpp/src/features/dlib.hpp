@@ -28,7 +28,7 @@ class DlibPyramid final : public Pyramid {
   int end() const override { return int(levels_.size()); }
   int end_for(const PyramidSpec& own) const override;
   bool has_features() const override { return !extent(0).empty(); }
-  Rect extent(int level) const override { return levels_[level].rect; }
+  Rect extent(int level) const override { return levels_[level]; }
   double scale(int level) const override;
 
   // dlib suppresses boxes of whole pixels in the enlarged image. box() only moves and scales those,
@@ -36,11 +36,11 @@ class DlibPyramid final : public Pyramid {
   Box box(int level, const CellBox& cells) const override;
   Box reported(const Box& box) const override;
 
-  // The budget also covers the two images that are held meanwhile.
-  void compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory) override;
-  LevelPart part(int level, const Rect& rect, Buffer<>& memory) const override;
-
  private:
+  // The budget also covers the two images that are held meanwhile.
+  void fill_cached(std::size_t spare_bytes) override;
+  void fill_part(int level, const Rect& cells, float* out) const override;
+
   // A coordinate of the image is `scale` times that in the enlarged one, plus `shift`.
   struct Mapping {
     double scale = 1, shift = 0;
@@ -54,14 +54,12 @@ class DlibPyramid final : public Pyramid {
 
   BytePatch pixels(int stage, const Rect& rect) const;
   BytePatch whole_image(int stage, Buffer<std::uint8_t>& memory) const;
-  void describe(int level, const HogMap& map) const;
   void descend(int first, int last) const;
-  float* reserve(std::size_t floats, Buffer<>& memory);
 
   std::vector<Bilinear> steps_;
   int zoom_steps_ = 0;
   Mapping x_, y_;
-  std::vector<HogMap> levels_;  // without data unless they are held
+  std::vector<Rect> levels_;
 };
 
 }  // namespace sparselets::detail

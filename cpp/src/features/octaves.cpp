@@ -102,19 +102,8 @@ OctavePyramid::OctavePyramid(const ImageView& image, const PyramidSpec& settings
   }
 }
 
-void OctavePyramid::compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory) {
-  std::vector<std::size_t> floats(levels_.size());
-  std::size_t total = 0;
-  for (std::size_t i = levels_.size(); i-- > 0;) {
-    const std::size_t own = wanted[i] ? levels_[i].rect.area() * kHogChannels : 0;
-    if (levels_[i].halvings == 0 && (total + own) * sizeof(float) > budget) break;
-    total += floats[i] = own;
-  }
-  float* next = memory.reserve(total);
-  memory_ = memory;
-  for (std::size_t i = 0; i < levels_.size(); next += floats[i++]) {
-    if (floats[i]) levels_[i].data = next;
-  }
+void OctavePyramid::fill_cached(std::size_t) {
+  for (int level = begin_; level < end(); ++level) levels_[level - begin_].data = cached(level);
   // A chain holds a half-size float image, so those of a very large image take turns.
   if (resizes_[0].all().area() > 16 * kBandPixels) {
     for (int step = 0; step < steps_; ++step) compute_chain(step);
@@ -160,15 +149,8 @@ void OctavePyramid::compute_chain(int step) {
   }
 }
 
-LevelPart OctavePyramid::part(int index, const Rect& rect, Buffer<>& memory) const {
-  const Level& level = at(index);
-  if (level.rect.empty())
-    return {HogMap{level.cell, level.rect, memory_.data()}.view(), level.rect};
-  if (level.data) return {level.view(), level.rect};
-  const Rect inside = (rect & level.rect).empty() ? Rect{} : rect & level.rect;
-  const HogMap map{level.cell, inside, memory.reserve(inside.area() * kHogChannels)};
-  resized_hog(variant_, image_, resizes_[(index - begin_) % steps_], map);
-  return {map.view(), inside};
+void OctavePyramid::fill_part(int level, const Rect& cells, float* out) const {
+  resized_hog(variant_, image_, resizes_[(level - begin_) % steps_], {at(level).cell, cells, out});
 }
 
 Box OctavePyramid::box(int level, const CellBox& cells) const {

@@ -39,12 +39,13 @@ class OctavePyramid final : public Pyramid {
   double scale(int level) const override { return at(level).scale; }
   Box box(int level, const CellBox& cells) const override;
 
-  // The levels that may be left are those at the image's own resolution, 94% of the whole.
-  void compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory) override;
-  LevelPart part(int level, const Rect& rect, Buffer<>& memory) const override;
-
  private:
-  // Without data unless it is held.
+  // Those at the image's own resolution are 94% of the whole.
+  bool computes_parts(int level) const override { return at(level).halvings == 0; }
+  void fill_cached(std::size_t spare_bytes) override;
+  void fill_part(int level, const Rect& cells, float* out) const override;
+
+  // Without data unless it is cached.
   struct Level : HogMap {
     int halvings;
     double scale;

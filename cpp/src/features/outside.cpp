@@ -58,17 +58,12 @@ CellSpec cell_of(const FeatureSpec& s) {
   return cell;
 }
 
-// Some cells of a level, and where they go.
-struct Target {
-  Rect rect;
-  float* data = nullptr;
-};
-
 // What a kind is shown of a level's pixels, and the part of that whose cells are kept.
 struct LevelWindow {
   int level;
   Rect shown, kept;
-  Target target = {};
+  Rect target;  // the cells of `out`
+  float* out;
 };
 
 class OutsidePyramid final : public Pyramid {
@@ -77,21 +72,25 @@ class OutsidePyramid final : public Pyramid {
                  const FeatureKind& kind, const FeatureSpec& layout);
 
   int begin() const override { return 0; }
-  int end() const override { return int(levels_.size()); }
+  int end() const override { return int(resizes_.size()); }
   int end_for(const PyramidSpec& own) const override;
-  bool has_features() const override { return !levels_.empty(); }
-  Rect extent(int level) const override { return levels_[level].rect; }
+  bool has_features() const override { return !resizes_.empty(); }
+  Rect extent(int level) const override { return cells_of(resizes_[level].all()); }
   double scale(int level) const override { return spec.cell * factor(level) / layout_.stride; }
   Box box(int level, const CellBox& cells) const override;
-  void compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory) override;
-  LevelPart part(int level, const Rect& rect, Buffer<>& memory) const override;
 
  private:
+  Rect cover(int level, const Rect& cells) const override;
+  void fill_cached(std::size_t spare_bytes) override;
+  void fill_part(int level, const Rect& cells, float* out) const override {
+    fill(windows(level, cells, out));
+  }
+
   double factor(int level) const {
     return zoom_ / std::exp2(double(level) / spec.levels_per_octave);
   }
   Rect cells_of(const Rect& pixels) const;
-  std::vector<LevelWindow> windows(int level) const;
+  std::vector<LevelWindow> windows(int level, const Rect& cells, float* out) const;
   void fill(const std::vector<LevelWindow>& all) const;
   void store(const LevelWindow& window, const FeatureView& map) const;
 
@@ -99,7 +98,6 @@ class OutsidePyramid final : public Pyramid {
   const FeatureSpec& layout_;
   double zoom_;
   std::vector<Resize> resizes_;  // of the image, by level
-  std::vector<Target> levels_;   // without data unless they are held
 };
 
 OutsidePyramid::OutsidePyramid(const ImageView& image, const PyramidSpec& settings, double zoom,
@@ -108,8 +106,7 @@ OutsidePyramid::OutsidePyramid(const ImageView& image, const PyramidSpec& settin
   const double side = std::sqrt(double(image.rows) * image.cols) / layout.stride;
   for (int level = 0; level == 0 || side * factor(level) > kLeastCells; ++level) {
     if (std::min(image.rows, image.cols) * factor(level) < 0.5) break;
-    levels_.push_back(
-        {cells_of(resizes_.emplace_back(image.rows, image.cols, factor(level)).all())});
+    resizes_.emplace_back(image.rows, image.cols, factor(level));
   }
 }
 
@@ -131,7 +128,8 @@ Rect OutsidePyramid::cells_of(const Rect& pixels) const {
   return {pixels.y0 / size, pixels.x0 / size, ceil_div(pixels.y1, size), ceil_div(pixels.x1, size)};
 }
 
-std::vector<LevelWindow> OutsidePyramid::windows(int level) const {
+// Those that give any of these cells.
+std::vector<LevelWindow> OutsidePyramid::windows(int level, const Rect& cells, float* out) const {
   const Rect all = resizes_[level].all();
   const int context = layout_.context;
   const int step = (layout_.window - 2 * context) / layout_.alignment * layout_.alignment;
@@ -147,7 +145,8 @@ std::vector<LevelWindow> OutsidePyramid::windows(int level) const {
   for (std::size_t i = 1; i < y.size(); ++i) {
     for (std::size_t j = 1; j < x.size(); ++j) {
       const Rect kept{y[i - 1], x[j - 1], y[i], x[j]};
-      list.push_back({level, kept.grown(context, context) & all, kept, levels_[level]});
+      if ((cells_of(kept) & cells).empty()) continue;
+      list.push_back({level, kept.grown(context, context) & all, kept, cells, out});
     }
   }
   return list;
@@ -161,14 +160,14 @@ void OutsidePyramid::store(const LevelWindow& window, const FeatureView& map) co
           "), got (", map.rows, ", ", map.cols, ", ", map.channels, ")");
   const float low = std::max(layout_.low, float(-kMaxMagnitude));
   const float high = std::min(layout_.high, float(kMaxMagnitude));
-  const auto& [rect, data] = window.target;
+  const Rect& rect = window.target;
   const Rect kept = cells_of(window.kept);
   const std::ptrdiff_t run = std::ptrdiff_t{kept.cols()} * map.channels;
   int outside = 0;
   for (int y = kept.y0; y < kept.y1; ++y) {
     const float* from = map.at(y - shown.y0, kept.x0 - shown.x0);
     const std::ptrdiff_t cell = std::ptrdiff_t{y - rect.y0} * rect.cols() + kept.x0 - rect.x0;
-    std::copy_n(from, run, data + cell * map.channels);
+    std::copy_n(from, run, window.out + cell * map.channels);
     for (std::ptrdiff_t i = 0; i < run; ++i) outside |= !(from[i] >= low) | !(from[i] <= high);
   }
   require(!outside, "the features hold NaN, or a value outside ", low, " to ", high);
@@ -190,45 +189,21 @@ void OutsidePyramid::fill(const std::vector<LevelWindow>& all) const {
                int(std::clamp(budget / (kWindowBytes * all[0].shown.area()), 1.0, 1e6)));
 }
 
-void OutsidePyramid::compute(const std::vector<bool>& wanted, std::size_t budget,
-                             Buffer<>& memory) {
-  std::vector<std::size_t> floats(levels_.size());
-  std::size_t total = 0;
-  for (int level = end() - 1; level >= 0; --level) {
-    const std::size_t own = wanted[level] ? extent(level).area() * layout_.channels : 0;
-    if ((total + own) * sizeof(float) > budget) break;
-    total += floats[level] = own;
-  }
-  float* next = memory.reserve(total);
-  memory_ = memory;
+void OutsidePyramid::fill_cached(std::size_t) {
   std::vector<LevelWindow> all;
-  for (int level = 0; level < end(); next += floats[level++]) {
-    if (floats[level] == 0) continue;
-    levels_[level].data = next;
-    for (const LevelWindow& window : windows(level)) all.push_back(window);
+  for (int level = 0; level < end(); ++level) {
+    if (!cached(level)) continue;
+    for (const LevelWindow& window : windows(level, extent(level), cached(level)))
+      all.push_back(window);
   }
   fill(all);
 }
 
-// A level that is not held is computed in whole windows.
-LevelPart OutsidePyramid::part(int level, const Rect& rect, Buffer<>& memory) const {
-  Target target = levels_[level];
-  if (!target.data) {
-    std::vector<LevelWindow> needed;
-    target.rect = {};
-    for (const LevelWindow& window : windows(level)) {
-      if ((cells_of(window.kept) & rect).empty()) continue;
-      needed.push_back(window);
-      target.rect = target.rect | cells_of(window.kept);
-    }
-    target.data = memory.reserve(target.rect.area() * layout_.channels);
-    for (LevelWindow& window : needed) window.target = target;
-    fill(needed);
-  }
-  const Rect& r = target.rect;
-  return {{target.data, r.rows(), r.cols(), layout_.channels,
-           std::ptrdiff_t{r.cols()} * layout_.channels},
-          r};
+Rect OutsidePyramid::cover(int level, const Rect& cells) const {
+  Rect whole;
+  for (const LevelWindow& window : windows(level, cells, nullptr))
+    whole = whole | cells_of(window.kept);
+  return whole;
 }
 
 class OutsideFeatures final : public Features {

@@ -1,12 +1,48 @@
 #include "features/pyramid.hpp"
 
 #include <cmath>
-#include <limits>
 
 #include "support/check.hpp"
 
 namespace sparselets {
 namespace detail {
+
+void Pyramid::compute(const std::vector<bool>& wanted, std::optional<std::size_t> budget) {
+  const std::size_t room = budget.value_or(SIZE_MAX) / sizeof(float);
+  std::vector<std::size_t> floats(wanted.size());
+  std::size_t total = 0;
+  for (int i = int(wanted.size()) - 1; i >= 0; --i) {
+    const std::size_t own =
+        wanted[i] ? extent(begin() + i).area() * spec.features->cell.channels() : 0;
+    if (computes_parts(begin() + i) && total + own > room) break;
+    total += floats[i] = own;
+  }
+  // A thread reuses this memory, since fresh pages would take up to a sixth of the time.
+  constexpr std::size_t kKeptBytes = 150 << 20;
+  thread_local Buffer<> kept;
+  const bool reuses =
+      budget && total * sizeof(float) <= kKeptBytes && kept.memory().use_count() <= 1;
+  float* next = (reuses ? kept : memory_).reserve(total);
+  if (reuses) memory_ = kept;
+  for (const std::size_t own : floats) {
+    cached_.push_back(own ? next : nullptr);
+    next += own;
+  }
+  fill_cached((room - std::min(total, room)) * sizeof(float));
+}
+
+LevelPart Pyramid::part(int level, const Rect& rect, Buffer<>& memory) const {
+  const int channels = spec.features->cell.channels();
+  Rect cells = extent(level);
+  float* data = cells.empty() ? memory_.data() : cached(level);
+  if (!data) {
+    cells = (rect & cells).empty() ? Rect{} : cover(level, rect & cells);
+    data = memory.reserve(cells.area() * channels);
+    if (!cells.empty()) fill_part(level, cells, data);
+  }
+  return {{data, cells.rows(), cells.cols(), channels, std::ptrdiff_t{cells.cols()} * channels},
+          cells};
+}
 
 void check_zoom(double zoom, double least) {
   require(zoom >= least && zoom <= kMaxZoom, "zoom must be from 1/", 1 / least, " to ", kMaxZoom,
@@ -44,9 +80,8 @@ PyramidLevels compute_levels(const ImageView& image, const PyramidSpec& spec) {
   const int end = std::min(pyramid->end(), pyramid->end_for(spec));
   std::vector<bool> wanted(pyramid->end() - pyramid->begin());
   std::fill_n(wanted.begin(), end - pyramid->begin(), true);
-  Buffer<> memory;
   Buffer<> unused;
-  pyramid->compute(wanted, std::numeric_limits<std::size_t>::max(), memory);
+  pyramid->compute(wanted, {});
   PyramidLevels maps{{{}, {}, pyramid->memory()}, {}};
   for (int level = pyramid->begin(); level < end; ++level) {
     maps.levels.push_back(pyramid->part(level, pyramid->extent(level), unused).view);

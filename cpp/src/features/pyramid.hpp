@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "features/kind.hpp"
@@ -79,22 +80,36 @@ class Pyramid {
   // A detection's box as it is reported, once suppression is over.
   virtual Box reported(const Box& box) const { return box; }
 
-  // Computes the levels that are `wanted`, counting from begin(). If they pass `budget` bytes, the
-  // largest are left for part() to compute.
-  virtual void compute(const std::vector<bool>& wanted, std::size_t budget, Buffer<>& memory) = 0;
+  // Computes and caches the levels that are `wanted`, counting from begin(). If they pass `budget`
+  // bytes, the largest are left for part() to compute. Without a budget, the caller may keep them.
+  void compute(const std::vector<bool>& wanted, std::optional<std::size_t> budget);
 
   // At least the features of a wanted level inside `rect`.
-  virtual LevelPart part(int level, const Rect& rect, Buffer<>& memory) const = 0;
+  LevelPart part(int level, const Rect& rect, Buffer<>& memory) const;
 
-  // What keeps the computed levels alive.
+  // What keeps the cached levels alive.
   const std::shared_ptr<void>& memory() const { return memory_.memory(); }
 
   const PyramidSpec spec;
 
  protected:
-  Buffer<> memory_;
+  // Where a level's packed rows go; null unless it is cached.
+  float* cached(int level) const { return cached_[level - begin()]; }
+
+  virtual bool computes_parts(int /*level*/) const { return true; }
+
+  // The cells that are computed when these are asked for.
+  virtual Rect cover(int /*level*/, const Rect& cells) const { return cells; }
+
+  virtual void fill_cached(std::size_t spare_bytes) = 0;
+  virtual void fill_part(int level, const Rect& cells, float* out) const = 0;
+
   std::vector<std::uint8_t> converted_;
   const ImageView image_;  // in RGB
+
+ private:
+  Buffer<> memory_;
+  std::vector<float*> cached_;
 };
 
 void check_zoom(double zoom, double least = 1 / kMaxZoom);

@@ -7,6 +7,7 @@
 
 namespace sparselets::detail {
 namespace {
+namespace detection {
 
 using WholeBytes = std::uint8_t __attribute__((vector_size(4 * L)));
 using HalfBytes = std::uint8_t __attribute__((vector_size(2 * L)));
@@ -248,5 +249,6 @@ int find_shorts_above(const Short* in, int n, Short threshold, int* indices) {
 constexpr EstimateKernels kEstimateKernels = {project_cells,   fold_bytes, multiply_bytes,
                                               best_byte_moves, add_bytes,  find_shorts_above};
 
+}  // namespace detection
 }  // namespace
 }  // namespace sparselets::detail

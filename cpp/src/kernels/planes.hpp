@@ -7,6 +7,7 @@
 
 namespace sparselets::detail {
 namespace {
+namespace detection {
 
 // Widens [*low, *high] to hold n values.
 template <class T>
@@ -136,5 +137,6 @@ constexpr DetectionKernels kDetectionKernels = {dots,
                                                 kPlaneKernels<Short>,
                                                 kEstimateKernels};
 
+}  // namespace detection
 }  // namespace
 }  // namespace sparselets::detail

@@ -5,6 +5,7 @@
 
 namespace sparselets::detail {
 namespace {
+namespace detection {
 
 template <int Count>
 INLINE void dots_by(const float* weights, ptrdiff_t weight_stride, const float* features,
@@ -149,5 +150,6 @@ float best_in_disc(int radius, const Disc& disc) {
   return best;
 }
 
+}  // namespace detection
 }  // namespace
 }  // namespace sparselets::detail

@@ -201,11 +201,56 @@ void name_features(Arrays& arrays) {
   arrays.erase("classes.pyramid.features");
 }
 
+// Format 2 left the proposer to be told from a class's banks and operating points.
+void name_proposers(Arrays& arrays, Writer& classes, int count) {
+  const Integers filter_counts(arrays, "classes.filter_count", {count});
+  const Integers banks(arrays, "filters.bank", {-1});
+  std::vector<int> proposers(count);
+  if (arrays.count("points.class")) {
+    const Integers owners(arrays, "points.class", {-1});
+    for (int i = 0; i < owners.size(); ++i) proposers[std::clamp(owners[i], 0, count - 1)] = 2;
+  }
+  for (int i = 0, filter = 0; i < count; ++i) {
+    for (int k = 0; k < filter_counts[i] && filter < banks.size(); ++k, ++filter) {
+      if (arrays.count("original" + std::to_string(banks[filter]) + ".bias")) proposers[i] = 1;
+    }
+  }
+  classes.put<int>("search.proposer", [&](int i) { return proposers[i]; });
+}
+
 void detector_from_2(Arrays& arrays) {
-  Writer classes(arrays, "classes", Integers(arrays, "classes.symbol_count", {-1}).size());
-  classes.fill("rival_overlap", 0.5);
+  const int count = Integers(arrays, "classes.symbol_count", {-1}).size();
+  require(count > 0, "a detector needs a class");
+  Writer classes(arrays, "classes", count);
   classes.fill("regresses_first", 0);
-  for (const char* name : {"voting.overlap", "voting.floor"}) classes.fill(name, 0.0);
+  const std::pair<const char*, double> added[] = {{"rival_overlap", 0.5},
+                                                  {"voting.overlap", 0},
+                                                  {"voting.floor", 0},
+                                                  {"search.rounding_deviations", 6},
+                                                  {"search.inflation", 0.25},
+                                                  {"search.peak_stretch", 1.5},
+                                                  {"search.least_regressed", 0.3},
+                                                  {"search.most_regressed", 2.4},
+                                                  {"search.sparselets.wide_slack", 6}};
+  for (const auto& [name, value] : added) classes.fill(name, value);
+  // In this order, the start of an array's name is replaced.
+  const std::pair<std::string, std::string> renamed[] = {
+      {"classes.rescoring.error_deviations", "classes.search.error_deviations"},
+      {"classes.rescoring.promising", "classes.rescoring.near_gap"},
+      {"classes.rescoring.suspicious", "classes.rescoring.near_shortfall"},
+      {"classes.rescoring.", "classes.search.sparselets."},
+      {"points.offset_relief", "points.offset_discount"},
+      {"points.allowance_relief", "points.allowance_discount"}};
+  Arrays out;
+  for (auto [name, array] :
+       std::vector<std::pair<std::string, Array>>(arrays.begin(), arrays.end())) {
+    for (const auto& [from, to] : renamed) {
+      if (name.rfind(from, 0) == 0) name.replace(0, from.size(), to);
+    }
+    out[name] = array;
+  }
+  arrays = out;
+  name_proposers(arrays, classes, count);
   name_features(arrays);
   Writer rivals(arrays, "rivals", 0);
   for (const char* name : {"class", "rival"}) rivals.fill(name, 0);

@@ -25,7 +25,7 @@ class Table {
     }
     require(fits, "the model's array '", name, "' has the wrong type or shape");
     for (std::size_t i = 1; i < shape.size(); ++i) row_ *= array_->shape[i];
-    if constexpr (std::is_same_v<T, double>) {
+    if constexpr (std::is_floating_point_v<T>) {
       require_finite(data(), shape.empty() ? 1 : size() * row_, "the model's '" + name + "'");
     }
   }
@@ -39,5 +39,12 @@ class Table {
   const Array* array_;
   std::ptrdiff_t row_ = 1;
 };
+
+// Returns make(the arrays of a saved model).
+template <class Make>
+auto load_model(const std::string& path, Make make) {
+  const Arrays arrays = read_model(path);
+  return naming(path, [&] { return make(arrays); });
+}
 
 }  // namespace sparselets::detail

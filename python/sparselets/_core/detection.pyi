@@ -27,22 +27,7 @@ def unrivalled(
 ) -> list[bool]: ...
 
 class DetectOptions:
-    def __init__(
-        self,
-        *,
-        thresholds: Sequence[float],
-        pyramid_bytes: int,
-        regress: bool = ...,
-        min_size: float | None = ...,
-        max_size: float | None = ...,
-        zoom: float = ...,
-        limit: int = ...,
-        within: Array | None = ...,
-        avoid: Array = ...,
-        overlap: float = ...,
-        with_features: bool = ...,
-        rivals: bool = ...,
-    ) -> None: ...
+    """Its attributes are the fields of the C++ struct. A box is four numbers."""
 
 class DetectorBank:
     def __init__(
@@ -57,6 +42,7 @@ class DetectorBank:
 
 class Plan:
     def __init__(self, tables: Arrays, banks: Sequence[DetectorBank]) -> None: ...
+    def proposers(self) -> Array: ...
     def search(self, image: Array, options: DetectOptions) -> dict[str, Any]: ...
     def survey(self, image: Array, options: DetectOptions, spacing: int) -> dict[str, Array]: ...
     def cost(self, thresholds: Sequence[float]) -> float: ...

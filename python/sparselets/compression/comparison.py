@@ -10,7 +10,6 @@ import numpy as np
 
 from .._typing import Array
 from ..banks import Bank, SparseletBank, TopK
-from ..detection.atoms import NestedBank
 from ..detection.detector import Detector
 from ..evaluation.evaluate import reproduced
 from ..images import as_image, list_images
@@ -118,12 +117,7 @@ def compare(
         kinds = " and ".join(type(model).__name__ for model in (original, compressed))
         raise ValueError(f"compare takes two models of one kind, got {kinds}")
     direct = np.array([np.prod(bank.shape, dtype=float) for bank in banks])
-    gains = [
-        b.theoretical_speedup
-        if isinstance(b, SparseletBank) and not isinstance(b, NestedBank)
-        else 1
-        for b in banks
-    ]
+    gains = [b.theoretical_speedup if isinstance(b, SparseletBank) else 1 for b in banks]
     first, second = np.mean(race.seconds, axis=0).tolist()
     return Comparison(
         images=len(race.seconds),

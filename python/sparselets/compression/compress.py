@@ -126,7 +126,9 @@ def _dictionaries(source: Any) -> list[SparseletBank]:
     if source is None:
         return []
     banks = (
-        source.part_banks if isinstance(source, Detector) else [getattr(source, "bank_", source)]
+        detector.dictionaries_of(source)
+        if isinstance(source, Detector)
+        else [getattr(source, "bank_", source)]
     )
     found = [item for item in banks if isinstance(item, SparseletBank)]
     if not found:

@@ -60,6 +60,11 @@ class NestedBank(SparseletBank):
 
     nested: NestedAtoms
 
+    @property
+    def theoretical_speedup(self) -> float:
+        """There is no one figure, since their work varies with the threshold."""
+        return 1.0
+
 
 class Survey(NamedTuple):
     """A row for each of some positions, with a column for each operating point of its class."""

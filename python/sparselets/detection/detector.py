@@ -21,6 +21,7 @@ from .grammar import Grammar
 from .matching import check_images
 from .results import Derivations, Detections, Placements
 from .rigid import rigid_grammars
+from .search import Proposer
 
 __all__ = ["Detections", "Detector", "Threshold"]
 
@@ -98,7 +99,7 @@ class Detector(Model):
     @property
     def part_banks(self) -> list[Bank]:
         """The part filters, mirror images included, in one bank per size."""
-        return [held.scanned for held in self.banks if held.role == Role.PART]
+        return [self._seeing(g, g.scanned) for g in self.banks if g.role == Role.PART]
 
     @property
     def part_bank(self) -> Bank:
@@ -109,12 +110,12 @@ class Detector(Model):
     @property
     def root_banks(self) -> list[Bank]:
         """The root filters, padded with zeros to one size."""
-        return [held.bank for held in self.banks if held.role == Role.ROOT]
+        return [self._seeing(g, g.bank) for g in self.banks if g.role == Role.ROOT]
 
     @property
     def rescores(self) -> bool:
         """Whether sparselets only propose, and the original filters give the scores."""
-        return any(held.errors is not None for held in self.banks)
+        return bool((self._plan.proposers() != Proposer.EXACT_SCAN).any())
 
     @property
     def calibrated(self) -> bool:
@@ -227,9 +228,20 @@ class Detector(Model):
         return self._plan.cost(self._thresholds(threshold))
 
     def _options(self, threshold: Threshold, **options: Any) -> _core.DetectOptions:
-        return _core.DetectOptions(
-            thresholds=self._thresholds(threshold), pyramid_bytes=_core.PYRAMID_BYTES, **options
-        )
+        made = _core.DetectOptions()
+        usual = {
+            "thresholds": self._thresholds(threshold),
+            "pyramid_bytes": _core.PYRAMID_BYTES,
+            "rivals": False,
+        }
+        for name, value in (usual | options).items():
+            setattr(made, name, value)
+        return made
+
+    def _seeing(self, group: DetectorBank, bank: Bank) -> Bank:
+        """The bank, knowing the pyramid that its filters are for."""
+        pyramids = tables.to_pyramids(self._tables, self.banks)
+        return bank.with_pyramid(next(p for p in pyramids if p.features == group.features))
 
     def _number(self, name: str) -> int:
         classes = self.classes

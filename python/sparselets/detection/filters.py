@@ -4,14 +4,15 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .. import _core
-from .._typing import Array
+from .._typing import Array, Arrays
 from ..banks import Bank, FilterBank, SparseletBank
 from ..features import AnyFeatures
+from ..storage import under_prefix, with_prefix
 from .atoms import NestedAtoms
 
 MAX_SIDE = 256
@@ -38,6 +39,27 @@ class DetectorBank:
     atoms: NestedAtoms | None = None
     """If `bank` is exact, these may estimate its responses."""
 
+    def to_arrays(self, number: int) -> Arrays:
+        members = {"bank": self.bank, "nested": self.atoms, "original": self.original}
+        arrays = {} if self.errors is None else {f"error{number}": self.errors}
+        for name, part in members.items():
+            arrays |= {} if part is None else with_prefix(f"{name}{number}.", part.to_arrays())
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, number: int, role: Role, features: AnyFeatures) -> Self:
+        bank, nested, original = (
+            under_prefix(f"{name}{number}.", arrays) for name in ("bank", "nested", "original")
+        )
+        return cls(
+            role,
+            features,
+            Bank.from_arrays(bank),
+            Bank.from_arrays(original) if original else None,
+            arrays.get(f"error{number}"),
+            NestedAtoms.from_arrays(nested) if nested else None,
+        )
+
     @cached_property
     def native(self) -> _core.DetectorBank:
         if self.errors is not None and (self.errors.ndim != 1 or self.errors.dtype != np.float32):
@@ -55,6 +77,10 @@ class DetectorBank:
     def exact(self) -> FilterBank:
         """The filters that give the scores."""
         return (self.bank if self.original is None else self.original).to_dense()
+
+    @property
+    def sparselets(self) -> SparseletBank | None:
+        return self.bank if isinstance(self.bank, SparseletBank) else None
 
     @cached_property
     def scanned(self) -> Bank:
@@ -79,13 +105,13 @@ class Filter:
     """Where a detector holds it. A filter that is made or replaced has none, and runs exactly."""
 
     @classmethod
-    def held(cls, slot: Slot, rows: int, cols: int) -> "Filter":
+    def in_slot(cls, slot: Slot, rows: int, cols: int) -> "Filter":
         exact = slot.bank.exact
-        held = cls(
+        item = cls(
             exact.weights[slot.row, :rows, :cols], slot.bank.role, float(exact.bias[slot.row])
         )
-        object.__setattr__(held, "slot", slot)
-        return held
+        object.__setattr__(item, "slot", slot)
+        return item
 
 
 def gather(filters: Sequence[Filter], features: Sequence[AnyFeatures]) -> list[Slot]:
@@ -111,8 +137,8 @@ def gather(filters: Sequence[Filter], features: Sequence[AnyFeatures]) -> list[S
 
     slots: dict[int, Slot] = {}
     for members in groups.values():
-        held = _hold([filters[i] for i in members], features[members[0]])
-        slots.update(zip(members, held, strict=True))
+        placed = _in_one_bank([filters[i] for i in members], features[members[0]])
+        slots.update(zip(members, placed, strict=True))
     return [slots[i] for i in range(len(filters))]
 
 
@@ -128,12 +154,12 @@ def _approximation(source: DetectorBank) -> Hashable:
     """Equal for banks that can become one; None for exact ones."""
     if source.atoms:
         return source.atoms.key
-    if not isinstance(source.bank, SparseletBank):
+    if source.sparselets is None:
         return None if source.original is None else source
-    return source.bank.shape[1:], source.bank.dictionary.tobytes(), source.original is None
+    return source.bank.shape[1:], source.sparselets.dictionary.tobytes(), source.original is None
 
 
-def _hold(filters: Sequence[Filter], features: AnyFeatures) -> list[Slot]:
+def _in_one_bank(filters: Sequence[Filter], features: AnyFeatures) -> list[Slot]:
     slots = [item.slot for item in filters if item.slot]
     first = slots[0].bank if len(slots) == len(filters) else None
     if (
@@ -142,8 +168,8 @@ def _hold(filters: Sequence[Filter], features: AnyFeatures) -> list[Slot]:
         and set(slots) == {Slot(first, i) for i in range(len(first.bank))}
     ):
         return slots
-    if first and isinstance(first.bank, SparseletBank):
-        bank = _sparselets(slots, first.bank, features)
+    if first and first.sparselets:
+        bank = _sparselets(slots, first.sparselets, features)
     else:
         exact = FilterBank(stack_padded([f.weights for f in filters]), [f.bias for f in filters])
         bank = DetectorBank(filters[0].role, features, exact)
@@ -164,7 +190,7 @@ def _sparselets(slots: Sequence[Slot], atoms: SparseletBank, features: AnyFeatur
     def picked(arrays: Sequence[Array]) -> Array:
         return np.concatenate(arrays)[rows]
 
-    sparse = [s.bank for s in sources if isinstance(s.bank, SparseletBank)]
+    sparse = [s.sparselets for s in sources if s.sparselets]
     activations = vstack([bank.activations for bank in sparse], format="csr")[rows]
     exact = FilterBank(
         *(picked([getattr(s.exact, n) for s in sources]) for n in ("weights", "bias"))

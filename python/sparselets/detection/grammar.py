@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core import DENSITIES
 from .._typing import Array
 from ..features import PyramidSpec
 from .filters import Filter
+from .search import Search
 
 UNBOUNDED = -1
 """As a reach: only the responses bound a part's moves."""
@@ -85,58 +85,6 @@ class Calibration(NamedTuple):
     offset: float = 0.0
 
 
-class OperatingPoint(NamedTuple):
-    """One way to estimate a star model's scores on nested atoms, and what that is worth."""
-
-    part_atoms: int
-    """How many of the first are used."""
-    root_atoms: int
-    stride_y: int = 1
-    """Between the responses of a part: 1 or 2."""
-    stride_x: int = 1
-    reach: int = 4
-    """The longest move in an estimate."""
-    span: float = 3.0
-    """The dearest one, in standard deviations of the part's responses."""
-    radius: int = 1
-    """The screen tries the moves this near to the estimate's."""
-    allowance: float = 0.0
-    """By which the screen may fall short of the score."""
-    gain: float = 1.0
-    """Apart from its biases, a score seldom exceeds gain * estimate + its component's offset."""
-    offsets: tuple[float, ...] = ()
-    offset_relief: float = 0.0
-    """Taken off the offsets: all of it at thresholds up to `weak`, and none from `strong`."""
-    allowance_relief: float = 0.0
-    weak: float = 0.0
-    strong: float = 0.0
-    thresholds: tuple[float, ...] = (1e9,) * len(DENSITIES)
-    """At which each cell has `DENSITIES` candidates. Below the first, the point is not used."""
-
-
-class Rescoring(NamedTuple):
-    """How a class is searched where its banks only propose. The margin is fitted under the rest."""
-
-    margin: float = 0.0
-    """By which a proposal may fall short of the score."""
-    reach: int = 6
-    """The longest move in a proposal."""
-    span: float = 0.45
-    """The dearest move in a proposal, as a share of the responses' range."""
-    error_deviations: float = 4.0
-    """By which a response may exceed the best one that the scan saw."""
-    rounding_allowance: float = 0.01
-    """This and the rest belong to the 8-bit screen, `screen.cpp`."""
-    distance_allowance: float = 0.15
-    usual_margin: float = 1.6
-    promising: float = 0.4
-    near_allowance: float = 0.1
-    suspicious: float = 0.25
-    least_shortfall: float = 0.1
-    points: tuple[OperatingPoint, ...] = ()
-    """If its banks have nested atoms, roughest first. They use only `error_deviations` above."""
-
-
 @dataclass
 class Edge:
     target: int
@@ -192,7 +140,8 @@ class Grammar:
     """Whether boxes are cut to the image."""
     suppression: Suppression = field(default_factory=Suppression)
     calibration: Calibration = field(default_factory=Calibration)
-    rescoring: Rescoring = field(default_factory=Rescoring)
+    search: Search = field(default_factory=Search)
+    """No part of the model: how its detections are looked for. It travels with the class."""
     rivals: tuple[str, ...] = ()
     """The classes that cannot share an object with this one. It is enough that one of two names
     the other, and a detector forgets the names of classes that it lacks."""

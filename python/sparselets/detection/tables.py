@@ -13,13 +13,13 @@ from typing import Any, get_type_hints
 import numpy as np
 
 from .._typing import Arrays
-from ..banks import Bank
+from ..features import PyramidSpec
 from ..features.kinds import kinds_from_arrays, kinds_to_arrays
-from ..storage import decode_text, encode_text, under_prefix, with_prefix
-from .atoms import NestedAtoms
+from ..storage import decode_text, encode_text
 from .filters import DetectorBank, Filter, Role, Slot, gather
-from .grammar import Edge, Grammar, OperatingPoint, Rule
+from .grammar import Edge, Grammar, Rule
 from .rivals import rival_numbers
+from .search import OperatingPoint
 
 _TABLES = ("classes.", "rules.", "edges.", "filters.", "points.", "rivals.")
 # Fields that are tables of their own. A class has the features of its banks.
@@ -67,7 +67,7 @@ def to_grammars(tables: Arrays, banks: Sequence[DetectorBank]) -> list[Grammar]:
     """From tables that the core has checked."""
     slots = (tables[f"filters.{name}"].tolist() for name in ("bank", "index", "rows", "cols"))
     filters = [
-        Filter.held(Slot(banks[bank], index), rows, cols)
+        Filter.in_slot(Slot(banks[bank], index), rows, cols)
         for bank, index, rows, cols in zip(*slots, strict=True)
     ]
     rules = [Rule(edges=[], **fields) for fields in _rows("rules", Rule, tables)]
@@ -77,7 +77,7 @@ def to_grammars(tables: Arrays, banks: Sequence[DetectorBank]) -> list[Grammar]:
     for number, rule in zip(tables["rules.symbol"], rules, strict=True):
         symbols[number].append(rule)
 
-    grammars = []
+    grammars, pyramids = [], to_pyramids(tables, banks)
     first_symbol = first_filter = 0
     for i, fields in enumerate(_rows("classes", Grammar, tables)):
         last_symbol = first_symbol + int(tables["classes.symbol_count"][i])
@@ -86,8 +86,7 @@ def to_grammars(tables: Arrays, banks: Sequence[DetectorBank]) -> list[Grammar]:
             [_renumbered(rule, -first_symbol, -first_filter) for rule in symbol]
             for symbol in symbols[first_symbol:last_symbol]
         ]
-        features = banks[tables["filters.bank"][first_filter]].features
-        fields["pyramid"] = replace(fields["pyramid"], features=features)
+        fields["pyramid"] = pyramids[i]
         grammars.append(Grammar(filters=filters[first_filter:last_filter], symbols=own, **fields))
         first_symbol, first_filter = last_symbol, last_filter
     for number, rival in zip(tables["rivals.class"], tables["rivals.rival"], strict=True):
@@ -95,6 +94,13 @@ def to_grammars(tables: Arrays, banks: Sequence[DetectorBank]) -> list[Grammar]:
     if "points.class" in tables:
         _add_points(grammars, tables)
     return grammars
+
+
+def to_pyramids(tables: Arrays, banks: Sequence[DetectorBank]) -> list[PyramidSpec]:
+    """Each class's, with the features of the bank of its last filter."""
+    owners = tables["filters.bank"][tables["classes.filter_count"].cumsum() - 1]
+    rows = zip(owners, _rows("classes.pyramid", PyramidSpec, tables), strict=True)
+    return [PyramidSpec(banks[owner].features, **fields) for owner, fields in rows]
 
 
 def to_arrays(tables: Arrays, banks: Sequence[DetectorBank]) -> Arrays:
@@ -108,13 +114,7 @@ def to_arrays(tables: Arrays, banks: Sequence[DetectorBank]) -> Arrays:
         }
     )
     for i, bank in enumerate(banks):
-        arrays |= with_prefix(f"bank{i}.", bank.bank.to_arrays())
-        if bank.atoms is not None:
-            arrays |= with_prefix(f"nested{i}.", bank.atoms.to_arrays())
-        if bank.original is not None:
-            arrays |= with_prefix(f"original{i}.", bank.original.to_arrays())
-        if bank.errors is not None:
-            arrays[f"error{i}"] = bank.errors
+        arrays |= bank.to_arrays(i)
     return arrays
 
 
@@ -127,13 +127,7 @@ def from_arrays(arrays: Arrays) -> tuple[Arrays, list[DetectorBank]]:
     for i, (role, kind) in enumerate(zip(roles.tolist(), kinds.tolist(), strict=True)):
         if kind not in known:
             raise ValueError(f"the model lists no features with the number {kind}")
-        bank = Bank.from_arrays(under_prefix(f"bank{i}.", arrays))
-        held = DetectorBank(Role(role), known[kind], bank, errors=arrays.get(f"error{i}"))
-        if f"nested{i}.atoms" in arrays:
-            held = replace(held, atoms=NestedAtoms.from_arrays(under_prefix(f"nested{i}.", arrays)))
-        elif held.errors is not None:
-            held = replace(held, original=Bank.from_arrays(under_prefix(f"original{i}.", arrays)))
-        banks.append(held)
+        banks.append(DetectorBank.from_arrays(arrays, i, Role(role), known[kind]))
     tables = {
         name: np.require(array, requirements=["C", "A"])
         for name, array in arrays.items()
@@ -147,7 +141,7 @@ def _point_columns(grammars: Sequence[Grammar]) -> Arrays:
     width = max(len(g.components) for g in grammars)
     owners, points = [], []
     for number, grammar in enumerate(grammars):
-        for point in grammar.rescoring.points:
+        for point in grammar.search.points:
             if len(point.offsets) == len(grammar.components):
                 owners.append(number)
                 points.append(point._replace(offsets=(*point.offsets, *[0.0] * width)[:width]))
@@ -162,8 +156,8 @@ def _add_points(grammars: Sequence[Grammar], tables: Arrays) -> None:
         grammar = grammars[number]
         fields["offsets"] = tuple(fields["offsets"][: len(grammar.components)].tolist())
         fields["thresholds"] = tuple(fields["thresholds"].tolist())
-        points = (*grammar.rescoring.points, OperatingPoint(**fields))
-        grammar.rescoring = grammar.rescoring._replace(points=points)
+        points = (*grammar.search.points, OperatingPoint(**fields))
+        grammar.search = grammar.search._replace(points=points)
 
 
 def _firsts(grammars: Sequence[Grammar]) -> tuple[Iterator[int], Iterator[int]]:

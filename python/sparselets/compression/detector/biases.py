@@ -33,13 +33,15 @@ class BiasShifter:
     The mean error over both sets is the shift that makes their scores alike.
     """
 
-    def __init__(self, original: Detector, held: DetectorBank, images: Sequence[ImageLike]) -> None:
-        self.original, self.held, self.images = original, held, images[:_IMAGES]
+    def __init__(
+        self, original: Detector, group: DetectorBank, images: Sequence[ImageLike]
+    ) -> None:
+        self.original, self.group, self.images = original, group, images[:_IMAGES]
 
     def __call__(self, bank: SparseletBank) -> SparseletBank:
-        exact = self.held.bank
+        exact = self.group.bank
         difference = (exact.weights - bank.weights).reshape(len(bank), -1)
-        own = self._totals(scoring_with(self.original, self.held, bank))
+        own = self._totals(scoring_with(self.original, self.group, bank))
         errors = [
             (np.einsum("ij,ij->i", patches, difference) + counts * (exact.bias - bank.bias))
             / (counts + _PRIOR_COUNT)
@@ -52,15 +54,15 @@ class BiasShifter:
         return self._totals(self.original)
 
     def _totals(self, detector: Detector) -> _Totals:
-        filters, count = all_filters(self.original), len(self.held.bank)
+        filters, count = all_filters(self.original), len(self.group.bank)
 
         def place(image: ImageLike) -> PlacedPatches:
             found = detector.search(
                 image, detector.low_thresholds, limit=_PER_CLASS, with_features=True
             )
-            return placed_patches(filters, self.held, found)
+            return placed_patches(filters, self.group, found)
 
-        sums, counts = np.zeros((count, np.prod(self.held.bank.shape[1:]))), np.zeros(count)
+        sums, counts = np.zeros((count, np.prod(self.group.bank.shape[1:]))), np.zeros(count)
         for placed in track(map_images(place, self.images), "Detecting", len(self.images)):
             owners = sparse.eye_array(count, format="csr")[placed.filter].T
             sums += owners @ placed.patches

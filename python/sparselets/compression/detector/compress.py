@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..._typing import ImageLike
+from ...banks import Bank, FilterBank
 from ...detection.annotation import Annotation, base_class, unify_labels
 from ...detection.atoms import NestedBank
 from ...detection.detector import Detector
 from ...detection.filters import DetectorBank, Role
-from ...detection.grammar import Rescoring
+from ...detection.search import Search
+from ...features import FeatureKind
 from ...learn.samples import Samples, TooFewPatchesError, count_distinct
 from ..sizing import WORTHWHILE, Request, split, warn
-from .nested import NestedCompressor, is_star
+from .nested import NestedCompressor, can_nest
 from .points import Tolerances
 from .sparse import SparseCompressor
 
@@ -21,6 +23,7 @@ _SCARCE_CAUTION = 0.02  # times the tolerance, where the images may not stand fo
 _IMAGES = 100  # that nested atoms are fitted to
 _ENOUGH_IMAGES = 6
 _ENOUGH_CELLS = 12_000  # on the finest levels of those images together
+_LEAST_PIXEL_COST = 200  # in multiply-adds: no outside kind of features is thought to cost less
 
 
 def compress_detector(
@@ -33,6 +36,8 @@ def compress_detector(
         if not all(isinstance(truth, Annotation) for truth in truths):
             raise ValueError("a detector's labels are an Annotation for each image")
         truths = unify_labels(truths, [base_class(name) for name in detector.classes])
+    if light := _light_classes(detector):
+        return _compress_others(detector, light, images, truths, request)
     original = _exact(detector)
     low = request.tolerance if request.tolerance_given else _LOW_TOLERANCE
     scarcity = _scarcity(original, images)
@@ -43,9 +48,8 @@ def compress_detector(
             tolerances = Tolerances(request.tolerance, low)
             result = _nested(original, images, request, tolerances, bool(scarcity))
         else:
-            sparse = SparseCompressor(
-                original, images, truths, replace(request, tolerance=low), bool(scarcity)
-            )
+            request = replace(request, tolerance=low)
+            sparse = SparseCompressor(original, images, truths, request, bool(scarcity))
             result = sparse.proposing() if request.rescore else sparse.pure()
     except TooFewPatchesError as error:
         if not request.automatic:
@@ -60,12 +64,54 @@ def compress_detector(
     return result or detector
 
 
-def _exact(detector: Detector) -> Detector:
-    if not detector.rescores and all(held.bank is held.exact for held in detector.banks):
+def dictionaries_of(detector: Detector) -> list[Bank]:
+    """The banks whose atoms other classes may share: its parts' or, without any, its roots'."""
+    return detector.part_banks or [
+        group.atoms.sparselets(FilterBank(group.atoms.dictionary)) if group.atoms else group.bank
+        for group in detector.banks
+        if group.role == Role.ROOT
+    ]
+
+
+def _light_classes(detector: Detector) -> list[str]:
+    """Those on outside features that cost more than all their filters do."""
+    kinds: dict[FeatureKind, list[str]] = {}
+    for grammar in detector.grammars:
+        if isinstance(grammar.pyramid.features, FeatureKind):
+            kinds.setdefault(grammar.pyramid.features, []).append(grammar.name)
+    return [
+        name
+        for kind, names in kinds.items()
+        if detector.select(names).cost() < _LEAST_PIXEL_COST * kind.stride**2
+        for name in names
+    ]
+
+
+def _compress_others(
+    detector: Detector,
+    light: Sequence[str],
+    images: Sequence[ImageLike],
+    truths: Sequence[Annotation] | None,
+    request: Request,
+) -> Detector:
+    others = [name for name in detector.classes if name not in light]
+    subject = f"the classes {light} stay" if others else "the detector stays"
+    warn(f"{subject} exact, since the time goes into computing the features, not into the filters")
+    if not others:
         return detector
-    banks = {held: DetectorBank(held.role, held.features, held.exact) for held in detector.banks}
+    result = compress_detector(detector.select(others), images, truths, request)
+    changed = {grammar.name: grammar for grammar in result.grammars}
+    return Detector([replace(changed.get(g.name, g), rivals=g.rivals) for g in detector.grammars])
+
+
+def _exact(detector: Detector) -> Detector:
+    if not detector.rescores and all(group.bank is group.exact for group in detector.banks):
+        return detector
+    banks = {
+        group: DetectorBank(group.role, group.features, group.exact) for group in detector.banks
+    }
     grammars = detector.with_banks(banks).grammars
-    return Detector([replace(grammar, rescoring=Rescoring()) for grammar in grammars])
+    return Detector([replace(grammar, search=Search()) for grammar in grammars])
 
 
 def _nests(detector: Detector, request: Request) -> bool:
@@ -75,7 +121,7 @@ def _nests(detector: Detector, request: Request) -> bool:
         and request.method == "response"
         and request.sparsity is None
         and all(isinstance(bank, NestedBank) for bank in request.dictionaries)
-        and any(map(is_star, detector.grammars))
+        and any(map(can_nest, detector.grammars))
     )
 
 
@@ -86,7 +132,7 @@ def _nested(
     tolerances: Tolerances,
     scarce: bool,
 ) -> Detector | None:
-    parts = [held.bank for held in original.banks if held.role == Role.PART]
+    parts = [group.bank for group in original.banks if group.role == Role.PART]
     if parts:  # refuses impossible sizes
         request.size_families(max(parts, key=lambda bank: bank.weights.size))
     if scarce:
@@ -96,7 +142,7 @@ def _nested(
     share = result.cost() / original.cost()
     if share <= WORTHWHILE:
         return result
-    if not any(grammar.rescoring.points for grammar in result.grammars) and request.automatic:
+    if not any(grammar.search.points for grammar in result.grammars) and request.automatic:
         raise TooFewPatchesError("the images give too few detections; pass more, and larger ones")
     if request.automatic:
         return None

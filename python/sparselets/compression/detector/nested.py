@@ -10,7 +10,8 @@ from ..._typing import Array, ImageLike
 from ...detection.atoms import NestedAtoms, NestedBank
 from ...detection.detector import Detector
 from ...detection.filters import DetectorBank, Role
-from ...detection.grammar import Grammar, OperatingPoint
+from ...detection.grammar import Grammar
+from ...detection.search import OperatingPoint, Proposer, Search
 from ...features import AnyFeatures, flipped
 from ...learn.algebra import product
 from ...learn.nested import GROUP, learn_nested
@@ -49,8 +50,10 @@ _TARGETS = (
 )
 
 
-def is_star(grammar: Grammar) -> bool:
-    return all(edge.to_filter for rule in grammar.components for edge in rule.edges)
+def can_nest(grammar: Grammar) -> bool:
+    """Estimates take star models, on features that fit in bytes."""
+    star = all(edge.to_filter for rule in grammar.components for edge in rule.edges)
+    return star and grammar.pyramid.features.native.fits_bytes
 
 
 class NestedCompressor:
@@ -62,73 +65,78 @@ class NestedCompressor:
         self.original, self.images, self.request, self.scarce = original, images, request, scarce
         self.grammars = original.grammars
         self.banks = [
-            held
-            for held in original.banks
-            if any(is_star(g) and rows_in(g, held) for g in self.grammars)
-            and held.role != Role.REGRESSOR
-            and max(_atom_shape(held)[:2]) <= _LARGEST_PART
+            group
+            for group in original.banks
+            if any(can_nest(g) and rows_in(g, group) for g in self.grammars)
+            and group.role != Role.REGRESSOR
+            and max(_atom_shape(group)[:2]) <= _LARGEST_PART
         ]
+        self.has_parts = any(group.role == Role.PART for group in self.banks)
         self.ranks = {role: np.ones(len(_TARGETS), int) for role in Role}
 
     def compress(self, tolerances: Tolerances) -> Detector:
         sized = max(self.banks, key=lambda b: (b.role, np.prod(b.bank.shape)), default=None)
-        changed = {held: self._with_atoms(held, held is sized) for held in self.banks}
+        changed = {group: self._with_atoms(group, group is sized) for group in self.banks}
         grammars = self.original.with_banks(changed).grammars
         for grammar in grammars:
             offsets = (0.0,) * len(grammar.components)
             points = tuple(point._replace(offsets=offsets) for point in self._points())
-            grammar.rescoring = grammar.rescoring._replace(points=points)
+            grammar.search = Search(Proposer.NESTED_ESTIMATES, points=points)
         surveys = survey_classes(Detector(grammars), self.images)
         return Detector(fit_points(grammars, surveys, tolerances))
 
     def _points(self) -> list[OperatingPoint]:
-        has_parts = any(held.role == Role.PART for held in self.banks)
         ranks = zip(self.ranks[Role.PART].tolist(), self.ranks[Role.ROOT].tolist(), strict=True)
         points = (
             OperatingPoint(parts, roots, target.stride_y, target.stride_x, radius=target.radius)
-            if has_parts
+            if self.has_parts
             else OperatingPoint(parts, roots)
             for target, (parts, roots) in zip(_TARGETS, ranks, strict=True)
         )
         return list(dict.fromkeys(points))
 
-    def _with_atoms(self, held: DetectorBank, sized: bool) -> DetectorBank:
+    def _with_atoms(self, group: DetectorBank, sized: bool) -> DetectorBank:
         """Also raises the ranks of its role to what its filters need."""
-        shape = _atom_shape(held)
-        moments = measure(bank_samples(self.grammars, held, self.images), shape, self.request.seed)
+        given = self._given_atoms(group)
+        shape = given.dictionary.shape[1:] if given else _atom_shape(group)
+        moments = measure(bank_samples(self.grammars, group, self.images), shape, self.request.seed)
         if self.scarce:
             moments = moments.with_white_noise()
-        blocks, owners = _blocks(held.bank.weights, shape)
+        blocks, owners = _blocks(group.bank.weights, shape)
         flat = blocks.reshape(len(blocks), -1)
-        mirror = _mirror(blocks, held.features) if len(blocks) == len(held.bank) else None
+        mirror = _mirror(blocks, group.features) if len(blocks) == len(group.bank) else None
         if mirror is not None:
             moments = moments.with_reordered(mirror)
-        variances = np.bincount(owners, moments.variances(flat), len(held.bank))
+        variances = np.bincount(owners, moments.variances(flat), len(group.bank))
         weighted = (
-            flat * class_importance(self.grammars, held, variances, _IMPORTANCE)[owners, None]
+            flat * class_importance(self.grammars, group, variances, _IMPORTANCE)[owners, None]
         )
 
-        given = self._given_atoms(shape) if held.role == Role.PART else None
         atoms = given or _learn(weighted.reshape(blocks.shape), moments, mirror)
-        shares = [target.parts if held.role == Role.PART else target.roots for target in _TARGETS]
+        shares = [target.parts if group.role == Role.PART else target.roots for target in _TARGETS]
         ranks = _ranks(atoms, weighted, shares)
         if not given:
             asked = self.request.n_atoms if sized else None
             atoms = _resized(atoms, asked or min(ranks.max(), len(atoms), _MOST_ATOMS))
-        self.ranks[held.role] = np.maximum(self.ranks[held.role], ranks.clip(max=len(atoms)))
+        self.ranks[group.role] = np.maximum(self.ranks[group.role], ranks.clip(max=len(atoms)))
 
         missed = flat - product(_activations(atoms, flat), atoms.dictionary.reshape(len(atoms), -1))
-        errors = np.sqrt(np.bincount(owners, moments.variances(missed), len(held.bank)))
-        return replace(held, atoms=atoms, errors=errors.astype(np.float32))
+        errors = np.sqrt(np.bincount(owners, moments.variances(missed), len(group.bank)))
+        return replace(group, atoms=atoms, errors=errors.astype(np.float32))
 
-    def _given_atoms(self, shape: tuple[int, ...]) -> NestedAtoms | None:
+    def _given_atoms(self, group: DetectorBank) -> NestedAtoms | None:
+        """Roots take them only where there are no parts, and are cut into blocks of their size."""
         banks = (bank for bank in self.request.dictionaries if isinstance(bank, NestedBank))
-        return next((bank.nested for bank in banks if bank.shape[1:] == shape), None)
+        if self.has_parts:
+            banks = (
+                b for b in banks if group.role == Role.PART and b.shape[1:] == group.bank.shape[1:]
+            )
+        return next((bank.nested for bank in banks), None)
 
 
-def _atom_shape(held: DetectorBank) -> tuple[int, int, int]:
-    _, rows, cols, channels = held.bank.shape
-    if held.role == Role.PART:
+def _atom_shape(group: DetectorBank) -> tuple[int, int, int]:
+    _, rows, cols, channels = group.bank.shape
+    if group.role == Role.PART:
         return rows, cols, channels
     return min(rows, _BLOCK), min(cols, _BLOCK), channels
 

@@ -38,9 +38,9 @@ def all_filters(detector: Detector) -> list[Filter]:
     return [item for grammar in detector.grammars for item in grammar.filters]
 
 
-def scoring_with(detector: Detector, held: DetectorBank, bank: Bank) -> Detector:
+def scoring_with(detector: Detector, group: DetectorBank, bank: Bank) -> Detector:
     """The detector with other filters in place of one bank's."""
-    return detector.with_banks({held: replace(held, bank=bank)})
+    return detector.with_banks({group: replace(group, bank=bank)})
 
 
 def bank_samples(

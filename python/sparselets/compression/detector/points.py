@@ -16,7 +16,8 @@ from ..._core import DENSITIES
 from ..._typing import Array, ImageLike
 from ...detection.atoms import Survey
 from ...detection.detector import Detector
-from ...detection.grammar import Grammar, OperatingPoint
+from ...detection.grammar import Grammar
+from ...detection.search import OperatingPoint, Search
 from ...images import map_images
 from ...progress import track
 
@@ -103,13 +104,15 @@ def fit_points(
     """The grammars with their surveyed points fitted. A class with few detections loses them."""
     enough = [i for i, own in enumerate(surveys) if len(own.found.scores) >= LEAST_DETECTIONS]
     fitted: list[list[OperatingPoint]] = [[] for _ in grammars]
-    for k in range(len(grammars[enough[0]].rescoring.points) if enough else 0):
+    for k in range(len(grammars[enough[0]].search.points) if enough else 0):
         slopes = _pooled([_line(surveys[i].found, k) for i in enough])
         for i, slope in zip(enough, slopes, strict=True):
             if slope > 0.1:
                 fitted[i].append(_fit(grammars[i], surveys[i], k, slope, tolerances))
     return [
-        replace(grammar, rescoring=grammar.rescoring._replace(points=tuple(points)))
+        replace(
+            grammar, search=grammar.search._replace(points=tuple(points)) if points else Search()
+        )
         for grammar, points in zip(grammars, fitted, strict=True)
     ]
 
@@ -133,8 +136,8 @@ def _pooled(lines: Sequence[_Line]) -> Array:
     weights = 1 / (variances + _SLOPE_SPREAD**2)
     common = np.average(slopes, weights=weights)
     own = _SLOPE_SPREAD**2 * weights
-    doubt = np.sqrt(own * variances + (1 - own) ** 2 / weights.sum())
-    return np.minimum(own * slopes + (1 - own) * common - doubt, 1)
+    error = np.sqrt(own * variances + (1 - own) ** 2 / weights.sum())
+    return np.minimum(own * slopes + (1 - own) * common - error, 1)
 
 
 def _deviations(share: float) -> float:
@@ -159,22 +162,22 @@ def _fit(
     missed = (scores - found.screened[:, k]).clip(0)
     allowance = max(np.quantile(some, 1 - tolerances.default) for some in (missed, missed[strong]))
     low_allowance = np.quantile(missed, max(1 - _LOW_LEEWAY * tolerances.low, 0.5))
-    point = grammar.rescoring.points[k]._replace(
+    point = grammar.search.points[k]._replace(
         gain=1 / slope,
         offsets=tuple(means + margin * np.sqrt(1 + 2 / counts)),
         allowance=allowance,
-        offset_relief=max(margin - low_margin, 0),
-        allowance_relief=max(allowance - low_allowance, 0),
+        offset_discount=max(margin - low_margin, 0),
+        allowance_discount=max(allowance - low_allowance, 0),
         weak=min(grammar.low_threshold, grammar.threshold),
         strong=grammar.threshold,
     )
     others = survey.background
     bounds = point.gain * others.estimates[:, k] + np.take(point.offsets, others.components)
     strictly = _thresholds(bounds + others.biases, survey, DENSITIES)
-    # A relieved bound passes a threshold when the strict one passes that plus its relief.
-    ends = [min(point.weak + point.offset_relief, point.strong), point.strong]
-    reliefs = np.interp(strictly, ends, [point.offset_relief, 0])
-    return point._replace(thresholds=tuple(np.maximum.accumulate(strictly - reliefs)))
+    # A discounted bound passes a threshold when the strict one passes that plus its discount.
+    ends = [min(point.weak + point.offset_discount, point.strong), point.strong]
+    discounts = np.interp(strictly, ends, [point.offset_discount, 0])
+    return point._replace(thresholds=tuple(np.maximum.accumulate(strictly - discounts)))
 
 
 def _thresholds(values: Array, survey: ClassSurvey, densities: Sequence[float]) -> Array:

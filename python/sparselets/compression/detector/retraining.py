@@ -17,13 +17,14 @@ from ...banks import SparseletBank
 from ...boxes import overlaps
 from ...detection.annotation import Annotation, base_class
 from ...detection.detector import Detector
-from ...detection.filters import DetectorBank, Filter
+from ...detection.filters import DetectorBank
 from ...detection.results import Derivations
 from ...evaluation.matching import objects_of
 from ...learn.discriminative import derivatives
 from ...learn.svm import Block, Prior, fit_svm
 from ...progress import track
-from ...training.hog.objects import map_numbered
+from ...training.pictures import map_numbered
+from ...training.placing import best_window
 from .patches import all_filters, placed_patches, scoring_with
 from .thresholds import ThresholdMatcher
 
@@ -63,14 +64,14 @@ class Retrainer:
     def __init__(
         self,
         original: Detector,
-        held: DetectorBank,
+        group: DetectorBank,
         images: Sequence[ImageLike],
         matcher: ThresholdMatcher,
         truths: Callable[[], Sequence[Annotation]],
     ) -> None:
         """`truths` gives each image's objects, once they are needed."""
-        self.original, self.held, self.images, self.matcher = original, held, images, matcher
-        self.truths = truths
+        self.original, self.group, self.images, self.matcher = original, group, images, matcher
+        self.truths, self.filters = truths, all_filters(original)
 
     def __call__(self, start: SparseletBank) -> SparseletBank:
         """Training makes new false positives, so each round looks for them in further images."""
@@ -81,22 +82,28 @@ class Retrainer:
             raise ValueError("there are no objects of the model's classes to train on")
         totals = np.array([sum(int((~t.difficult).sum()) for t in own) for own in objects])
         shares = totals / np.bincount(positives.classes, minlength=len(totals)).clip(1)
-        rough = scoring_with(self.original, self.held, start)
+        rough = scoring_with(self.original, self.group, start)
         fitted = _Fitted(start, self.matcher.match(rough).low_thresholds)
         mined: list[_Examples] = []
         bounds = sorted({math.ceil(share * min(len(self.images), _IMAGES)) for share in _ROUNDS})
         for first, last in pairwise(bounds):
             mined += self._negatives(fitted, objects, range(first, last))
             if negatives := _joined(mined):
-                costs = _C * _POSITIVE_WEIGHT * shares, _C * len(self.images) / last
-                fitted = _fit(start, fitted.thresholds, positives, negatives, *costs)
+                fitted = _fit(
+                    start,
+                    fitted.thresholds,
+                    positives,
+                    negatives,
+                    positive_costs=_C * _POSITIVE_WEIGHT * shares,
+                    negative_cost=_C * len(self.images) / last,
+                )
         return fitted.bank
 
     def _positives(
         self, bank: SparseletBank, objects: Sequence[Sequence[Annotation]]
     ) -> Iterator[_Examples]:
         """Each object at its best window."""
-        rough, filters = scoring_with(self.original, self.held, bank), all_filters(self.original)
+        rough = scoring_with(self.original, self.group, bank)
         wanted: dict[int, list[tuple[int, Array]]] = {}
         for label, own in enumerate(objects):
             boxes = [(i, box) for i, t in enumerate(own) for box in t.boxes[~t.difficult]]
@@ -104,23 +111,18 @@ class Retrainer:
                 wanted.setdefault(number, []).append((label, box))
 
         def place(number: int, pixels: Array) -> list[_Examples]:
-            results = []
-            for label, box in wanted[number]:
-                size = np.sqrt((box[2:] - box[:2]).prod())
-                results.append(
-                    rough.search(
-                        pixels,
-                        np.where(np.arange(len(objects)) == label, -np.inf, np.inf),
-                        regress=False,
-                        min_size=size * np.sqrt(_OVERLAP),
-                        max_size=size / _OVERLAP,
-                        within=box,
-                        overlap=_OVERLAP,
-                        limit=1,
-                        with_features=True,
-                    )
+            results = (
+                best_window(
+                    rough,
+                    pixels,
+                    box,
+                    _OVERLAP,
+                    np.where(np.arange(len(objects)) == label, -np.inf, np.inf),
+                    larger=_OVERLAP**-0.5,
                 )
-            return [self._describe(bank, filters, found) for found in results if len(found)]
+                for label, box in wanted[number]
+            )
+            return [self._describe(bank, found) for found in results if len(found)]
 
         for examples in track(map_numbered(place, self.images, wanted), "Placing", len(wanted)):
             yield from examples
@@ -129,7 +131,7 @@ class Retrainer:
         self, fitted: _Fitted, objects: Sequence[Sequence[Annotation]], numbers: range
     ) -> Iterator[_Examples]:
         bank = fitted.bank
-        rough, filters = scoring_with(self.original, self.held, bank), all_filters(self.original)
+        rough = scoring_with(self.original, self.group, bank)
 
         def search(number: int, pixels: Array) -> _Examples:
             found = rough.search(
@@ -140,14 +142,12 @@ class Retrainer:
                 for box, label in zip(found.boxes, found.classes, strict=True)
             ]
             rows = np.flatnonzero(clear)
-            return _Examples(*(column[rows] for column in self._describe(bank, filters, found)))
+            return _Examples(*(column[rows] for column in self._describe(bank, found)))
 
         return track(map_numbered(search, self.images, numbers), "Mining", len(numbers))
 
-    def _describe(
-        self, bank: SparseletBank, filters: Sequence[Filter], found: Derivations
-    ) -> _Examples:
-        detections, rows, patches = placed_patches(filters, self.held, found)
+    def _describe(self, bank: SparseletBank, found: Derivations) -> _Examples:
+        detections, rows, patches = placed_patches(self.filters, self.group, found)
         placed = np.arange(len(rows))
         summing = sparse.csr_array(
             (np.ones(len(rows), np.float32), (detections, placed)), (len(found), len(rows))
@@ -155,7 +155,7 @@ class Retrainer:
         responses = patches @ bank.dictionary.reshape(bank.n_atoms, -1).T
         design = summing @ derivatives(bank.activations, rows, responses, placed)
         rest = found.scores - design @ _parameters(bank)
-        exact = self.held.bank
+        exact = self.group.bank
         weights = exact.weights.reshape(len(exact), -1)[rows]
         original = summing @ (np.einsum("ij,ij->i", patches, weights) + exact.bias[rows])
         return _Examples(found.classes, design, rest, rest + original)
@@ -180,6 +180,7 @@ def _fit(
     thresholds: Array,
     positives: _Examples,
     negatives: _Examples,
+    *,
     positive_costs: Array,
     negative_cost: float,
 ) -> _Fitted:

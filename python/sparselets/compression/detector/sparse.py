@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +12,8 @@ from ..._typing import Array, ImageLike
 from ...banks import Bank, SparseletBank
 from ...detection.detector import Detector
 from ...detection.filters import DetectorBank, Role
-from ...detection.grammar import Rescoring
 from ...detection.results import Detections
+from ...detection.search import Proposer, Search, SparseletSettings
 from ...evaluation.evaluate import Annotation, reproduced
 from ...learn.problem import Problem
 from ...progress import track
@@ -62,22 +62,21 @@ class SparseCompressor:
     ) -> None:
         self.original, self.request, self.scarce = original, request, scarce
         self.grammars = original.grammars
-        rows, held = split(range(len(images)), request.seed)
-        self.training, self.held = [images[i] for i in rows], [images[i] for i in held]
+        rows, held_out = split(range(len(images)), request.seed)
+        self.training, self.held_out = [images[i] for i in rows], [images[i] for i in held_out]
         self.matcher = ThresholdMatcher(original, self.training)
         labelled = self.training
-        objects = cache(partial(detections_as_objects, original, labelled))
         if truths is not None:
             # Objects are scarce, so those of all images count.
-            others = np.setdiff1d(range(len(images)), rows + held)
+            others = np.setdiff1d(range(len(images)), rows + held_out)
             rows += np.random.default_rng(request.seed).permutation(others).tolist()
-            labelled, objects = [images[i] for i in rows], cache(lambda: [truths[i] for i in rows])
+            labelled, self._objects = [images[i] for i in rows], [truths[i] for i in rows]
         role = Role.PART if original.part_banks else Role.ROOT
         self.problems = {
             bank: request.problem(
                 bank.bank,
                 bank_samples(self.grammars, bank, self.training),
-                retrain=Retrainer(original, bank, labelled, self.matcher, objects),
+                retrain=Retrainer(original, bank, labelled, self.matcher, lambda: self._objects),
             )
             for bank in original.banks
             if bank.role == role
@@ -96,7 +95,7 @@ class SparseCompressor:
 
         def loss(bank: SparseletBank) -> float:
             built[bank] = self._without_rescoring(bank)
-            lost = self._lost(built[bank], range(len(self.held)))
+            lost = self._lost(built[bank], range(len(self.held_out)))
             return sum(lost.values()) / max(self._count, 1) + request.automatic / (self._count + 1)
 
         found = cheapest_within(request, self.main, loss)
@@ -162,14 +161,21 @@ class SparseCompressor:
             warn(f"this is slower than the exact detector: it does {share:.2f} times the work")
 
     @cached_property
+    def _objects(self) -> list[Annotation]:
+        """Without labels, the original's detections stand in for them."""
+        return detections_as_objects(self.original, self.training)
+
+    @cached_property
     def _count(self) -> int:
         return sum(map(len, self._reference.detections))
 
     @cached_property
     def _reference(self) -> _Reference:
         for name in ("recall_thresholds", "low_thresholds"):
-            results = self.original.detect_many(self.held, threshold=getattr(self.original, name))
-            found = list(track(results, "Detecting", len(self.held)))
+            results = self.original.detect_many(
+                self.held_out, threshold=getattr(self.original, name)
+            )
+            found = list(track(results, "Detecting", len(self.held_out)))
             if sum(map(len, found)) >= 100:
                 break
         return _Reference(name, found)
@@ -177,7 +183,7 @@ class SparseCompressor:
     def _lost(self, detector: Detector, rows: Sequence[int]) -> dict[int, int]:
         """How many of the original's detections are missing, for each image where any are."""
         thresholds, reference = self._reference
-        images = iter([self.held[i] for i in rows])
+        images = iter([self.held_out[i] for i in rows])
         results = detector.detect_many(images, threshold=getattr(detector, thresholds))
         counts = {
             i: int((reproduced(reference[i], found, 0.5) < 0).sum())
@@ -186,11 +192,11 @@ class SparseCompressor:
         return {i: count for i, count in counts.items() if count}
 
     def _cost(self, detector: Detector) -> float:
-        """At the low thresholds, which are the dearest in common use."""
+        """At the low thresholds, which are the costliest in common use."""
         return detector.cost() + self._rescoring_cost(detector, detector.low_thresholds)
 
     def _rescoring_cost(self, detector: Detector, thresholds: Array | None) -> float:
-        results = detector.detect_many(self.held[:_COSTED_IMAGES], threshold=thresholds)
+        results = detector.detect_many(self.held_out[:_COSTED_IMAGES], threshold=thresholds)
         responses = sum(found.profile["responses"] for found in results)
         return responses * response_cost(np.prod(self.main.bank.shape[1:])) / self._cells
 
@@ -198,7 +204,7 @@ class SparseCompressor:
     def _cells(self) -> float:
         """Of the roots' levels."""
         grammar = next(g for g in self.grammars if rows_in(g, self.main_bank))
-        levels = (grammar.pyramid.levels(image) for image in self.held[:_COSTED_IMAGES])
+        levels = (grammar.pyramid.levels(image) for image in self.held_out[:_COSTED_IMAGES])
         first = grammar.first_octave * grammar.pyramid.levels_per_octave
         return sum(m[..., 0].size for maps in levels for m in maps[first:]) + 1
 
@@ -207,24 +213,27 @@ class SparseCompressor:
         banks = self._banks(self.request.learn(self.main, size))
         proposing = {}
         variances = np.zeros(len(self.grammars))
-        for held, bank in banks.items():
-            problem = self.problems[held]
+        for group, bank in banks.items():
+            problem = self.problems[group]
             errors = problem.errors(bank)
-            proposing[held] = replace(
-                held, bank=bank, original=problem.bank, errors=errors.astype(np.float32)
+            proposing[group] = replace(
+                group, bank=bank, original=problem.bank, errors=errors.astype(np.float32)
             )
             by_filter = errors**2 + _ERROR_FLOOR**2 * problem.variances
             variances += [
-                by_filter[rows_in(g, held)].sum() / len(g.components) for g in self.grammars
+                by_filter[rows_in(g, group)].sum() / len(g.components) for g in self.grammars
             ]
-        grammars = self.original.with_banks(proposing).grammars
 
         rows = [i for i, found in enumerate(self._reference.detections) if len(found)]
         allowed = self.request.tolerance * self._count
         for deviations in (_SCARCE_MARGIN,) if self.scarce else _MARGINS:
-            for grammar, variance in zip(grammars, variances, strict=True):
-                grammar.rescoring = Rescoring(margin=deviations * np.sqrt(variance))
-            detector = Detector(grammars)
+            grammars = [
+                replace(grammar, search=Search(Proposer.SPARSELET_SCAN, SparseletSettings(margin)))
+                for grammar, margin in zip(
+                    self.grammars, deviations * np.sqrt(variances), strict=True
+                )
+            ]
+            detector = Detector(grammars).with_banks(proposing)
             counts = self._lost(detector, rows)
             rows, lost = list(counts), sum(counts.values())
             # Other images may lose a standard error more than these.
@@ -237,10 +246,10 @@ class SparseCompressor:
 
     def _without_rescoring(self, main: SparseletBank) -> Detector:
         changed = {}
-        for held, bank in self._banks(main).items():
+        for group, bank in self._banks(main).items():
             if self.request.method in _RECALIBRATED:
-                bank = self.shifters[held](bank)
-            changed[held] = replace(held, bank=bank)
+                bank = self.shifters[group](bank)
+            changed[group] = replace(group, bank=bank)
         return self.matcher.match(self.original.with_banks(changed))
 
     def _banks(self, main: SparseletBank) -> dict[DetectorBank, SparseletBank]:
