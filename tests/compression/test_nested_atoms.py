@@ -192,7 +192,8 @@ def rigid(size, seed=0):
 def test_detectors_without_parts(sample):
     exact = rigid((9, 14))
     fast = sl.compress(exact, sample)
-    assert fast.cost() < exact.cost()
+    # Without parts there is less to save: measured, the search takes two thirds of the time.
+    assert fast.cost() < 0.8 * exact.cost()
     assert_keeps(exact, fast, photos(30, 15))
 
     other = rigid((9, 14), seed=1)

@@ -143,6 +143,7 @@ def test_a_detector_on_new_features_runs_saves_and_reloads(tmp_path):
     detector = sl.Detector([grammar])
     found = detector.detect(IMAGE)
     assert_plain(found, plain_detections(grammar, 1))
+    assert "Projections(50 channels)" in repr(detector)
     detector.save(tmp_path / "model.npz")
     for copy in (sl.load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(detector))):
         makers.assert_same(copy.detect(IMAGE), found)

@@ -10,6 +10,7 @@ import numpy as np
 from .. import _core
 from .._typing import Array, Arrays, ImageLike
 from ..banks import Bank
+from ..features import FeatureKind
 from ..images import as_image, list_images, map_images
 from ..progress import track
 from ..storage import Model, decode_text
@@ -272,7 +273,11 @@ class Detector(Model):
         count = f"{len(classes)} class{'es' * (len(classes) != 1)}"
         role, banks = ("parts", self.part_banks) if self.part_banks else ("roots", self.root_banks)
         filters = ", ".join(map(repr, banks))
-        return f"Detector({count}: {names}; {role}: {filters}{'; rescored' * self.rescores})"
+        kinds = dict.fromkeys(group.features for group in self.banks)
+        outside = "".join(f"; {kind!r}" for kind in kinds if isinstance(kind, FeatureKind))
+        return (
+            f"Detector({count}: {names}{outside}; {role}: {filters}{'; rescored' * self.rescores})"
+        )
 
 
 def _unpickled(arrays: Arrays, _kinds: Sequence[type]) -> Detector:

@@ -110,6 +110,9 @@ class FeatureKind:
     def __hash__(self) -> int:
         return hash(self._identity)
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.channels} channels)"
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_arrays, (self.to_arrays(),)
 
