@@ -166,6 +166,13 @@ def test_a_long_fine_template_is_scanned_for_by_a_part():
     assert_found(sl.Matcher(template, angles=(10, 40)).find(image), poses)
 
 
+@pytest.mark.parametrize("angles", [(0, 0), TURN])
+def test_a_mask_of_lines_one_pixel_wide(angles):
+    template, mask = texture(13, 30, 24, (1, 2)), bracket(30, 24, 1)
+    image = copies.scene(GROUND[:90, :90], template, [Pose(40, 50)], mask)
+    assert_found(sl.Matcher(template, mask, angles).find(image, 0.95), [Pose(40, 50)])
+
+
 def test_only_the_given_ranges_are_searched():
     poses = [Pose(50, 50, -12), Pose(150, 60, 90), Pose(60, 140, 0, 1.6), Pose(200, 140, 15.4)]
     matches = sl.Matcher(PART, angles=(-15, 15)).find(copies.scene(GROUND, PART, poses))
@@ -224,6 +231,6 @@ def test_results_do_not_depend_on_the_threads():
     image, results = texture(12, 400, 500), []
     for threads in (1, 2, 3):
         sl.set_num_threads(threads)
-        results.append(sl.Matcher(PART, angles=TURN).find(image, 0.55).to_dict())
+        results.append(sl.Matcher(PART, angles=TURN).find(image, 0.5).to_dict())
     assert len(results[0]["score"]) > 3
     assert results[0] == results[1] == results[2]

@@ -209,7 +209,7 @@ bool Fit::refine(Candidate& candidate, const Sampler& sample, const Box& frame,
     pose = next;
     step = after;
   }
-  if (step.score < first - 0.005) candidate.fallback = candidate.pose;
+  if (step.score < first - 0.002) candidate.fallback = candidate.pose;
   candidate.pose = Pose::placing(pivot_, pose.centre, pose.angle, pose.scale);
   candidate.score = std::max(first, step.score);
   return std::max(first, step.score) >= floor;

@@ -17,8 +17,7 @@ using detail::require;
 
 constexpr double kWidestScales = 1.42;  // the ratio that one search covers
 constexpr int kLeastPixels = 9;
-constexpr double kClearlyBetter = 0.01;  // a difference of scores that noise does not make
-constexpr double kPerfect = 0.9999;      // what rounding leaves of a score of 1
+constexpr double kPerfect = 0.9999;  // what rounding leaves of a score of 1
 
 // The fits rank an object's poses nearly as the score does. Scoring a large template takes long, so
 // only its best few are scored.
@@ -122,12 +121,12 @@ void Matcher::State::add(const Template& given) {
           " is too small: at scale ", range.scales.low, " it covers fewer than ", kLeastPixels,
           " pixels");
   const std::size_t first = colour_tasks.size();
-  add_tasks(colour_tasks, index, pattern, range);
+  detail::naming(subject, [&] { add_tasks(colour_tasks, index, pattern, range); });
   has_colour |= colour;
   if (!colour) {
     grey_tasks.insert(grey_tasks.end(), colour_tasks.begin() + first, colour_tasks.end());
   } else if (const Pattern grey(image, shape, false); !grey.flat()) {
-    add_tasks(grey_tasks, index, grey, range);
+    detail::naming(subject, [&] { add_tasks(grey_tasks, index, grey, range); });
   }
 }
 
@@ -158,8 +157,7 @@ Matcher::Matcher(const std::vector<Template>& templates, Range angles, Range sca
 Matcher::Matcher(const Arrays& arrays) : Matcher(read_matcher(arrays)) {}
 
 Matcher Matcher::load(const std::string& path) {
-  const Arrays arrays = read_model(path);
-  return detail::naming(path, [&] { return Matcher(arrays); });
+  return detail::load_model(path, [](const Arrays& arrays) { return Matcher(arrays); });
 }
 
 const std::vector<std::string>& Matcher::names() const { return state_->names; }
@@ -199,10 +197,10 @@ std::vector<Match> Matcher::find(const ImageView& image, const MatchOptions& opt
         return task.scorer.score(image, whole, state.shapes[task.index], pose);
       };
       c.score = score(c.pose);
-      if (const double other = c.fallback ? score(*c.fallback) : 0;
-          other > c.score + kClearlyBetter) {
+      // The fallback must win by more than noise could make it.
+      const double other = c.fallback ? score(*c.fallback) : 0;
+      if (c.fallback && other > c.score + 0.15 * (1 - c.score) + 1e-3)
         c = {*c.fallback, other, c.index};
-      }
       return c.score >= std::min(options.threshold, kPerfect);
     });
     found.insert(found.end(), candidates.begin(), candidates.end());

@@ -58,12 +58,21 @@ bool alike(const float* a, const float* b, std::ptrdiff_t size) {
 ScanPlan::ScanPlan(const Blurred& view, const PoseRange& range, double reduction)
     : factor(reduction), whole_turn(range.whole_turn()) {
   const double scale = std::sqrt(range.scales.low * range.scales.high), cell = factor / scale;
-  Cells own = view.cells(grid_on({}, factor, 0, scale));
+  // Either grid is symmetric, so that a symmetric shape is anchored at its centre.
+  Cells own = view.cells(grid_on(cell == 1 ? view.origin() : Point{}, factor, 0, scale));
   if (own.size() == 0) return;
   region = {own.centroid(), kMostRadius * factor / range.scales.high};
   partial = own.radius(region.centre) > region.radius;
   if (partial) region.centre = richest(own, region.radius);
+  const int aligned = own.size();
   own = view.cells(grid_on(region.centre, factor, 0, scale), region);
+  if (cell == 1 && (!whole_turn || (!partial && 2 * own.size() < aligned))) {
+    // At full size, cells are best laid on the template's own pixels, above all on thin lines.
+    const Point origin = view.origin();
+    region.centre = {origin.x + std::round(region.centre.x - origin.x),
+                     origin.y + std::round(region.centre.y - origin.y)};
+    own = view.cells(grid_on(region.centre, factor, 0, scale), region);
+  }
   if (own.variance() <= 0) return;
   cells = own.sums_with(own.values).count;
   share = view.share(own);

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "support/check.hpp"
 #include "support/parallel.hpp"
 
 namespace sparselets::detail::matching {
@@ -74,7 +75,7 @@ Search::Search(const Pattern& pattern, const PoseRange& range, Range scales) {
     const Blurred view = view_of(pyramid_.top);
     const ScanPlan plan(view, {range.angles, scales}, factor);
     if (factor > 1 && !tells_apart(plan)) continue;
-    if (plan.cells == 0) return;
+    require(plan.cells > 0, "it is too thin or too plain to be found at scale ", scale);
     scan_.emplace(view, plan);
     FitPlan fit{factor / scale, kFewPoints};
     fit.region = plan.region;
@@ -99,7 +100,6 @@ Search::Search(const Pattern& pattern, const PoseRange& range, Range scales) {
 
 std::vector<Candidate> Search::run(const ImageView& image, const std::vector<Plane>& levels,
                                    double threshold) const {
-  if (!scan_) return {};
   const Box frame{0, 0, double(image.cols), double(image.rows)};
   std::vector<Candidate> candidates;
   for (const Stage& stage : stages_) {

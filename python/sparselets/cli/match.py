@@ -117,6 +117,7 @@ def match(templates: Sequence[Path], masks: Sequence[Path], **given: Any) -> Non
     """Find every copy of a template, at any angle and scale.
 
     A TEMPLATE is a cropped picture, whose transparent pixels do not count, or a saved matcher.
+    Name the templates before --in.
     """
     ranges = {name: ends for name in ("angles", "scales") if (ends := given.pop(name))}
     options = {name: given.pop(name) for name in ("threshold", "overlap")}
