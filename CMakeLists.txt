@@ -18,6 +18,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -Wshadow -fno-math-errno)
 if(SPARSELETS_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_definitions(SPARSELETS_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

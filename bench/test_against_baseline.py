@@ -9,7 +9,7 @@ import pytest
 import sparselets as sl
 from baseline import conv2d, seconds
 from sparselets import _core
-from sparselets.detection.grammar import Rescoring
+from sparselets.detection.search import Proposer, Search, SparseletSettings
 from sparselets.evaluation.evaluate import reproduced
 from workloads import THRESHOLD, random_filters, random_sparselets
 
@@ -87,8 +87,8 @@ def test_detect(race, work, report, model, threshold, target):
 
 def rescoring_twin(detector):
     """Its parts propose for themselves, so every score comes from single responses."""
-    parts = detector.banks[-1]
+    whole = Search(Proposer.SPARSELET_SCAN, SparseletSettings(margin=0.02, reach=256, span=1))
+    twin = sl.Detector([replace(grammar, search=whole) for grammar in detector.grammars])
+    parts = twin.banks[-1]
     errors = np.zeros(len(parts.bank), np.float32)
-    twin = detector.with_banks({parts: replace(parts, original=parts.bank, errors=errors)})
-    whole = Rescoring(margin=0.02, reach=256, span=1)
-    return sl.Detector([replace(grammar, rescoring=whole) for grammar in twin.grammars])
+    return twin.with_banks({parts: replace(parts, original=parts.bank, errors=errors)})

@@ -16,6 +16,11 @@ function(add_kernel_set name)
   add_library(kernels_${name} OBJECT src/kernels/kernel_set.cpp)
   target_compile_definitions(kernels_${name} PRIVATE SPARSELETS_SET=${name})
   target_compile_options(kernels_${name} PRIVATE -ffp-contract=fast ${ARGN})
+  if(SPARSELETS_SANITIZE)
+    # These checks more than double the time to compile; AddressSanitizer still sees bad pointers.
+    target_compile_options(kernels_${name} PRIVATE
+      -fno-sanitize=null,alignment,object-size,pointer-overflow -fno-sanitize-address-use-after-scope)
+  endif()
   set_target_properties(kernels_${name} PROPERTIES CXX_VISIBILITY_PRESET hidden)
   target_sources(sparselets PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
 endfunction()

@@ -5,6 +5,7 @@
 
 namespace sparselets::detail {
 namespace {
+namespace bank {
 
 constexpr float kNoResponse = -__builtin_huge_valf();
 
@@ -130,5 +131,6 @@ float floor_passed_by(const float* values, int n, int count) {
 constexpr BestKernels kBestKernels = {respond,       find_peak,    find_over_each,
                                       find_over_one, raise_maxima, floor_passed_by};
 
+}  // namespace bank
 }  // namespace
 }  // namespace sparselets::detail

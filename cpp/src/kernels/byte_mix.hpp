@@ -8,6 +8,7 @@
 
 namespace sparselets::detail {
 namespace {
+namespace bank {
 
 constexpr int kPositionsAtOnce = kRegisters == 32 ? 12 : 6;  // positions multiplied at once
 
@@ -120,5 +121,6 @@ void mix_bytes(const ByteFilters& filters, int atoms, const std::uint32_t* words
 
 constexpr ByteMixKernels kByteMixKernels = {responses_to_bytes, activations_to_bytes, mix_bytes};
 
+}  // namespace bank
 }  // namespace
 }  // namespace sparselets::detail

@@ -8,6 +8,7 @@
 
 namespace sparselets::detail {
 namespace {
+namespace bank {
 
 constexpr int kTileRows = kRegisters == 32 ? 8 : 6;  // tiles multiplied at once
 
@@ -171,5 +172,6 @@ void inverse(int tile, const float* product, const PlaneBlock& out) {
   (tile == 8 ? inverse_sized<8> : tile == 16 ? inverse_sized<16> : inverse_sized<32>)(product, out);
 }
 
+}  // namespace bank
 }  // namespace
 }  // namespace sparselets::detail

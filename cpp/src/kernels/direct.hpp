@@ -5,6 +5,7 @@
 
 namespace sparselets::detail {
 namespace {
+namespace bank {
 
 constexpr int kDirectVectors = kRegisters == 32 ? 3 : 2;
 constexpr int kDirectRows = kRegisters == 32 ? 8 : 6;  // positions multiplied at once
@@ -95,5 +96,6 @@ void direct(const DirectProduct& work) {
   direct_sized<kDirectVectors>(work);
 }
 
+}  // namespace bank
 }  // namespace
 }  // namespace sparselets::detail

@@ -8,6 +8,7 @@
 
 namespace sparselets::detail {
 namespace {
+namespace bank {
 
 struct Complex {
   Vec re, im;
@@ -133,5 +134,6 @@ INLINE void inverse_tile(const Complex* spectrum, int rows, Emit emit) {
   }
 }
 
+}  // namespace bank
 }  // namespace
 }  // namespace sparselets::detail

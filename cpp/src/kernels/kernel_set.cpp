@@ -10,11 +10,8 @@
 namespace sparselets::detail::sets {
 
 extern const Kernels SPARSELETS_SET;
-const Kernels SPARSELETS_SET = {kImageKernels,
-                                kBankKernels,
-                                detection::kDetectionKernels,
-                                kMatchingKernels,
-                                NAME_OF(SPARSELETS_SET),
-                                L};
+const Kernels SPARSELETS_SET = {
+    kImageKernels,    bank::kBankKernels,      detection::kDetectionKernels,
+    kMatchingKernels, NAME_OF(SPARSELETS_SET), L};
 
 }  // namespace sparselets::detail::sets

@@ -11,6 +11,7 @@
 
 namespace sparselets::detail {
 namespace {
+namespace bank {
 
 constexpr int kStripVectors = kStripBytes / sizeof(Vec);
 template <class T>
@@ -111,5 +112,6 @@ constexpr BankKernels kBankKernels = {{forward<float>, multiply<float>},
                                       kMixKernels<float>,
                                       kMixKernels<Short>};
 
+}  // namespace bank
 }  // namespace
 }  // namespace sparselets::detail

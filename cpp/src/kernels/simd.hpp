@@ -15,8 +15,14 @@
 #include <arm_neon.h>
 #endif
 
+// With a check on every access, unrolled kernels would be slow to compile.
+#ifdef SPARSELETS_SANITIZE
+#define INLINE inline
+#define UNROLL
+#else
 #define INLINE inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
 
 namespace sparselets::detail {
 namespace {

@@ -10,6 +10,7 @@
 
 namespace sparselets::detail {
 namespace {
+namespace bank {
 
 constexpr int kTurn = 2 * kMaxTileSide;  // steps in a circle
 
@@ -258,5 +259,6 @@ void multiply_cells(const CellProduct& work) {
   }
 }
 
+}  // namespace bank
 }  // namespace
 }  // namespace sparselets::detail
