@@ -1,4 +1,4 @@
-"""Accuracy and cost of `train`, with one set of defaults, on four public data sets.
+"""Accuracy and cost of `train`, with one set of defaults, on public data sets.
 
 Detectors learn from training images only. Results are cached, so a stopped run goes on where it
 was. A set whose folder is not given is left out.
@@ -7,7 +7,7 @@ was. A set whose folder is not given is left out.
 import argparse
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -42,12 +42,18 @@ def read_nwpu(folder: Path, training: bool) -> Labelled:
     return images, annotations
 
 
+def unzipped(pairs: Iterable[tuple[Path, sl.Annotation]]) -> Labelled:
+    images, annotations = zip(*pairs, strict=True)
+    return list(images), list(annotations)
+
+
 class Study:
-    def __init__(self) -> None:
-        self.cache = Cache("training")
+    def __init__(self, features: str | None) -> None:
+        self.features = features
+        self.cache = Cache(f"training-{Path(features or 'default').stem}")
 
     def trained(self, name: str, data: Labelled, **options: Any) -> tuple[sl.Detector, Row]:
-        model = self.cache.model(name, partial(sl.train, *data, **options))
+        model = self.cache.model(name, partial(sl.train, *data, features=self.features, **options))
         took = self.cache.value(f"{name}-training", dict)
         cost = f"{took['processor_seconds']:.1f} s, {took['peak_mb'] / 1000:.1f} GB"
         return model, (f"{name}: processor time and memory", cost)
@@ -62,10 +68,35 @@ class Study:
             yield f"  {label}: AP, precision, recall", "{:.1f}, {:.1f}, {:.1f}".format(*figures)
         yield f"{name}: mean AP", f"{result['mean_ap']:.2f}"
 
-    def faces(self, folder: Path) -> Iterator[Row]:
-        model, cost = self.trained("faces", sl.read_dataset(folder / "training.xml"))
+    def measured(self, name: str, training: Labelled, test: Labelled) -> Iterator[Row]:
+        model, cost = self.trained(name, training)
         yield cost
-        yield from self.accuracy("faces", model, sl.read_dataset(folder / "testing.xml"))
+        yield from self.accuracy(name, model, test)
+
+    def kangaroo(self, folder: Path) -> Iterator[Row]:
+        """In name order, every fourth image tests. One of them is damaged, and is left out."""
+        pairs = sorted(zip(*sl.read_dataset(folder), strict=True), key=lambda pair: pair[0])
+        training = [pair for i, pair in enumerate(pairs) if i % 4]
+        test = unzipped(pair for pair in pairs[::4] if pair[0].name != "00090.jpg")
+        yield from self.measured("kangaroo", unzipped(training), test)
+        yield from self.measured("kangaroo-20", unzipped(training[:20]), test)
+
+    def vegetables(self, folder: Path) -> Iterator[Row]:
+        splits = (sl.read_dataset(folder, split) for split in ("val", "test"))
+        test = unzipped(pair for split in splits for pair in zip(*split, strict=True))
+        yield from self.measured("vegetables", sl.read_dataset(folder, "train"), test)
+
+    def cubes(self, folder: Path) -> Iterator[Row]:
+        files = (folder / f"{split}_imgs/data.xml" for split in ("training", "testing"))
+        yield from self.measured("cubes", *map(sl.read_dataset, files))
+
+    def signs(self, folder: Path) -> Iterator[Row]:
+        files = (folder / "trainingqw.xml", folder / "testing.xml")
+        yield from self.measured("signs", *map(sl.read_dataset, files))
+
+    def faces(self, folder: Path) -> Iterator[Row]:
+        files = (folder / "training.xml", folder / "testing.xml")
+        yield from self.measured("faces", *map(sl.read_dataset, files))
         try:
             import dlib
         except ImportError:
@@ -83,9 +114,7 @@ class Study:
         yield f"faces: processor time of dlib {dlib.__version__}", f"{seconds:.1f} s"
 
     def bccd(self, folder: Path) -> Iterator[Row]:
-        model, cost = self.trained("bccd", sl.read_dataset(folder, "train"))
-        yield cost
-        yield from self.accuracy("bccd", model, sl.read_dataset(folder, "test"))
+        yield from self.measured("bccd", *(sl.read_dataset(folder, s) for s in ("train", "test")))
 
     def nwpu(self, folder: Path) -> Iterator[Row]:
         training, test = read_nwpu(folder, True), read_nwpu(folder, False)
@@ -104,7 +133,11 @@ class Study:
         yield "nwpu: ms an image, exact and compressed", seconds
 
     def voc(self, trainval: Path, test: Path) -> Iterator[Row]:
+        """All 20 classes, or three of them with HOG, which takes minutes for each."""
         data, models = sl.read_dataset(trainval, "trainval"), []
+        if self.features != "hog":
+            yield from self.measured("voc", data, sl.read_dataset(test, "test"))
+            return
         for name in RELEASE4_AP:
             model, cost = self.trained(name, data, classes=name)
             models.append(model)
@@ -115,13 +148,19 @@ class Study:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--features", help="as for train; by default it chooses")
+    parser.add_argument("--kangaroo", type=Path, help="experiencor's kangaroo")
+    parser.add_argument("--vegetables", type=Path, help="okra, pepper and eggplant, from Roboflow")
+    parser.add_argument("--cubes", type=Path, help="SVMCubes")
+    parser.add_argument("--signs", type=Path, help="transito-cv's images/pare")
     parser.add_argument("--faces", type=Path, help="dlib's examples/faces")
     parser.add_argument("--bccd", type=Path, help="BCCD, in VOC's layout")
     parser.add_argument("--nwpu", type=Path, help="NWPU VHR-10, with its ground_truth folder")
     parser.add_argument("--voc", type=Path, nargs=2, metavar=("TRAINVAL", "TEST"), help="VOC2007")
-    study = Study()
+    sets = vars(parser.parse_args())
+    study = Study(sets.pop("features"))
     sl.set_num_threads(1)
-    for name, folders in vars(parser.parse_args()).items():
+    for name, folders in sets.items():
         if folders:
             rows = (
                 getattr(study, name)(*folders) if name == "voc" else getattr(study, name)(folders)
