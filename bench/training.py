@@ -74,10 +74,10 @@ class Study:
         yield from self.accuracy(name, model, test)
 
     def kangaroo(self, folder: Path) -> Iterator[Row]:
-        """In name order, every fourth image tests. One of them is damaged, and is left out."""
+        """In name order, every fourth image tests."""
         pairs = sorted(zip(*sl.read_dataset(folder), strict=True), key=lambda pair: pair[0])
         training = [pair for i, pair in enumerate(pairs) if i % 4]
-        test = unzipped(pair for pair in pairs[::4] if pair[0].name != "00090.jpg")
+        test = unzipped(pairs[::4])
         yield from self.measured("kangaroo", unzipped(training), test)
         yield from self.measured("kangaroo-20", unzipped(training[:20]), test)
 

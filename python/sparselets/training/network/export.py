@@ -19,7 +19,7 @@ from .whitening import Whitening
 SCORES = ScoreRange(low=-3.0, high=1.5)
 """A score is the logit of the overlap that the head expects its box to have with an object."""
 SUPPRESSION = Suppression(overlap=0.4, covered=1.0)
-_VOTING = Voting(overlap=0.45, floor=SCORES.low)
+_VOTING = Voting(overlap=0.55, floor=SCORES.low)
 _OUTWARDS = np.array([-1, -1, 1, 1], np.float32)
 
 
