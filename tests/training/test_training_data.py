@@ -100,8 +100,8 @@ def test_precision_from_one_detection_is_not_a_result():
     advice = advice_on(
         [sl.Detections(TRUTH.boxes[:1], [1], ["a"])] + [sl.Detections([], [], [])] * 31
     )
-    assert "precision of a rests on only 1 detection," in advice
-    assert "No b was detected" in advice
+    assert "too few detections of a (1) to tell" in advice
+    assert "precision of b is unknown" in advice
     assert "poor at a and b" in advice
     assert "Try this." in advice
 

@@ -49,10 +49,14 @@ def _listed(names: Sequence[str]) -> str:
 
 def _on_evidence(data: TrainingData, held_out: Evaluation) -> Iterator[str]:
     folds, objects = data.folds, held_out.objects
-    if few := [f"{name} ({count})" for name, count in objects.items() if count < _FEW_OBJECTS]:
+    few = {name: f"{name} ({count})" for name, count in objects.items() if count < _FEW_OBJECTS}
+    if few:
+        remedy = f"Label at least {_FEW_OBJECTS} objects of each class."
+        if all(len(data.boxes(name)) >= _FEW_OBJECTS for name in few):
+            remedy = "Evaluate the detector on a separate test set."
         yield (
-            f"Too few objects were held out to judge {_listed(few)}, so new pictures may give "
-            f"very different figures. Label at least {_FEW_OBJECTS} objects of each class."
+            f"Too few objects were held out to judge {_listed([*few.values()])}, so new pictures "
+            f"may give very different figures. {remedy}"
         )
     if one := [name for name in objects if name in folds.within_scene]:
         yield (
@@ -70,14 +74,26 @@ def _on_evidence(data: TrainingData, held_out: Evaluation) -> Iterator[str]:
             "Most images are close-ups with little background, so wider views may give more false "
             "alarms than the table shows. Add such views, with or without objects."
         )
-    for name, matches in held_out.matches.items():
-        outcomes = matches.outcomes[matches.scores > held_out.thresholds[name]]
-        kept = int(np.count_nonzero(outcomes != IGNORED))
-        if not kept:
-            yield f"No {name} was detected at the default threshold, so its precision is unknown."
-        elif kept < min(_FEW_DETECTIONS, objects[name] / 2):
-            count = f"{kept} detection{'s' * (kept > 1)}"
-            yield f"The precision of {name} rests on only {count}, which is too few to go by."
+    yield from _on_detections(held_out)
+
+
+def _on_detections(held_out: Evaluation) -> Iterator[str]:
+    kept = {
+        name: np.count_nonzero(own.outcomes[own.scores > held_out.thresholds[name]] != IGNORED)
+        for name, own in held_out.matches.items()
+    }
+    if none := [name for name, count in kept.items() if not count]:
+        yield (
+            f"The precision of {_listed(none)} is unknown, as nothing was detected at the default "
+            "threshold."
+        )
+    thin = [
+        f"{name} ({count})"
+        for name, count in kept.items()
+        if 0 < count < min(_FEW_DETECTIONS, held_out.objects[name] / 2)
+    ]
+    if thin:
+        yield f"There are too few detections of {_listed(thin)} to tell their precision."
 
 
 def _on_quality(data: TrainingData, held_out: Evaluation, remedy: str) -> Iterator[str]:

@@ -11,7 +11,7 @@ from ..._typing import Array, ImageLike
 from ...detection.annotation import Annotation
 from ...features import hog
 from ...progress import track
-from ..pictures import map_numbered as map_numbered
+from ..pictures import map_numbered
 from .mixture import CELL, COLOUR
 
 _CELL_PIXELS = 9.5  # at most, in a cut-out: enough that its parts have full-size cells
