@@ -1,11 +1,12 @@
-"""Accuracy on UC Merced, Table 3 of Cheng et al. 2015, and training at the size of MIT-67.
+"""Scene classifiers: accuracy on UC Merced, speed, and Table 3 of Cheng et al. 2015.
 
-Mining, the dictionary and the SVM are fitted inside each training fold. Results are cached, so a
-stopped run goes on where it was.
+Whatever is learned or chosen is so inside each training fold. Results are cached, so a stopped run
+goes on where it was.
 """
 
 import argparse
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,16 @@ from baseline import conv2d, interleaved
 from cache import Cache, NotCachedError, cell
 from sparselets.compression.sizing import Request, Size, split
 from sparselets.datasets.lists import read_class_folders
+from sparselets.features.networks.named import NETWORKS
 from sparselets.learn import METHODS
 from sparselets.learn.samples import Samples
 from sparselets.runtime import serial_blas
 from sparselets.scenes.evaluation import evaluate, folds
+from sparselets.scenes.network import NetworkDescriber
+from sparselets.scenes.training.network import NetworkTrainer, widest_describer
+from sparselets.scenes.training.task import Task
 from sparselets.text import table
+from workloads import Work
 
 PUBLISHED_TABLE = {
     "reconstructive": {100: 64.52, 500: 83.24},
@@ -27,12 +33,14 @@ PUBLISHED_TABLE = {
     "coarse-to-fine": {100: 85.23, 500: 91.46},
 }
 SIZES = (100, 200, 300, 400, 500)
+RANDOM, CONTIGUOUS = range(5), range(5, 10)  # folds
+REPEATS = 20
 
 
 def with_sparselets(exact: Any, images: Any, labels: Any, method: str, atoms: int) -> Any:
     """Sparselets at the paper's sparsity, 0.9, under an SVM that is trained anew on the labels."""
     request = Request(method=method, n_atoms=atoms, sparsity=0.9, tolerance=0, seed=0)
-    layout = exact.describer_
+    layout = exact.describer_.layout
     samples = Samples(split(images, request.seed)[0], layout.maps)
     with serial_blas():
         bank = request.learn(request.problem(exact.bank_, samples), Size(atoms, atoms // 10))
@@ -42,17 +50,33 @@ def with_sparselets(exact: Any, images: Any, labels: Any, method: str, atoms: in
     return fresh.fit(images, labels)
 
 
+def _accuracy_rows(accuracies: dict[str, Callable[[range], float]]) -> list[list[str]]:
+    return [
+        ["features", "random folds", "contiguous folds"],
+        *(
+            [name, *(cell(partial(accuracy, numbers)) for numbers in (RANDOM, CONTIGUOUS))]
+            for name, accuracy in accuracies.items()
+        ),
+    ]
+
+
+def _repeat(work: Callable[[], object]) -> None:
+    for _ in range(REPEATS):
+        work()
+
+
 class Study:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.cache = Cache("scenes", compute=not arguments.cached)
         self.images, self.labels = map(np.array, read_class_folders(arguments.images))
-        # Folds 0 to 4 are random and 5 to 9 contiguous.
         self.folds = [*folds(self.labels, 5), *folds(self.labels, 5, contiguous=True)]
 
     def model(self, name: str, fold: int) -> Any:
         def train() -> Any:
             data = self.images[self.folds[fold][0]], self.labels[self.folds[fold][0]]
             if name == "exact":
+                return sl.SceneClassifier(features="hog").fit(*data)
+            if name == "chosen":
                 return sl.SceneClassifier().fit(*data)
             if name == "default":
                 return sl.compress(self.model("exact", fold), *data)
@@ -61,18 +85,18 @@ class Study:
 
         return self.cache.model(f"{name}-fold{fold}", train)
 
-    def accuracy(self, name: str, numbers: range = range(5)) -> float:
+    def accuracy(self, name: str, numbers: range = RANDOM) -> float:
         def test(fold: int) -> float:
             rows = self.folds[fold][1]
             return evaluate(
                 self.labels[rows], self.model(name, fold).predict(self.images[rows])
             ).accuracy
 
-        return float(
-            np.mean(
-                [self.cache.value(f"{name}-fold{f}-accuracy", partial(test, f)) for f in numbers]
-            )
-        )
+        return self._mean_over_folds(name, test, numbers)
+
+    def _mean_over_folds(self, name: str, test: Callable[[int], float], numbers: range) -> float:
+        values = [self.cache.value(f"{name}-fold{f}-accuracy", partial(test, f)) for f in numbers]
+        return float(np.mean(values))
 
     def speedups(self, name: str) -> list[float]:
         """From pixels to label on one thread: over the exact classifier, and over conv2d alone."""
@@ -81,7 +105,7 @@ class Study:
             exact, other = self.model("exact", 0), self.model(name, 0)
             image = sl.read_image(self.images[self.folds[0][1][0]])
             runs = [partial(model.class_scores, image) for model in (other, exact)]
-            runs.append(conv2d(exact.describer_.maps(image), exact.bank_.weights))
+            runs.append(conv2d(exact.describer_.layout.maps(image), exact.bank_.weights))
             sl.set_num_threads(1)
             times = interleaved(*runs)
             sl.set_num_threads(None)
@@ -100,13 +124,64 @@ class Study:
         ]
 
     def default(self) -> None:
+        """With the features that each fold chooses."""
+        print(table(_accuracy_rows({"default": partial(self.accuracy, "chosen")})))
+
+    def networks(self) -> None:
+        print(table(_accuracy_rows({name: self._on_network(name) for name in NETWORKS})))
+
+    def _on_network(self, name: str) -> Callable[[range], float]:
+        """A network learns nothing from the pictures, so one pass over them serves all folds."""
+        classes, labels = np.unique(self.labels, return_inverse=True)
+        describer, defaults = widest_describer(NETWORKS[name]()), sl.SceneClassifier()
+        by_view = cache(lambda: describer.describe_views(self.images))
+
+        def test(fold: int) -> float:
+            training, rows = self.folds[fold]
+            task = Task(self.images[training], labels[training], len(classes), defaults.C, 0)
+            with serial_blas():
+                own, head, _ = NetworkTrainer(task, describer, by_view()[training]).train()
+            assert isinstance(own, NetworkDescriber)
+            scores = head.scores(by_view()[rows, : own.views].mean(axis=1))
+            return evaluate(labels[rows], scores.argmax(axis=1)).accuracy
+
+        return partial(self._mean_over_folds, name, test)
+
+    def speed(self) -> None:
+        """From pixels to label on one thread, with mobilenet and either count of views."""
+        rows = np.arange(0, len(self.images), 20)
+        arrays = (
+            sl.SceneClassifier(features="mobilenet")
+            .fit(self.images[rows], self.labels[rows])
+            .to_arrays()
+        )
+        size, work = arrays["layout"][0], Work()
+        models = {
+            views: sl.SceneClassifier.from_arrays(arrays | {"layout": np.int32([size, views])})
+            for views in (1, 2)
+        }
+        pictures = {"256 x 256": sl.read_image(self.images[0]), "500 x 375": work.images[0]}
+        runs = {
+            (str(views), name): partial(_repeat, partial(model.predict, [picture]))
+            for views, model in models.items()
+            for name, picture in pictures.items()
+        }
+        sl.set_num_threads(1)
+        baseline, *times = np.median(interleaved(conv2d(work.levels), *runs.values()), axis=0)
+        lines = [
+            (*case, f"{1000 * time / REPEATS:.1f}", f"{time / REPEATS / baseline:.4f}")
+            for case, time in zip(runs, times, strict=True)
+        ]
+        print(table([("views", "picture", "ms", "B (target 0.01)"), *lines]))
+
+    def hog(self) -> None:
         rows = [["classifier", "over exact", "over conv2d", "first fold", "five folds"]]
         rows += [
             [name, *self._row(name, True)]
             for name in ("exact", "default", "response-500", "response-100")
         ]
         print(table(rows))
-        print("Exact, five contiguous folds:", cell(partial(self.accuracy, "exact", range(5, 10))))
+        print("Exact, five contiguous folds:", cell(partial(self.accuracy, "exact", CONTIGUOUS)))
 
     def table3(self) -> None:
         rows = [
@@ -144,7 +219,7 @@ class Study:
 
 def parse(words: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=("default", "table3", "large"))
+    parser.add_argument("study", choices=("default", "networks", "speed", "hog", "table3", "large"))
     parser.add_argument(
         "--images", required=True, help="UC Merced: a folder of images for each class"
     )

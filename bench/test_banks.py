@@ -19,7 +19,7 @@ from report import processor
 from sparselets import _core
 from sparselets._typing import Array
 from sparselets.learn.samples import Samples
-from sparselets.scenes.mining import Background, mine_parts
+from sparselets.scenes.training.mining import PatchLda, mine_parts
 
 if _core.kernel_set() == "avx2":
     os.environ.setdefault("ONEDNN_MAX_CPU_ISA", "AVX2")
@@ -205,7 +205,7 @@ def mined_parts(folder: Path) -> tuple[sl.FilterBank, Samples]:
     paths = [path for label in classes for path in sorted(label.iterdir())[:14]]
     samples = Samples(paths, lambda path: [sl.hog(path, cell) for cell in (8, 11, 16)])
     labels = np.repeat(np.arange(len(classes)), 14)
-    return mine_parts(samples, labels, 13_400, Background(samples, (6, 6, 32), 0), 0), samples
+    return mine_parts(samples, labels, 13_400, PatchLda(samples, (6, 6, 32), 0), 0), samples
 
 
 def truncated_svd(exact: sl.FilterBank, maps: Array, error: float) -> tuple[Array, Array]:

@@ -1,22 +1,37 @@
 #include "sparselets/scene.hpp"
 
 #include "convert.hpp"
-#include "scenes/describer.hpp"
 #include "scenes/head.hpp"
+#include "scenes/network.hpp"
+#include "scenes/parts.hpp"
 
 namespace sparselets::python {
 namespace {
 
-using detail::Describer;
+using detail::NetworkDescriber;
+using detail::PartLayout;
 using Floats = py::array_t<float, py::array::c_style>;
 
-py::array_t<float> describe(const Describer& describer, const Bank& bank, const py::array& image) {
+py::array_t<float> describe(const PartLayout& layout, const Bank& bank, const py::array& image) {
   const ImageView view = image_view(image);
-  py::array_t<float> out(
-      {int(detail::kSceneScales.size()), describer.regions(), bank.shape().count});
+  py::array_t<float> out({int(detail::kSceneScales.size()), layout.regions(), bank.shape().count});
   float* data = out.mutable_data();
-  without_gil([&] { describer.describe(bank, view, data); });
+  without_gil([&] { layout.describe(bank, view, data); });
   return out;
+}
+
+py::array_t<float> describe_views(const NetworkDescriber& describer, const py::array& image) {
+  const ImageView view = image_view(image);
+  py::array_t<float> out({py::ssize_t(describer.views()), py::ssize_t(describer.length())});
+  float* data = out.mutable_data();
+  without_gil([&] { describer.describe_views(view, data); });
+  return out;
+}
+
+template <class Source>
+py::list scene_maps(const Source& source, const py::array& image) {
+  const ImageView view = image_view(image);
+  return to_python(without_gil([&] { return source.maps(view); }));
 }
 
 void normalise_descriptors(Floats rows, const Floats& mean, const Floats& scale) {
@@ -39,21 +54,29 @@ auto for_each_class(std::vector<T> (SceneClassifier::*method)(const ImageView&) 
 
 void bind_classifier(py::module_& module) {
   module.attr("SCENE_CELL") = kSceneCell;
+  module.attr("SCENE_CHANNELS") = kSceneChannels;
   module.attr("SCENE_SCALES") = py::tuple(py::cast(detail::kSceneScales));
   module.def("normalise_descriptors", normalise_descriptors, py::arg().noconvert(), py::arg(),
              py::arg());
-  py::class_<Describer>(module, "Describer")
+  py::class_<PartLayout>(module, "PartLayout")
       .def(py::init<int, int, int, int>())
-      .def("length", &Describer::length)
-      .def("working_size", &Describer::working_size)
+      .def("length", &PartLayout::length)
+      .def("working_size", &PartLayout::working_size)
       .def("describe", describe)
-      .def("maps", [](const Describer& describer, const py::array& image) {
-        const ImageView view = image_view(image);
-        return to_python(without_gil([&] { return describer.maps(view); }));
-      });
+      .def("maps", scene_maps<PartLayout>);
+  py::class_<NetworkDescriber>(module, "NetworkDescriber")
+      .def(py::init([](const py::object& kind, int size, int views) {
+        return NetworkDescriber(feature_kind(kind), size, views);
+      }))
+      .def("length", &NetworkDescriber::length)
+      .def("describe_views", describe_views)
+      .def("maps", scene_maps<NetworkDescriber>);
   py::class_<SceneClassifier>(module, "SceneClassifier")
       .def(py::init([](const py::dict& arrays, const Bank& bank) {
         return SceneClassifier(borrow_arrays(arrays), bank);
+      }))
+      .def(py::init([](const py::dict& arrays, const py::object& kind) {
+        return SceneClassifier(borrow_arrays(arrays), feature_kind(kind));
       }))
       .def("scores", for_each_class(&SceneClassifier::scores))
       .def("probabilities", for_each_class(&SceneClassifier::probabilities));

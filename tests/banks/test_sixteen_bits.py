@@ -10,7 +10,7 @@ import sparselets as sl
 from sparselets.detection.filters import Filter, Role
 from sparselets.detection.grammar import Costs, Padding
 from sparselets.detection.merge import merge
-from sparselets.scenes.describer import Describer
+from sparselets.scenes.layout import PartLayout
 
 
 def as_sparselets(detector, scale=1.0):
@@ -84,7 +84,7 @@ def test_featureless_and_saturated_pictures(kernel_set, contrast):
 @pytest.mark.parametrize("shape", [(6, 6, 36), (6, 6, 32), (1, 1, 36)])
 def test_scene_descriptors_are_close(kernel_set, shape):
     bank = makers.sparselet_bank(np.random.default_rng(0), 150, 40, shape)
-    describer, image = Describer(160, views=8, grid=2, channels=shape[2]), makers.picture(6)
+    describer, image = PartLayout(160, views=8, grid=2, channels=shape[2]), makers.picture(6)
     expected = describer.describe(bank.to_dense(), image)
     errors = describer.describe(bank, image) - expected
     np.testing.assert_array_equal(np.isnan(errors), np.isnan(expected))
@@ -104,7 +104,7 @@ def test_uneven_scales_do_not_drown_a_scene_filter(uneven):
     else:
         atoms[0] /= 1000
         activations[:, 0] *= 1000
-    bank, describer = sl.SparseletBank(atoms, activations, bias), Describer(256)
+    bank, describer = sl.SparseletBank(atoms, activations, bias), PartLayout(256)
     actual, expected = (describer.describe(b, makers.picture(7)) for b in (bank, bank.to_dense()))
     np.testing.assert_allclose(actual[..., 1:], expected[..., 1:], atol=0.1)
 

@@ -9,8 +9,8 @@ import makers
 import sparselets as sl
 from sparselets.compression.scenes.decisions import ScoreErrors
 from sparselets.learn import METHODS
-from sparselets.scenes.calibration import Calibration
-from sparselets.scenes.svm import fit_svm, held_out_imitation, imitate
+from sparselets.scenes.calibration import TemperatureScaling
+from sparselets.scenes.svm import fit_one_vs_rest, held_out_imitation, imitate
 
 IMAGES, LABELS = makers.scenes(14)
 HELD_OUT = makers.scenes(10, start=100)
@@ -92,7 +92,7 @@ def test_an_uncalibrated_classifier_is_compressed_and_stays_uncalibrated(classif
 def test_held_out_scores_equal_those_of_refitting_without_the_picture():
     rng = np.random.default_rng(0)
     descriptors, scores = rng.normal(size=(12, 30)).astype(np.float32), rng.normal(size=(12, 3))
-    head = fit_svm(descriptors.copy(), np.arange(12) % 3, 3, 30)
+    head = fit_one_vs_rest(descriptors.copy(), np.arange(12) % 3, 3, 30)
     without = imitate(head, descriptors[1:].copy(), scores[1:]).scores(descriptors[:1].copy())
     np.testing.assert_allclose(
         held_out_imitation(head, descriptors, scores)[:1], without, atol=1e-4
@@ -106,7 +106,7 @@ def test_the_estimated_loss_and_temperature_match_a_count(gain, noise):
     labels = (scores / 0.25 + rng.gumbel(size=scores.shape)).argmax(axis=1)
     changed = gain * scores + rng.normal(0, noise, scores.shape)
     accuracies = [(each.argmax(axis=1) == labels).mean() for each in (scores, changed)]
-    calibration = Calibration.fit(scores[:2000], labels[:2000])
+    calibration = TemperatureScaling.fit(scores[:2000], labels[:2000])
     errors = ScoreErrors.measure(scores[-300:], changed[-300:])
     assert errors.accuracy_lost(calibration) == pytest.approx(-np.diff(accuracies)[0], rel=0.2)
     confidence = softmax(changed / errors.recalibrate(calibration).temperature, axis=1).max(axis=1)

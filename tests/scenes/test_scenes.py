@@ -18,10 +18,10 @@ from sklearn.svm import LinearSVC
 import makers
 import sparselets as sl
 from sparselets import _core
-from sparselets.scenes.calibration import Calibration
-from sparselets.scenes.describer import SCALES, Describer
+from sparselets.scenes.calibration import TemperatureScaling
 from sparselets.scenes.inputs import check_labels
-from sparselets.scenes.svm import fit_svm
+from sparselets.scenes.layout import SCALES, PartLayout
+from sparselets.scenes.svm import fit_one_vs_rest
 
 HELD_OUT = makers.scenes(6, start=100)
 FORMAT_1 = Path(__file__).parents[1] / "saved/v1-classifier.npz"
@@ -41,7 +41,7 @@ def test_the_svm_equals_liblinears(shape):
     rng = np.random.default_rng(0)
     labels = np.arange(shape[0]) % 3
     descriptors = (rng.normal(size=shape) + 2 * np.eye(3, shape[1])[labels]).astype(np.float32)
-    head = fit_svm(descriptors, labels, 3, 30)
+    head = fit_one_vs_rest(descriptors, labels, 3, 30)
     reference = LinearSVC(C=30, tol=1e-9, max_iter=100_000).fit(descriptors, labels)
     np.testing.assert_allclose(head.coef, reference.coef_, atol=5e-3)
     np.testing.assert_allclose(head.intercept, reference.intercept_, atol=5e-3)
@@ -94,17 +94,17 @@ def test_the_layout_suits_the_pictures():
     stripes = 90 * (np.arange(96) // 6 % 2).astype(np.uint8)[:, None, None]
     upright = [i // 2 + stripes for i in images] + [i // 2 + stripes.swapaxes(0, 1) for i in turned]
     model = sl.SceneClassifier(n_parts=16, image_size=96).fit(upright, labels + ["turned"] * 8)
-    assert model.describer_.views == 2
+    assert model.describer_.layout.views == 2
 
 
 def test_parts_are_located_in_every_view():
     image = np.full((128, 160, 3), 90, np.uint8)
     image[24:48, 104:112] = image[40:48, 104:136] = 255
-    describer = Describer(143, views=8)
-    for features in describer.maps(image)[:8]:
+    layout = PartLayout(143, views=8)
+    for features in layout.maps(image)[:8]:
         y, x = np.argwhere(features[..., 31] > 0.3).min(axis=0) - 1
         bank = sl.FilterBank(features[None, y : y + 5, x : x + 5] * (np.arange(36) < 31))
-        x1, y1, x2, y2 = describer.locate(bank, image)[0, 0]
+        x1, y1, x2, y2 = layout.locate(bank, image)[0, 0]
         assert 90 < x1 <= 112 < x2 < 150
         assert 10 < y1 <= 32 < y2 < 66
 
@@ -117,7 +117,7 @@ def test_pictures_are_resized_as_by_pillow(shape, target):
     image = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)[::-1]
     resized = Image.fromarray(image).resize(target[::-1], Image.Resampling.BICUBIC)
     expected = _core.scene_features(np.asarray(resized), SCALES, 1, 36)
-    np.testing.assert_allclose(Describer(96).maps(image)[0], expected[0], atol=1e-3)
+    np.testing.assert_allclose(PartLayout(96).maps(image)[0], expected[0], atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_the_temperature_is_recovered():
     rng = np.random.default_rng(0)
     scores = rng.normal(0, 0.5, (5000, 4))
     labels = (scores / 0.3 + rng.gumbel(size=scores.shape)).argmax(axis=1)
-    assert Calibration.fit(scores, labels).temperature == pytest.approx(0.3, rel=0.05)
+    assert TemperatureScaling.fit(scores, labels).temperature == pytest.approx(0.3, rel=0.05)
 
 
 def test_meaningless_labels_give_even_probabilities():
@@ -171,6 +171,7 @@ def test_meaningless_labels_give_even_probabilities():
 
 def test_format_1_has_no_probabilities_until_it_is_calibrated():
     model, (images, labels) = sl.load(FORMAT_1), HELD_OUT
+    assert clone(model).features == "hog"
     with pytest.raises(ValueError, match=r"calibrate\(images, labels\)"):
         model.predict_proba(images)
     with pytest.raises(ValueError, match="needs 10 pictures"):

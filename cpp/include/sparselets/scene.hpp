@@ -7,6 +7,7 @@
 
 #include "sparselets/arrays.hpp"
 #include "sparselets/bank.hpp"
+#include "sparselets/feature_kind.hpp"
 #include "sparselets/features.hpp"
 
 namespace sparselets {
@@ -37,7 +38,10 @@ class SceneClassifier {
   // Shares `bank` instead of reading one from the arrays.
   SceneClassifier(const Arrays& arrays, const Bank& bank);
 
-  // A classifier that Python saved.
+  // For a classifier on a network: shares `kind` instead of loading one from the arrays.
+  SceneClassifier(const Arrays& arrays, std::shared_ptr<const FeatureKind> kind);
+
+  // A classifier that Python saved. One on a network needs the library sparselets::onnx.
   static SceneClassifier load(const std::string& path);
 
   // Labels that were numbers in Python are written out, as in "3" or "0.5".

@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <optional>
 
-#include "scenes/describer.hpp"
 #include "scenes/head.hpp"
+#include "scenes/network.hpp"
+#include "scenes/parts.hpp"
 #include "sparselets/scene.hpp"
 #include "support/check.hpp"
 #include "support/labels.hpp"
@@ -19,10 +20,33 @@ const Arrays& require_classifier(const Arrays& arrays) {
   return arrays;
 }
 
-Describer read_describer(const Arrays& arrays) {
+using DescriberPtr = std::unique_ptr<const Describer>;
+
+DescriberPtr read_describer(const Arrays& arrays, const Bank& bank) {
   enum Field { kSize, kViews, kGrid, kChannels, kFields };
   const Table<std::int32_t> layout(arrays, "layout", {kFields});
-  return {layout[kSize], layout[kViews], layout[kGrid], layout[kChannels]};
+  return std::make_unique<PartDescriber>(
+      PartLayout(layout[kSize], layout[kViews], layout[kGrid], layout[kChannels]), bank);
+}
+
+DescriberPtr read_describer(const Arrays& arrays, std::shared_ptr<const FeatureKind> kind) {
+  enum Field { kSize, kViews, kFields };
+  const Table<std::int32_t> layout(arrays, "layout", {kFields});
+  return std::make_unique<NetworkDescriber>(std::move(kind), layout[kSize], layout[kViews]);
+}
+
+DescriberPtr read_describer(const Arrays& arrays) {
+  if (!arrays.count("features.name")) {
+    return read_describer(arrays, Bank::from_arrays(arrays, "bank."));
+  }
+  const std::vector<std::string> names = label_texts(arrays.at("features.name"));
+  require(names.size() == 1, "a classifier has one kind of features, got ", names.size());
+  const std::string prefix = "features0.";
+  Arrays own;
+  for (const auto& [name, array] : arrays) {
+    if (name.rfind(prefix, 0) == 0) own[name.substr(prefix.size())] = array;
+  }
+  return read_describer(arrays, load_feature_kind(names[0], own));
 }
 
 std::vector<float> read_floats(const Arrays& arrays, const std::string& name,
@@ -53,25 +77,27 @@ std::optional<double> read_temperature(const Arrays& arrays) {
 }  // namespace
 
 struct SceneClassifier::State {
-  State(const Arrays& arrays, const Bank& shared)
-      : bank(shared),
-        describer(read_describer(arrays)),
+  State(const Arrays& arrays, DescriberPtr own)
+      : describer(std::move(own)),
         classes(label_texts(arrays.at("classes"))),
-        head(read_head(arrays, classes.size(), describer.length(bank))),
+        head(read_head(arrays, classes.size(), describer->length())),
         temperature(read_temperature(arrays)) {}
 
-  Bank bank;
-  Describer describer;
+  DescriberPtr describer;
   std::vector<std::string> classes;
   LinearHead head;
   std::optional<double> temperature;
 };
 
 SceneClassifier::SceneClassifier(const Arrays& arrays)
-    : SceneClassifier(arrays, Bank::from_arrays(require_classifier(arrays), "bank.")) {}
+    : state_(std::make_shared<State>(arrays, read_describer(require_classifier(arrays)))) {}
 
 SceneClassifier::SceneClassifier(const Arrays& arrays, const Bank& bank)
-    : state_(std::make_shared<State>(require_classifier(arrays), bank)) {}
+    : state_(std::make_shared<State>(arrays, read_describer(require_classifier(arrays), bank))) {}
+
+SceneClassifier::SceneClassifier(const Arrays& arrays, std::shared_ptr<const FeatureKind> kind)
+    : state_(std::make_shared<State>(
+          arrays, read_describer(require_classifier(arrays), std::move(kind)))) {}
 
 SceneClassifier SceneClassifier::load(const std::string& path) {
   const Arrays arrays = read_model(path);
@@ -83,8 +109,8 @@ const std::vector<std::string>& SceneClassifier::classes() const { return state_
 bool SceneClassifier::calibrated() const { return state_->temperature.has_value(); }
 
 std::vector<float> SceneClassifier::scores(const ImageView& image) const {
-  std::vector<float> descriptor(state_->describer.length(state_->bank));
-  state_->describer.describe(state_->bank, image, descriptor.data());
+  std::vector<float> descriptor(state_->describer->length());
+  state_->describer->describe(image, descriptor.data());
   return state_->head.scores(std::move(descriptor));
 }
 

@@ -5,6 +5,7 @@
 #include "banks/scanner.hpp"
 #include "features/colour.hpp"
 #include "features/hog.hpp"
+#include "scenes/parts.hpp"
 #include "support/check.hpp"
 #include "support/parallel.hpp"
 
@@ -77,13 +78,18 @@ void fill_level(const ImageView& image, const Resize& resize, const FeatureView*
 
 }  // namespace
 
-FeatureMaps scene_features(const ImageView& image, const SceneLayout& layout) {
-  check_image(image);
+void detail::check_layout(const SceneLayout& layout) {
   const int views = layout.views, channels = layout.channels;
   require(views == 1 || views == 2 || views == 8, "views must be 1, 2 or 8, got ", views);
-  require(channels == kSceneChannels || channels == kHogChannels, "scene features have ",
-          kSceneChannels, " or ", kHogChannels, " channels, got ", channels);
+  require(channels == kSceneChannels || channels == kHogChannels, "a scene bank has ",
+          kSceneChannels, " channels (HOG and colour) or ", kHogChannels, " (HOG), got ", channels);
   require(!layout.scales.empty() && layout.scales.size() <= 64, "a scene has 1 to 64 levels");
+}
+
+FeatureMaps scene_features(const ImageView& image, const SceneLayout& layout) {
+  check_image(image);
+  check_layout(layout);
+  const int views = layout.views, channels = layout.channels;
   FeatureMaps maps;
   std::vector<Resize> resizes;
   std::size_t total = 0;

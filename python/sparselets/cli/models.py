@@ -111,11 +111,16 @@ def compare(
 @click.command("train-scenes")
 @click.argument("folder", metavar="DIR", type=FOLDER)
 @output_option
-@click.option("--parts", "n_parts", type=click.IntRange(1), help="Part detectors to mine.")
 @click.option(
-    "--views", type=click.Choice([1, 2, 8]), help="2 adds the mirror image, 8 every turn."
+    "--features",
+    metavar="NAME",
+    help="hog, mobilenet, dinov2 or an ONNX file; by default the better of the first two.",
 )
-@click.option("--grid", type=int, help="Also pool in each cell of a GRID x GRID layout.")
+@click.option("--parts", "n_parts", type=click.IntRange(1), help="HOG: part detectors to mine.")
+@click.option(
+    "--views", type=click.Choice([1, 2, 8]), help="HOG: 2 adds the mirror image, 8 every turn."
+)
+@click.option("--grid", type=int, help="HOG: also pool in each cell of a GRID x GRID layout.")
 @click.option("--image-size", type=int, help="Resize pictures to the area of this square.")
 @train_list_option
 @seed_option
@@ -174,6 +179,7 @@ def _describe(model: Any) -> tuple[dict[str, Any], str]:
     elif isinstance(model, Matcher):
         facts |= {"templates": model.names, "angles": model.angles, "scales": model.scales}
     else:
-        facts |= {"classes": model.classes_.tolist(), "banks": [_bank_facts(model.bank_)]}
+        facts |= {"classes": model.classes_.tolist(), "features": model.features_}
+        facts["banks"] = [_bank_facts(model.bank_)] if hasattr(model, "bank_") else []
         lines.append(printable(", ".join(map(str, model.classes_))))
     return facts, "\n".join(lines)

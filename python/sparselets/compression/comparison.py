@@ -112,7 +112,8 @@ def compare(
     elif isinstance(original, Detector) and isinstance(compressed, Detector):
         banks, measures = compressed.part_banks, _detectors(original, compressed, images, race)
     elif isinstance(original, SceneClassifier) and isinstance(compressed, SceneClassifier):
-        banks, measures = [compressed.bank_], _classifiers(original, compressed, images, race)
+        banks = [compressed.bank_] if hasattr(compressed, "bank_") else []
+        measures = _classifiers(original, compressed, images, race)
     else:
         kinds = " and ".join(type(model).__name__ for model in (original, compressed))
         raise ValueError(f"compare takes two models of one kind, got {kinds}")

@@ -2,8 +2,10 @@
 
 import copy
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, fields
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import fields, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -16,32 +18,36 @@ from sklearn.base import (
 )
 from sklearn.utils.validation import check_is_fitted
 
-from .. import _core
-from .._typing import Array, Arrays, ImageLike
+from .._typing import Array, Arrays, ImageLike, PathLike
 from ..banks import Bank
-from ..boxes import overlaps
+from ..features.networks.backbone import Backbone
+from ..features.networks.named import HOG, backbone_for
 from ..images import as_image, map_images
 from ..progress import track
 from ..runtime import serial_blas
 from ..storage import Model, decode_text, encode_text, under_prefix, with_prefix
-from .calibration import Calibration
-from .describer import CHANNELS, SCALES, Describer
+from .calibration import TemperatureScaling
+from .describer import Describer
 from .inputs import check_labels, encode_labels, index_labels, list_pictures
+from .network import NetworkDescriber
+from .parts import PartDescriber
 from .svm import LinearHead
-from .training import Trainer, default_part_count
+from .training.choice import choose
+from .training.network import NetworkTrainer, widest_describer
+from .training.parts import PartTrainer
+from .training.task import Task
 
 _MIN_TO_CALIBRATE = 10
-_SIZES = (192, 384)
-# Views and grid for pictures with no upright, such as aerial ones, and for photographs.
-_LAYOUTS = ((8, 1), (2, 2))
+_OF_PARTS = ("n_parts", "bank", "views", "grid")  # the parameters that only HOG has
 
 
 class SceneClassifier(
     ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator, Model
 ):
-    """Describes a picture by the best responses of part detectors, and classifies that by SVM.
+    """Describes a picture by a pretrained network or by part detectors, and classifies by SVM.
 
     Pictures are paths or arrays of any sizes. A parameter left at None is chosen in `fit`.
+    `n_parts`, `bank`, `views` and `grid` belong to the part detectors, and imply `features="hog"`.
 
     Args:
         n_parts: detectors to mine; by default 144 a class, or fewer with few pictures.
@@ -51,6 +57,8 @@ class SceneClassifier(
         image_size: pictures are resized to the area of a square with this side.
         C: the SVM's weight on errors.
         seed: for mining and calibration; None draws one for each fit.
+        features: "hog", "mobilenet", "dinov2" or an ONNX file's path. By default held-out pictures
+            choose between the first two, and `features_` names the winner.
     """
 
     kind = "scene classifier"
@@ -64,6 +72,7 @@ class SceneClassifier(
         image_size: int | None = None,
         C: float = 30.0,
         seed: int | None = 0,
+        features: PathLike | None = None,
     ) -> None:
         self.n_parts = n_parts
         self.bank = bank
@@ -72,19 +81,29 @@ class SceneClassifier(
         self.image_size = image_size
         self.C = C
         self.seed = seed
+        self.features = features
 
     def fit(self, X: Any, y: Any) -> Self:
         images = list_pictures(X)
         classes, labels = encode_labels(y, len(images))
         if not self.C > 0 or (self.n_parts is not None and self.n_parts < 1):
             raise ValueError(f"C and n_parts must be positive, got {self.C} and {self.n_parts}")
-        trainer = Trainer(images, labels, len(classes), self.bank, self.C, self._draw_seed())
+        task = Task(images, labels, len(classes), self.C, self._draw_seed())
+        backbone = backbone_for(self._implied_features())
         with serial_blas():
-            describer, *others = self._describers(images)
-            if others:
-                describer = min(describer, *others, key=trainer.pilot_loss)
-            n_parts = self.n_parts or default_part_count(len(images), len(classes))
-            return self._adopt(classes, describer, *trainer.train(describer, n_parts))
+            return self._adopt(classes, *self._trainer(task, backbone).train())
+
+    @property
+    def features_(self) -> str:
+        """The features that `fit` used: "hog", or the network's name."""
+        return self.describer_.features
+
+    @property
+    def bank_(self) -> Bank:
+        """The part detectors. A classifier on a network has none."""
+        if not isinstance(self.describer_, PartDescriber):
+            raise AttributeError('only a classifier with features="hog" has a bank of parts')
+        return self.describer_.bank
 
     def calibrate(self, X: Any, y: Any) -> Self:
         """Fit `predict_proba` anew, to pictures that the classifier was not trained on."""
@@ -93,12 +112,13 @@ class SceneClassifier(
         labels = index_labels(y, len(images), self.classes_)
         if len(images) < _MIN_TO_CALIBRATE:
             raise ValueError(f"calibration needs {_MIN_TO_CALIBRATE} pictures, got {len(images)}")
-        calibration = Calibration.fit(self.all_scores(images), labels)
-        return self._adopt(self.classes_, self.describer_, self.bank_, self.head_, calibration)
+        calibration = TemperatureScaling.fit(self.all_scores(images), labels)
+        return self._adopt(self.classes_, self.describer_, self.head_, calibration)
 
     def transform(self, X: Any) -> Array:
-        """The normalised part descriptors that the SVM sees, by level, region and part."""
-        return self._normalised(list_pictures(X))
+        """The normalised descriptors that the SVM sees, a picture to a row."""
+        check_is_fitted(self)
+        return self.head_.normalise(self.describer_.describe_all(list_pictures(X)))
 
     def class_scores(self, image: ImageLike) -> Array:
         """One picture's score for each of `classes_`."""
@@ -129,45 +149,42 @@ class SceneClassifier(
         return float(super().score(images, check_labels(y, len(images)), sample_weight))
 
     def explain(self, image: ImageLike, count: int = 5) -> tuple[Any, Array, Array]:
-        """A picture's class, and the boxes and contributions of the parts most in its favour."""
+        """A picture's class, and the boxes and contributions of the places most in its favour."""
         pixels = as_image(image)
-        descriptor = self._normalised([pixels])[0]
-        best = self.class_scores(pixels).argmax()
-        # A part also counts by being absent, but then there is nothing to show.
-        evidence = (self.head_.coef[best] * descriptor.clip(0)).reshape(
-            len(SCALES), -1, len(self.bank_)
-        )
-        totals = evidence.sum(axis=1).ravel()
-        boxes = self.describer_.locate(self.bank_, pixels).reshape(-1, 4)
-        order, chosen = np.argsort(-totals)[: (totals > 0).sum()], list[int]()
-        while order.size and len(chosen) < count:
-            chosen.append(order[0])
-            # Many parts agree on one spot; the strongest stands for them.
-            order = order[overlaps(boxes[order[:1]], boxes[order])[0] < 0.5]
-        return self.classes_[best], boxes[chosen], totals[chosen]
+        best = int(self.class_scores(pixels).argmax())
+        return self.classes_[best], *self.describer_.evidence(pixels, self.head_, best, count)
 
-    def with_bank(self, bank: Bank, head: LinearHead, calibration: Calibration | None) -> Self:
-        return copy.copy(self)._adopt(self.classes_, self.describer_, bank, head, calibration)
+    def with_bank(
+        self, bank: Bank, head: LinearHead, calibration: TemperatureScaling | None
+    ) -> Self:
+        """A copy of a classifier on HOG, with other parts."""
+        assert isinstance(self.describer_, PartDescriber)
+        other = copy.copy(self).set_params(features=HOG)
+        return other._adopt(self.classes_, replace(self.describer_, bank=bank), head, calibration)
 
     def to_arrays(self) -> Arrays:
         check_is_fitted(self)
         settings = {
-            name: value for name, value in self.get_params(deep=False).items() if name != "bank"
+            name: os.fspath(value) if isinstance(value, os.PathLike) else value
+            for name, value in self.get_params(deep=False).items()
+            if name != "bank" and (name, value) != ("features", HOG)
         }
         return {
             **self._prediction_arrays(),
             "settings": encode_text([json.dumps(settings, default=lambda number: number.item())]),
             "own_bank": np.array(self.bank is not None),
-            **with_prefix("bank.", self.bank_.to_arrays()),
+            **self.describer_.to_arrays(),
         }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        bank = Bank.from_arrays(under_prefix("bank.", arrays))
-        _load_native(arrays, bank)  # checks all that it reads
+        on_network = "features.name" in arrays
+        describer = (NetworkDescriber if on_network else PartDescriber).from_arrays(arrays)
+        describer.native_classifier(_packed(arrays))  # checks all that it reads
         try:
-            own = bank if arrays["own_bank"].item() else None
-            model = cls(bank=own, **json.loads("".join(decode_text(arrays["settings"]))))
+            own = getattr(describer, "bank", None) if arrays["own_bank"].item() else None
+            settings = json.loads("".join(decode_text(arrays["settings"])))
+            model = cls(bank=own, **{"features": HOG} | settings)  # they are named unless HOG
         except TypeError as error:
             raise ValueError(f"the classifier's settings are damaged ({error})") from None
         classes = arrays["classes"]
@@ -175,17 +192,16 @@ class SceneClassifier(
             classes = np.array(decode_text(classes))
         head = LinearHead(**{part.name: arrays[f"svm.{part.name}"] for part in fields(LinearHead)})
         saved = under_prefix("calibration.", arrays)
-        calibration = Calibration.from_arrays(saved, len(classes)) if saved else None
-        return model._adopt(classes, Describer(*arrays["layout"].tolist()), bank, head, calibration)
+        calibration = TemperatureScaling.from_arrays(saved, len(classes)) if saved else None
+        return model._adopt(classes, describer, head, calibration)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_native"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if "bank_" in state:
-            calibration = state.get("calibration_")
-            self._adopt(self.classes_, self.describer_, self.bank_, self.head_, calibration)
+        if "describer_" in state:
+            self._adopt(self.classes_, self.describer_, self.head_, self.calibration_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -194,41 +210,31 @@ class SceneClassifier(
         return tags
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        if not hasattr(self, "bank_"):
+        if not hasattr(self, "describer_"):
             return super().__repr__(N_CHAR_MAX)
-        d = self.describer_
-        return (
-            f"SceneClassifier({len(self.classes_)} classes; {self.bank_!r}; "
-            f"{d.size} pixels, {d.views} views, grid {d.grid})"
-        )
+        return f"SceneClassifier({len(self.classes_)} classes; {self.describer_})"
 
     def _adopt(
         self,
         classes: Array,
         describer: Describer,
-        bank: Bank,
         head: LinearHead,
-        calibration: Calibration | None,
+        calibration: TemperatureScaling | None,
     ) -> Self:
-        self.classes_, self.describer_, self.bank_, self.head_ = classes, describer, bank, head
+        self.classes_, self.describer_, self.head_ = classes, describer, head
         self.calibration_ = calibration
         self._n_features_out = len(head.mean)
-        self._native = _load_native(self._prediction_arrays(), bank)
+        self._native = describer.native_classifier(_packed(self._prediction_arrays()))
         return self
 
     def _prediction_arrays(self) -> Arrays:
-        """What the core needs beside the bank."""
+        """What the core needs beside the describer."""
         classes, calibration = self.classes_, self.calibration_
         return {
             "classes": encode_text(classes) if classes.dtype.kind == "U" else classes,
-            "layout": np.array([*asdict(self.describer_).values()], np.int32),
             **with_prefix("svm.", vars(self.head_)),
             **with_prefix("calibration.", calibration.to_arrays() if calibration else {}),
         }
-
-    def _normalised(self, images: Sequence[ImageLike]) -> Array:
-        check_is_fitted(self)
-        return self.head_.normalise(self.describer_.describe_all(self.bank_, images))
 
     def _draw_seed(self) -> int:
         if self.seed is None:
@@ -237,27 +243,32 @@ class SceneClassifier(
             raise ValueError(f"seed must be a whole number from 0, or None; got {self.seed!r}")
         return self.seed
 
-    def _describers(self, images: Sequence[ImageLike]) -> list[Describer]:
-        """The layouts that the parameters leave open."""
-        # Reading every picture now finds a bad one before the long work, not after.
-        sides = list(map_images(lambda image: np.sqrt(as_image(image)[..., 0].size), images))
-        size = self.image_size or int(np.clip(np.median(sides), *_SIZES))
-        channels = CHANNELS if self.bank is None else self.bank.shape[3]
-        options = (
-            Describer(
-                size,
-                views if self.views is None else self.views,
-                grid if self.grid is None else self.grid,
-                channels,
+    def _implied_features(self) -> PathLike | None:
+        given = [name for name in _OF_PARTS if getattr(self, name) is not None]
+        if given and self.features not in (None, HOG):
+            raise ValueError(
+                f"{given[0]} is a setting of the part detectors, which only the features {HOG!r} "
+                f"have; leave it out to train on {self.features}"
             )
-            for views, grid in _LAYOUTS
-        )
-        return list(dict.fromkeys(options))
+        return HOG if given else self.features
+
+    def _trainer(self, task: Task, backbone: Backbone | None) -> PartTrainer | NetworkTrainer:
+        size = self.image_size
+        parts = PartTrainer(task, self.n_parts, self.bank, size, self.views, self.grid)
+        # HOG takes larger sizes than a network does.
+        if backbone is None or (self.features is None and (size or 0) > backbone.window):
+            return parts
+        describer = widest_describer(backbone, size)
+        network = NetworkTrainer(task, describer, describer.describe_views(task.images))
+        if self.features is not None:
+            return network
+        choice = choose(parts, network)
+        print(choice.verdict, file=sys.stderr)
+        return choice.winner
 
 
-def _load_native(arrays: Arrays, bank: Bank) -> _core.SceneClassifier:
-    packed = {name: np.require(array, requirements=["C", "A"]) for name, array in arrays.items()}
-    return _core.SceneClassifier(packed, bank._native)
+def _packed(arrays: Arrays) -> Arrays:
+    return {name: np.require(array, requirements=["C", "A"]) for name, array in arrays.items()}
 
 
 def _for_each(work: Callable[[ImageLike], Array], X: Any) -> Array:

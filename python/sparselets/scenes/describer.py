@@ -1,70 +1,75 @@
-"""From a picture to its feature maps and its part descriptor."""
+"""What a classifier needs of its features, be they part detectors or a network."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .. import _core
-from .._typing import Array, ImageLike
-from ..banks import Bank
-from ..images import as_image, map_images
+from .._typing import Array, Arrays, ImageLike
+from ..boxes import overlaps
+from ..images import map_images
 from ..progress import track
-
-CHANNELS = 36
-"""31 of HOG and 5 of colour."""
-SCALES = _core.SCENE_SCALES
-PART_CELLS = 6
+from .svm import LinearHead
 
 
-@dataclass(frozen=True)
-class Describer:
-    size: int
-    """Every picture is resized to the area of a square with this side."""
-    views: int = 1
-    grid: int = 1
-    channels: int = CHANNELS
+class Evidence(NamedTuple):
+    """Places in a picture, and what each adds to a class's score."""
 
-    def __post_init__(self) -> None:
-        self._native()  # checks the fields
+    boxes: Array
+    contributions: Array
 
-    def _native(self) -> _core.Describer:
-        return _core.Describer(self.size, self.views, self.grid, self.channels)
+    def strongest(self, count: int, max_overlap: float) -> "Evidence":
+        """Those most in favour. Where several agree on one spot, the strongest stands for them."""
+        order = np.argsort(-self.contributions)[: (self.contributions > 0).sum()]
+        chosen = list[int]()
+        while order.size and len(chosen) < count:
+            chosen.append(order[0])
+            order = order[overlaps(self.boxes[order[:1]], self.boxes[order])[0] < max_overlap]
+        return Evidence(self.boxes[chosen], self.contributions[chosen])
 
-    def maps(self, image: ImageLike) -> list[Array]:
-        """A map for each level and view, by level."""
-        return self._native().maps(as_image(image))
 
-    def describe(self, bank: Bank, image: ImageLike) -> Array:
-        """(levels, regions, filters) best responses; NaN on a level that the filters do not fit.
+class Describer(ABC):
+    """Turns a picture of any size into a descriptor, a vector of fixed length."""
 
-        The regions are the whole picture, then any cells of the grid.
-        """
-        return self._native().describe(bank._native, as_image(image))
+    @property
+    @abstractmethod
+    def features(self) -> str:
+        """Their name: "hog", or the network's."""
 
-    def describe_all(self, bank: Bank, images: Sequence[ImageLike]) -> Array:
-        """A flat descriptor to a row."""
-        descriptors = np.empty((len(images), self._native().length(bank._native)), np.float32)
-        results = map_images(lambda image: self.describe(bank, image), images)
-        for row, result in enumerate(track(results, "Describing", len(images))):
-            descriptors[row] = result.ravel()
-        return descriptors
+    @abstractmethod
+    def describe_all(self, images: Sequence[ImageLike]) -> Array:
+        """A descriptor to a row."""
 
-    def locate(self, bank: Bank, image: ImageLike) -> Array:
-        """(levels, filters, 4): the box in the picture of each filter's best response."""
-        pixels = as_image(image)
-        stretch = np.divide(pixels.shape[:2], self._native().working_size(*pixels.shape[:2]))
-        cell = stretch * _core.SCENE_CELL
-        boxes = np.zeros((len(SCALES), len(bank), 4))
-        best = np.full(boxes.shape[:2], -np.inf)
-        for i, features in enumerate(self.maps(pixels)):
-            level, view = divmod(i, self.views)
-            scores, places = bank.peaks(features)
-            size = np.array(bank.shape[1:3])
-            last = features.shape[:2] - size
-            corner = np.where([view & 2, view & 1], last - places[:, 1:], places[:, 1:]) + 1
-            corners = np.stack([corner, corner + size], axis=1)[..., :: -1 if view & 4 else 1]
-            better = scores > best[level]
-            boxes[level, better] = (corners * cell / SCALES[level])[better, :, ::-1].reshape(-1, 4)
-            best[level, better] = scores[better]
-        return boxes
+    @abstractmethod
+    def evidence(self, pixels: Array, head: LinearHead, label: int, count: int) -> Evidence:
+        """Up to `count` places that speak for the class with the index `label`, best first."""
+
+    @abstractmethod
+    def native_classifier(self, arrays: Arrays) -> _core.SceneClassifier:
+        """The core's classifier, from the arrays of its classes, SVM and calibration."""
+
+    @abstractmethod
+    def to_arrays(self) -> Arrays: ...
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls, arrays: Arrays) -> Self: ...
+
+
+def describe_each(
+    describe: Callable[[ImageLike], Array], images: Sequence[ImageLike], length: int
+) -> Array:
+    """The flattened results, a picture to a row."""
+    descriptors = np.empty((len(images), length), np.float32)
+    for row, result in enumerate(track(map_images(describe, images), "Describing", len(images))):
+        descriptors[row] = result.ravel()
+    return descriptors
+
+
+def saved_layout(arrays: Arrays, count: int) -> list[int]:
+    layout = arrays["layout"]
+    if layout.dtype != np.int32 or layout.shape != (count,):
+        raise ValueError("the model's array 'layout' has the wrong type or shape")
+    return layout.tolist()

@@ -52,7 +52,7 @@ def statistics(descriptors: Array) -> Statistics:
     return Statistics(mean, spread)
 
 
-def fit_svm(descriptors: Array, labels: Array, n_classes: int, c: float) -> LinearHead:
+def fit_one_vs_rest(descriptors: Array, labels: Array, n_classes: int, c: float) -> LinearHead:
     """One-against-rest SVMs with the squared hinge loss. Overwrites `descriptors`.
 
     The loss is least squares on the pictures inside the margin, so solving that and revising the
@@ -62,15 +62,18 @@ def fit_svm(descriptors: Array, labels: Array, n_classes: int, c: float) -> Line
     scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-5)
     _core.normalise_descriptors(descriptors, mean, scale)
     ridge = _Ridge(descriptors, c)
+    signs = np.where(labels[:, None] == np.arange(n_classes), 1.0, -1.0)
+    everything = np.ones(len(labels), bool)
+    # The first step is the slowest, and has the same matrix for every class.
+    first_solutions, first_scores = ridge.solve(everything, signs)
 
     def one_against_rest(label: int) -> Array:
-        signs = np.where(labels == label, 1.0, -1.0)
-        inside = np.ones(len(signs), bool)
+        solution, scores, inside = first_solutions[:, label], first_scores[:, label], everything
         for _ in range(_MAX_STEPS):
-            solution, scores = ridge.solve(inside, signs)
-            previous, inside = inside, signs * scores < 1
+            previous, inside = inside, signs[:, label] * scores < 1
             if (inside == previous).all() or not inside.any():
                 break
+            solution, scores = ridge.solve(inside, signs[:, label])
         return solution
 
     solutions = np.column_stack(list(thread_map(one_against_rest, range(n_classes))))

@@ -11,6 +11,8 @@ from ...banks import SparseletBank
 from ...learn.samples import Samples
 from ...scenes.classifier import SceneClassifier
 from ...scenes.inputs import index_labels
+from ...scenes.parts import PartDescriber
+from ...text import printable
 from ..sizing import Request, cheapest_within, warn
 from .sample import TO_JUDGE, TO_REFIT, SceneSample
 
@@ -26,10 +28,17 @@ def compress_classifier(
 ) -> SceneClassifier:
     check_is_fitted(classifier)
     truth = None if labels is None else index_labels(labels, len(images), classifier.classes_)
+    if not isinstance(classifier.describer_, PartDescriber):
+        warn(
+            "the classifier stays as it is: its time goes into the network "
+            f"{printable(classifier.features_)}, and it has no part filters to compress"
+        )
+        return classifier
+    layout = classifier.describer_.layout
     if not any(request.size_families(classifier.bank_)):
         warn(f"{len(classifier.bank_)} parts are too few to gain from sparselets; they stay exact")
         return classifier
-    sample = SceneSample(classifier, images, truth, request.seed)
+    sample = SceneSample(classifier, layout, images, truth, request.seed)
     gap = sample.lacks(TO_JUDGE)
     if gap and request.automatic:
         warn(f"the classifier stays exact, as its accuracy cannot be checked: {gap}")
@@ -38,9 +47,7 @@ def compress_classifier(
         raise ValueError(f"the classifier's SVM cannot be refitted: {wide_gap}")
 
     calibration = sample.calibration()
-    problem = request.problem(
-        classifier.bank_, Samples(sample.training, classifier.describer_.maps)
-    )
+    problem = request.problem(classifier.bank_, Samples(sample.training, layout.maps))
     found = cheapest_within(
         request, problem, lambda b: sample.trial(b)[1].accuracy_lost(calibration)
     )

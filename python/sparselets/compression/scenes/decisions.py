@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..._typing import Array
-from ...scenes.calibration import Calibration
+from ...scenes.calibration import TemperatureScaling
 
 _DRAWS = 50_000
 
@@ -41,19 +41,19 @@ class ScoreErrors:
         caution = np.sqrt(1 + np.sqrt(2 / (noise.size - len(noise))))
         return cls(float(gain), caution * noise, chances / chances.sum())
 
-    def accuracy_lost(self, calibration: Calibration) -> float:
+    def accuracy_lost(self, calibration: TemperatureScaling) -> float:
         """The expected share of new pictures."""
         rows, changed = self._draw(calibration, _DRAWS)
         probabilities = softmax(calibration.scores / calibration.temperature, axis=1)
         kept = probabilities[rows, changed.argmax(axis=1)]
         return float((probabilities.max(axis=1)[rows] - kept).mean())
 
-    def recalibrate(self, calibration: Calibration) -> Calibration:
+    def recalibrate(self, calibration: TemperatureScaling) -> TemperatureScaling:
         """The calibration of the changed classifier."""
         rows, changed = self._draw(calibration, len(calibration.labels))
-        return Calibration.fit(changed, calibration.labels[rows])
+        return TemperatureScaling.fit(changed, calibration.labels[rows])
 
-    def _draw(self, calibration: Calibration, count: int) -> tuple[Array, Array]:
+    def _draw(self, calibration: TemperatureScaling, count: int) -> tuple[Array, Array]:
         """Rows of the held-out scores, and what the change would make of them."""
         rows = np.arange(count) % len(calibration.scores)
         noise = np.random.default_rng(0).choice(self.noise, count, p=self.chances)

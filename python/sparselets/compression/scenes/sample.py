@@ -7,10 +7,12 @@ import numpy as np
 
 from ..._typing import Array, ImageLike
 from ...banks import SparseletBank
-from ...scenes.calibration import Calibration, cross_calibrate
+from ...scenes.calibration import TemperatureScaling
 from ...scenes.classifier import SceneClassifier
+from ...scenes.layout import PartLayout
 from ...scenes.svm import LinearHead, held_out_imitation, imitate, restandardise, statistics
-from ...scenes.training import Trainer
+from ...scenes.training.parts import PartTrainer
+from ...scenes.training.task import Task
 from ..sizing import MAX_IMAGES, split
 from .decisions import ScoreErrors
 
@@ -33,14 +35,20 @@ class SceneSample:
     """The pictures, and the original's view of them. A few hundred serve to try each size."""
 
     def __init__(
-        self, original: SceneClassifier, images: Sequence[ImageLike], truth: Array | None, seed: int
+        self,
+        original: SceneClassifier,
+        layout: PartLayout,
+        images: Sequence[ImageLike],
+        truth: Array | None,
+        seed: int,
     ) -> None:
         self.original, self.images, self.truth, self.seed = original, images, truth, seed
+        self.layout = layout
         self.scores = original.all_scores(images)
         self.labels = self.scores.argmax(axis=1) if truth is None else truth
         count = max(MAX_IMAGES, 2 * TO_JUDGE.per_class * len(original.classes_))
         pool = _evenly_by_class(self.labels, seed)[:count]
-        descriptors = original.describer_.describe_all(original.bank_, self._at(pool))
+        descriptors = layout.describe_all(original.bank_, self._at(pool))
         distinct = _distinct(original.head_.normalise(descriptors.copy()))
         self.n_distinct = len(distinct)
         training, held_out = split(distinct, seed, _HELD_OUT)
@@ -72,7 +80,7 @@ class SceneSample:
     def trial(self, bank: SparseletBank) -> tuple[LinearHead, ScoreErrors]:
         """The head to refit from, and its errors on pictures that neither it nor the bank saw."""
         if bank not in self._trials:
-            descriptors = self.original.describer_.describe_all(bank, self._at(self.tried))
+            descriptors = self.layout.describe_all(bank, self._at(self.tried))
             head = restandardise(
                 self.original.head_, self.statistics, statistics(descriptors), len(descriptors)
             )
@@ -90,23 +98,19 @@ class SceneSample:
         if self.truth is not None:
             own = np.arange(targets.shape[1]) == self.truth[:, None]
             targets = np.where(own, targets.clip(0, None), targets.clip(None, 0))
-        return imitate(head, self.original.describer_.describe_all(bank, self.images), targets)
+        return imitate(head, self.layout.describe_all(bank, self.images), targets)
 
-    def calibration(self) -> Calibration:
+    def calibration(self) -> TemperatureScaling:
         """To judge by. If the original's is thin or missing, a like classifier's on the sample."""
         original, n_classes = self.original, self.scores.shape[1]
         own = original.calibration_
         if own and len(own.labels) >= min(len(self.images), _DECISIONS):
             return own
-        describer = original.describer_
-        if original.bank is not None:
-            descriptors = describer.describe_all(original.bank_, self.images)
-            return cross_calibrate(
-                lambda _: descriptors, self.labels, n_classes, original.C, self.seed
-            )
-        trainer = Trainer(self.images, self.labels, n_classes, None, original.C, self.seed)
-        background = trainer.background(describer, self.images)
-        return trainer.calibrate(describer, len(original.bank_), background)
+        task = Task(self.images, self.labels, n_classes, original.C, self.seed)
+        layout, bank = self.layout, original.bank_
+        own_bank = None if original.bank is None else bank
+        trainer = PartTrainer(task, len(bank), own_bank, layout.size, layout.views, layout.grid)
+        return TemperatureScaling.fit(*trainer.validation)
 
     def _at(self, rows: Array) -> list[ImageLike]:
         return [self.images[i] for i in rows]
