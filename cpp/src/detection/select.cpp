@@ -29,7 +29,6 @@ struct Ranking {
   std::vector<Entry> ranked;  // above the threshold, best first
   Indices asked;              // to refine in this round
   Indices survivors;          // so far
-  std::vector<Box> boxes;     // of the survivors, if they were regressed first
 };
 
 // The ways to score the candidates of one tile.
@@ -72,6 +71,7 @@ class Selector {
   const Grammar& g_;
   std::vector<Candidate> candidates_;  // by tile, then model, row, column and rule
   Indices kept_in_;                    // by candidate: the last round in which it suppressed others
+  std::vector<std::optional<Box>> boxes_;  // by candidate, where they are regressed first
   DetectProfile& profile_;
 };
 
@@ -201,11 +201,11 @@ void Selector::select_regressed(const Indices& models, std::vector<Ranking>& ran
     for (const Ranking::Entry& entry : ranked) all.push_back(entry.index);
   }
   if (all.empty()) return;
-  std::vector<std::optional<Box>> boxes(candidates_.size());
+  boxes_.resize(candidates_.size());
   by_tile(all, [&](Scorers& scorers, int i) {
     const Candidate& c = candidates_[i];
     while (c.stage != Stage::kRescored && c.score > s_.threshold(c.model)) refine(scorers, i);
-    if (c.score > s_.threshold(c.model)) boxes[i] = regressed_box(c, scorers.responses);
+    if (c.score > s_.threshold(c.model)) boxes_[i] = regressed_box(c, scorers.responses);
   });
   parallel_for(models.size(), [&](std::size_t k) {
     Ranking& ranking = rankings[models[k]];
@@ -213,14 +213,14 @@ void Selector::select_regressed(const Indices& models, std::vector<Ranking>& ran
     rank(models[k], ranking, true);
     std::vector<ScoredBox> ranked;
     for (const Ranking::Entry& entry : ranking.ranked) {
-      if (boxes[entry.index]) ranked.push_back({*boxes[entry.index], entry.score, entry.index});
+      if (boxes_[entry.index]) ranked.push_back({*boxes_[entry.index], entry.score, entry.index});
     }
     const ClassModel& m = g_.models[models[k]];
-    for (ScoredBox& survivor : suppress(ranked, m.suppression, m.voting,
-                                        s_.asked_threshold(models[k]), s_.options.limit)) {
-      s_.clip(models[k], survivor.box);  // a mean may round to just past an edge
+    for (const ScoredBox& survivor : suppress(ranked, m.suppression, m.voting,
+                                              s_.asked_threshold(models[k]), s_.options.limit)) {
+      s_.clip(models[k],
+              *(boxes_[survivor.name] = survivor.box));  // a mean may round to just past an edge
       ranking.survivors.push_back(survivor.name);
-      ranking.boxes.push_back(survivor.box);
     }
   });
 }
@@ -235,24 +235,20 @@ std::vector<Detection> Selector::finish(const std::vector<Ranking>& rankings) {
   for (const int i : survivors) described[i];
   by_tile(survivors, [&](Scorers& scorers, int i) {
     described.at(i) = describe(candidates_[i], scorers.exact, scorers.responses);
+    if (described.at(i) && s_.regresses_first(candidates_[i].model))
+      described.at(i)->box = *boxes_[i];
   });
 
   std::vector<Detection> found;
   for (const int model : s_.models) {
-    if (rankings[model].survivors.empty()) continue;
-    Suppressor suppressor(s_.image.rows, s_.image.cols, g_.models[model].suppression);
-    for (std::size_t k = 0; k < rankings[model].survivors.size(); ++k) {
-      const int i = rankings[model].survivors[k];
-      std::optional<Detection>& d = described.at(i);
-      if (!d) continue;
-      if (s_.regresses_first(model)) {
-        d->box = rankings[model].boxes[k];
-      } else if (s_.options.regress && g_.models[model].regresses) {
-        if (suppressor.winner_over(d->box) >= 0) continue;
-        suppressor.keep(d->box, i);
-      }
-      found.push_back(std::move(*d));
+    std::vector<ScoredBox> boxes;
+    for (const int i : rankings[model].survivors) {
+      if (const auto& d = described.at(i)) boxes.push_back({d->box, d->score, i});
     }
+    const ClassModel& m = g_.models[model];
+    if (s_.options.regress && m.regresses && !m.regresses_first)
+      boxes = suppress(boxes, m.suppression);
+    for (const ScoredBox& b : boxes) found.push_back(std::move(*described.at(b.name)));
   }
   return found;
 }

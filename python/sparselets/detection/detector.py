@@ -230,12 +230,8 @@ class Detector(Model):
 
     def _options(self, threshold: Threshold, **options: Any) -> _core.DetectOptions:
         made = _core.DetectOptions()
-        usual = {
-            "thresholds": self._thresholds(threshold),
-            "pyramid_bytes": _core.PYRAMID_BYTES,
-            "rivals": False,
-        }
-        for name, value in (usual | options).items():
+        usual = {"thresholds": self._thresholds(threshold), "pyramid_bytes": _core.PYRAMID_BYTES}
+        for name, value in (usual | {"rivals": False} | options).items():
             setattr(made, name, value)
         return made
 

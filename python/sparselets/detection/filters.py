@@ -4,15 +4,14 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import _core
-from .._typing import Array, Arrays
+from .._typing import Array
 from ..banks import Bank, FilterBank, SparseletBank
 from ..features import AnyFeatures
-from ..storage import under_prefix, with_prefix
 from .atoms import NestedAtoms
 
 MAX_SIDE = 256
@@ -38,27 +37,6 @@ class DetectorBank:
     """Standard deviation of each filter's error against the original, or with all `atoms`."""
     atoms: NestedAtoms | None = None
     """If `bank` is exact, these may estimate its responses."""
-
-    def to_arrays(self, number: int) -> Arrays:
-        members = {"bank": self.bank, "nested": self.atoms, "original": self.original}
-        arrays = {} if self.errors is None else {f"error{number}": self.errors}
-        for name, part in members.items():
-            arrays |= {} if part is None else with_prefix(f"{name}{number}.", part.to_arrays())
-        return arrays
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays, number: int, role: Role, features: AnyFeatures) -> Self:
-        bank, nested, original = (
-            under_prefix(f"{name}{number}.", arrays) for name in ("bank", "nested", "original")
-        )
-        return cls(
-            role,
-            features,
-            Bank.from_arrays(bank),
-            Bank.from_arrays(original) if original else None,
-            arrays.get(f"error{number}"),
-            NestedAtoms.from_arrays(nested) if nested else None,
-        )
 
     @cached_property
     def native(self) -> _core.DetectorBank:

@@ -13,9 +13,11 @@ from typing import Any, get_type_hints
 import numpy as np
 
 from .._typing import Arrays
+from ..banks import Bank
 from ..features import PyramidSpec
 from ..features.kinds import kinds_from_arrays, kinds_to_arrays
-from ..storage import decode_text, encode_text
+from ..storage import decode_text, encode_text, under_prefix, with_prefix
+from .atoms import NestedAtoms
 from .filters import DetectorBank, Filter, Role, Slot, gather
 from .grammar import Edge, Grammar, Rule
 from .rivals import rival_numbers
@@ -105,17 +107,20 @@ def to_pyramids(tables: Arrays, banks: Sequence[DetectorBank]) -> list[PyramidSp
 
 def to_arrays(tables: Arrays, banks: Sequence[DetectorBank]) -> Arrays:
     kinds = list(dict.fromkeys(bank.features for bank in banks))
-    arrays = (
-        tables
-        | kinds_to_arrays(kinds)
-        | {
-            "banks.role": np.array([bank.role for bank in banks], np.int32),
-            "banks.features": np.array([kinds.index(bank.features) for bank in banks], np.int32),
-        }
-    )
+    arrays = tables | {
+        "banks.role": np.array([bank.role for bank in banks], np.int32),
+        "banks.features": np.array([kinds.index(bank.features) for bank in banks], np.int32),
+    }
     for i, bank in enumerate(banks):
-        arrays |= bank.to_arrays(i)
-    return arrays
+        for name, part in {
+            "bank": bank.bank,
+            "nested": bank.atoms,
+            "original": bank.original,
+        }.items():
+            arrays |= {} if part is None else with_prefix(f"{name}{i}.", part.to_arrays())
+        if bank.errors is not None:
+            arrays[f"error{i}"] = bank.errors
+    return arrays | kinds_to_arrays(kinds)
 
 
 def from_arrays(arrays: Arrays) -> tuple[Arrays, list[DetectorBank]]:
@@ -127,7 +132,13 @@ def from_arrays(arrays: Arrays) -> tuple[Arrays, list[DetectorBank]]:
     for i, (role, kind) in enumerate(zip(roles.tolist(), kinds.tolist(), strict=True)):
         if kind not in known:
             raise ValueError(f"the model lists no features with the number {kind}")
-        banks.append(DetectorBank.from_arrays(arrays, i, Role(role), known[kind]))
+        bank = Bank.from_arrays(under_prefix(f"bank{i}.", arrays))
+        group = DetectorBank(Role(role), known[kind], bank, errors=arrays.get(f"error{i}"))
+        if nested := under_prefix(f"nested{i}.", arrays):
+            group = replace(group, atoms=NestedAtoms.from_arrays(nested))
+        if original := under_prefix(f"original{i}.", arrays):
+            group = replace(group, original=Bank.from_arrays(original))
+        banks.append(group)
     tables = {
         name: np.require(array, requirements=["C", "A"])
         for name, array in arrays.items()

@@ -137,8 +137,7 @@ void check_nesting(const Grammar& g) {
   for (const Rule& rule : g.rules) {
     require(rule.last_edge > 0, "one of the model's rules has no children");
     int count = 0;
-    for (int i = rule.first_edge; i < rule.last_edge; ++i) {
-      const Edge& e = g.edges[i];
+    for (const Edge& e : g.children(rule)) {
       count = within(count + (e.to_filter ? 1 : parts[e.target]), 1, kMaxParts, "number of parts");
       if (e.to_filter) continue;
       nesting[rule.symbol] = std::max(nesting[rule.symbol], nesting[e.target] + 1);
@@ -206,8 +205,7 @@ void check_class(const Grammar& g, const DetectorBanks& banks, const ClassModel&
     require(rule.symbol != m.start || (rule.window.rows > 0 && rule.window.cols > 0),
             "a detection window is empty");
     for (int k = 0; k < 4 && rule.regressor >= 0; ++k) check_filter(rule.regressor + k, true);
-    for (int i = rule.first_edge; i < rule.last_edge; ++i) {
-      const Edge& e = g.edges[i];
+    for (const Edge& e : g.children(rule)) {
       require(e.to_filter || !m.regresses, "only star models have box regression");
       require(
           !m.regresses_first || (e.regression_x == BoxWeights{} && e.regression_y == BoxWeights{}),
@@ -314,7 +312,7 @@ DetectorBank::Approximation read_approximation(const Arrays& arrays, const std::
 }  // namespace
 
 DetectorBanks read_banks(const Arrays& arrays) {
-  read_names(arrays);
+  read_names(arrays);  // says so if this is no detector
   Columns table(arrays, "banks", "role");
   const std::vector<FeaturesPtr> kinds = read_features(arrays);
   DetectorBanks banks;

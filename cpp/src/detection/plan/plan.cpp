@@ -66,8 +66,7 @@ ClassPlan plan_class(Plan& plan, int number, double& maps) {
     for (int r = g.symbols[symbol].first_rule; r < g.symbols[symbol].last_rule; ++r) {
       maps += 1 << 2 * depth;
       require(maps <= kMaxRuleMaps, "a detector is limited to ", kMaxRuleMaps, " rules");
-      for (int i = g.rules[r].first_edge; i < g.rules[r].last_edge; ++i) {
-        const Edge& e = g.edges[i];
+      for (const Edge& e : g.children(g.rules[r])) {
         own.depth = std::max(own.depth, depth + e.octaves);
         require(own.depth <= kMaxDepth, "parts lie at most ", kMaxDepth, " octaves below the root");
         if (e.to_filter) {
@@ -101,8 +100,7 @@ std::vector<Rounding> symbol_roundings(const Plan& plan) {
   std::vector<Rounding> symbols(g.symbols.size());
   for (const Rule& rule : g.rules) {
     Rounding sum;
-    for (int i = rule.first_edge; i < rule.last_edge; ++i) {
-      const Edge& e = g.edges[i];
+    for (const Edge& e : g.children(rule)) {
       const Rounding child = e.to_filter ? of_filter(plan.filters[e.target]) : symbols[e.target];
       sum.variance += child.variance;
       sum.energy += child.energy;

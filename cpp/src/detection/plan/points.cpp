@@ -10,8 +10,7 @@ constexpr std::size_t kMaxTerms = 256;  // of a rule, for its sum to stay precis
 
 bool can_estimate(const Grammar& g, const DetectorBanks& banks, const Rule& rule) {
   std::size_t terms = 0;
-  for (int i = rule.first_edge; i < rule.last_edge; ++i) {
-    const Edge& e = g.edges[i];
+  for (const Edge& e : g.children(rule)) {
     if (!e.to_filter) return false;
     const FilterSlot& slot = g.filters[e.target];
     const DetectorBank& bank = *banks[slot.bank];

@@ -174,7 +174,7 @@ double Estimator::peak(const ChildPlan& child, double stretch) const {
   return child.on_padding + term.unit * (byte + more - term.on_padding);
 }
 
-void Estimator::find_above(double cut, std::vector<Position>& found) const {
+void Estimator::find_above(double cut, std::vector<Screened>& found) const {
   thread_local std::vector<int> indices;
   const int size = positions_.rows() * stride_;
   indices.resize(std::max<std::size_t>(indices.size(), size + 1));
@@ -184,7 +184,8 @@ void Estimator::find_above(double cut, std::vector<Position>& found) const {
   found.clear();
   for (int i = 0; i < count; ++i) {
     const int x = positions_.x0 + indices[i] % stride_;
-    if (x < positions_.x1) found.push_back({positions_.y0 + indices[i] / stride_, x});
+    const int y = positions_.y0 + indices[i] / stride_;
+    if (x < positions_.x1) found.push_back({y, x, at(y, x)});
   }
 }
 

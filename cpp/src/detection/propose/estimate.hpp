@@ -13,6 +13,13 @@ struct ChildEstimate {
   int y, x;  // its place, if it moves
 };
 
+// A position of the estimator's rule. Its score is without biases.
+struct Screened {
+  int y, x;
+  double score;
+  double shortfall = 0;  // by which the children that are still estimated may under-score it
+};
+
 // A thread has one at a time, whose memory the next takes over.
 class Estimator {
  public:
@@ -37,10 +44,7 @@ class Estimator {
   // The best estimate of a moving child anywhere on the tile, `stretch` times as far from its mean.
   double peak(const ChildPlan& child, double stretch) const;
 
-  struct Position {
-    int y, x;
-  };
-  void find_above(double cut, std::vector<Position>& found) const;
+  void find_above(double cut, std::vector<Screened>& found) const;
 
  private:
   // A term's best scores, at the positions of its anchors.

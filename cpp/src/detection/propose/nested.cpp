@@ -35,7 +35,6 @@ bool add_class(Search& s, int index, const Choice& choice, Estimator& estimator,
   const double allowance = point.allowance - weakness * point.allowance_discount;
   const double affordable = most_candidates(s.plan, choice, threshold, s.cells(tile));
   const std::size_t before = tile.candidates.size();
-  thread_local std::vector<Estimator::Position> passed;
   thread_local std::vector<Screened> left;
   for (int component = 0, total = 0; component < components.size(); ++component) {
     checkpoint();
@@ -44,20 +43,19 @@ bool add_class(Search& s, int index, const Choice& choice, Estimator& estimator,
     Stopwatch watch;
     const double bias = estimator.bias(), cut = threshold - bias;
     const double offset = point.offsets[component] - weakness * point.offset_discount;
-    estimator.find_above((cut - offset) / point.gain, passed);
-    total += int(passed.size());
+    estimator.find_above((cut - offset) / point.gain, left);
+    total += int(left.size());
     // The first components foretell the rest, so a flood is given up before much is spent on it.
     if (total > affordable * (component + 2) / (components.size() + 1)) {
       tile.candidates.resize(before);
       return false;
     }
-    left.clear();
-    for (const auto [y, x] : passed) {
-      if (!s.obeys(model, components[component], tile.level, y, x)) continue;
-      const double estimate = estimator.at(y, x);
-      left.push_back(
-          {y, x, estimate, std::max(point.gain * estimate + offset - estimate - allowance, 0.0)});
-    }
+    const auto barred = [&](auto& p) {
+      return !s.obeys(model, components[component], tile.level, p.y, p.x);
+    };
+    left.erase(std::remove_if(left.begin(), left.end(), barred), left.end());
+    for (Screened& p : left)
+      p.shortfall = std::max(point.gain * p.score + offset - p.score - allowance, 0.0);
     profile.candidates += left.size();
     screen_estimates(estimator, screen, point.radius, cut - allowance, left);
     double best = kNoScore;

@@ -6,13 +6,6 @@
 
 namespace sparselets::detail {
 
-// A position of the estimator's rule. Its score is without biases.
-struct Screened {
-  int y, x;
-  double score = 0;
-  double shortfall = 0;  // by which the children that are still estimated may under-score it
-};
-
 // Child by child, replaces the estimate by the screen's score near the estimated place, and drops
 // the positions that can no longer pass `cut`.
 void screen_estimates(const Estimator& estimator, Screen& screen, int radius, double cut,
