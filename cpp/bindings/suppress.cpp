@@ -52,17 +52,19 @@ py::tuple voted(const Doubles& boxes, const Doubles& scores,
 }
 
 std::vector<bool> left(const Doubles& boxes, const std::vector<int>& classes,
-                       const Doubles& confidences, const std::vector<std::vector<int>>& rivals,
+                       const Doubles& confidences, const std::vector<bool>& sure,
+                       const std::vector<std::vector<int>>& rivals,
                        const std::vector<double>& overlaps) {
   std::vector<Rivals> by_class;
   for (std::size_t i = 0; i < rivals.size(); ++i) by_class.push_back({rivals[i], overlaps.at(i)});
   std::vector<ScoredBox> all = scored(boxes, confidences);
-  require(classes.size() == all.size(), "expected a class for each box");
+  require(classes.size() == all.size() && sure.size() == all.size(),
+          "expected a class and a flag for each box");
   for (ScoredBox& b : all) {
     b.name = classes[b.name];
     require(std::size_t(b.name) < rivals.size(), "there is no class ", b.name);
   }
-  return unrivalled(all, by_class);
+  return unrivalled(all, sure, by_class);
 }
 
 }  // namespace
@@ -71,7 +73,8 @@ void bind_suppress(py::module_& module) {
   module.def("survivors", survivors, "boxes"_a, "overlap"_a, "covered"_a, "covering"_a,
              "enclosing"_a);
   module.def("voted", voted, "boxes"_a, "scores"_a, "suppression"_a, "voting"_a, "threshold"_a);
-  module.def("unrivalled", left, "boxes"_a, "classes"_a, "confidences"_a, "rivals"_a, "overlaps"_a);
+  module.def("unrivalled", left, "boxes"_a, "classes"_a, "confidences"_a, "sure"_a, "rivals"_a,
+             "overlaps"_a);
 }
 
 }  // namespace sparselets::python

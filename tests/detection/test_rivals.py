@@ -32,15 +32,21 @@ def test_the_more_probable_rival_takes_the_object():
     makers.assert_same(sl.Detector(classes(rivals=("b",))).detect(IMAGE), free[free.labels != "a"])
 
 
-def test_training_can_apply_the_same_rule():
+def test_only_a_detection_above_its_default_threshold_suppresses():
+    free = sl.Detector(classes()).detect(IMAGE, 0)
+    middle = np.median(free.scores)
+    found = sl.Detector(classes(rivals=("b",))).with_thresholds(middle).detect(IMAGE, 0)
+    assert 0 < (found.labels == "a").sum() < (free.labels == "a").sum()
+    makers.assert_same(found, free[(free.labels != "a") | (free.scores <= middle)])
+
+
+def test_python_can_apply_the_same_rule():
     grammars = [
         makers.star(i, name, calibration=Calibration(3 - i, i)) for i, name in enumerate("abc")
     ]
     free = sl.Detector(grammars).detect(IMAGE, 0)
     grammars = [replace(g, rivals=("a", "b", "c"), rival_overlap=0.3) for g in grammars]
-    kept = unrivalled(
-        grammars, free.boxes, np.searchsorted(list("abc"), free.labels), free.probabilities
-    )
+    kept = unrivalled(grammars, free.boxes, np.searchsorted(list("abc"), free.labels), free.scores)
     assert 0 < kept.sum() < len(free)
     makers.assert_same(sl.Detector(grammars).detect(IMAGE, 0), free[kept])
 

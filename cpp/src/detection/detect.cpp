@@ -189,10 +189,12 @@ std::vector<Candidate> propose_all(Search& s, DetectProfile& profile) {
 
 std::vector<Detection> without_rivalled(const Grammar& g, std::vector<Detection> found) {
   std::vector<ScoredBox> claims;
+  std::vector<bool> sure;
   for (const Detection& d : found) {
+    sure.push_back(d.score > g.thresholds[d.model]);
     claims.push_back({d.box, g.models[d.model].calibration.log_odds(d.score), d.model});
   }
-  const std::vector<bool> kept = unrivalled(claims, g.rivals);
+  const std::vector<bool> kept = unrivalled(claims, sure, g.rivals);
   std::vector<Detection> left;
   for (std::size_t i = 0; i < found.size(); ++i) {
     if (kept[i]) left.push_back(std::move(found[i]));

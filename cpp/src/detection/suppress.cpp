@@ -107,7 +107,7 @@ std::vector<ScoredBox> suppress(const std::vector<ScoredBox>& boxes, const Suppr
   return survivors;
 }
 
-std::vector<bool> unrivalled(const std::vector<ScoredBox>& boxes,
+std::vector<bool> unrivalled(const std::vector<ScoredBox>& boxes, const std::vector<bool>& sure,
                              const std::vector<Rivals>& rivals) {
   std::vector<int> order(boxes.size());
   std::iota(order.begin(), order.end(), 0);
@@ -123,7 +123,7 @@ std::vector<bool> unrivalled(const std::vector<ScoredBox>& boxes,
       const auto found = winners.find(rival);
       return found != winners.end() && found->second.winner_over(b.box) >= 0;
     });
-    if (!kept[i] || own.classes.empty()) continue;
+    if (!kept[i] || !sure[i] || own.classes.empty()) continue;
     winners.try_emplace(b.name, all.y2, all.x2, Suppression{own.overlap, 1})
         .first->second.keep(b.box, i);
   }

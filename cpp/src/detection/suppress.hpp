@@ -44,9 +44,9 @@ std::vector<ScoredBox> suppress(const std::vector<ScoredBox>& boxes, const Suppr
                                 const Voting& voting = {}, double threshold = -INFINITY,
                                 std::size_t limit = SIZE_MAX);
 
-// Whether each box is left, once every one that is left has suppressed the lower ones of its rival
-// classes. Their names are their classes. Of equal scores, the earlier wins.
-std::vector<bool> unrivalled(const std::vector<ScoredBox>& boxes,
+// Whether each box is left, once every sure one that is left has suppressed the lower ones of its
+// rival classes. Their names are their classes. Of equal scores, the earlier wins.
+std::vector<bool> unrivalled(const std::vector<ScoredBox>& boxes, const std::vector<bool>& sure,
                              const std::vector<Rivals>& rivals);
 
 }  // namespace sparselets::detail

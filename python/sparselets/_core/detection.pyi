@@ -22,6 +22,7 @@ def unrivalled(
     boxes: Array,
     classes: Sequence[int],
     confidences: Array,
+    sure: Sequence[bool],
     rivals: Sequence[Sequence[int]],
     overlaps: Sequence[float],
 ) -> list[bool]: ...

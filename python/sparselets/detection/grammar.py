@@ -146,7 +146,8 @@ class Grammar:
     """The classes that cannot share an object with this one. It is enough that one of two names
     the other, and a detector forgets the names of classes that it lacks."""
     rival_overlap: float = 0.5
-    """Its detections suppress a rival's less probable ones above this intersection over union."""
+    """Its detections above `threshold` suppress a rival's less probable ones that overlap them by
+    more than this intersection over union."""
     regresses_first: bool = False
     """Whether every candidate's box is regressed, from its unclipped window, before suppression and
     the bounds on sizes apply. Otherwise only the survivors' are, and only if it `regresses`."""

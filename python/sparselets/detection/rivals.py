@@ -22,12 +22,13 @@ def rival_numbers(grammars: Sequence[Grammar]) -> list[list[int]]:
     return [sorted(others) for others in rivals]
 
 
-def unrivalled(
-    grammars: Sequence[Grammar], boxes: Array, classes: Array, probabilities: Array
-) -> Array:
+def unrivalled(grammars: Sequence[Grammar], boxes: Array, classes: Array, scores: Array) -> Array:
     """Which of one image's detections `detect` would keep. `classes` are places in `grammars`."""
+    slopes, offsets = np.array([grammar.calibration for grammar in grammars])[classes].T
+    log_odds = np.where(slopes > 0, slopes * scores + offsets, scores)
+    sure = scores > np.array([grammar.threshold for grammar in grammars])[classes]
     overlaps = [grammar.rival_overlap for grammar in grammars]
     kept = _core.unrivalled(
-        boxes, classes.tolist(), probabilities, rival_numbers(grammars), overlaps
+        boxes, classes.tolist(), log_odds, sure.tolist(), rival_numbers(grammars), overlaps
     )
     return np.array(kept, bool)

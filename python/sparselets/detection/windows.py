@@ -89,10 +89,7 @@ class WindowedScan:
             rows = np.flatnonzero(found.labels == grammar.name)
             classes[rows[_core.survivors(found.boxes[rows], *grammar.suppression)]] = number
         found, classes = found[classes >= 0], classes[classes >= 0]
-        if found.probabilities is None:
-            return found
-        likely = np.nan_to_num(found.probabilities)
-        return found[unrivalled(self._grammars, found.boxes, classes, likely)]
+        return found[unrivalled(self._grammars, found.boxes, classes, found.scores)]
 
     def _lay_out(self) -> Iterator[Window]:
         zoom = self._options.get("zoom", 1)
