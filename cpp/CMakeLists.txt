@@ -63,3 +63,8 @@ install(EXPORT sparseletsTargets NAMESPACE sparselets:: DESTINATION ${package_fo
 write_basic_package_version_file(sparseletsConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES cmake/sparseletsConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/sparseletsConfigVersion.cmake
   DESTINATION ${package_folder} ${component})
+
+option(SPARSELETS_ONNX "Build sparselets::onnx, which runs networks with ONNX Runtime" OFF)
+if(SPARSELETS_ONNX)
+  add_subdirectory(onnx)
+endif()
