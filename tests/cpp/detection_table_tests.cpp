@@ -54,6 +54,17 @@ TEST_CASE("dots") {
   }
 }
 
+TEST_CASE("dot takes rows of any length") {
+  Random random;
+  for (const int n : {1, 3, 16, 50, 64, 151}) {
+    CAPTURE(n);
+    const Padded<float> weights(3 * (n + 1), random, -1, 1);
+    const Padded<float> features(3 * (n + 5), random, -1, 1);
+    const float sum = kernels().dot(weights.data(), n + 1, features.data(), n + 5, 3, n);
+    check_close(&sum, Doubles{dot(weights.data(), n + 1, features.data(), n + 5, 3, n)}, 1e-4);
+  }
+}
+
 TEST_CASE("quantise rounds to the nearest byte, from 0 to 255") {
   for (const int count : {1, 2, 3, 16}) {
     CAPTURE(count);

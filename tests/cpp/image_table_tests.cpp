@@ -47,6 +47,21 @@ TEST_CASE("blend_bytes") {
   }
 }
 
+TEST_CASE("round_pixels interleaves the nearest bytes") {
+  Random random;
+  for (const int n : sizes_around(kernels().lanes)) {
+    CAPTURE(n);
+    const int plane = n + 3;
+    const Padded<float> row(3 * plane, random, -20, 280);
+    Padded<std::uint8_t> out(3 * n, 7);
+    Doubles expected;
+    for (int i = 0; i < 3 * n; ++i)
+      expected.push_back(std::round(std::clamp(row[i % 3 * plane + i / 3], 0.0f, 255.0f)));
+    kernels().round_pixels(row.data(), plane, n, out.data());
+    check_close(out.data(), expected);
+  }
+}
+
 TEST_CASE("blend_floats") {
   Random random;
   for (const int n : sizes_around(kernels().lanes)) {

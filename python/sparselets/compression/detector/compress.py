@@ -105,7 +105,7 @@ def _compress_others(
 
 
 def _exact(detector: Detector) -> Detector:
-    if not detector.rescores and all(group.bank is group.exact for group in detector.banks):
+    if all(group.bank is group.exact and not group.atoms for group in detector.banks):
         return detector
     banks = {
         group: DetectorBank(group.role, group.features, group.exact) for group in detector.banks
