@@ -76,8 +76,8 @@ class View(NamedTuple):
         return canvas
 
 
-def picture(seed: int, labels: Sequence[int] = range(CLASSES), objects: int = 2) -> Array:
-    """A collage of photographs, with `objects` of these classes side by side on it."""
+def picture(seed: int, labels: Sequence[int] = range(CLASSES)) -> Array:
+    """A collage of photographs, with two objects of these classes side by side on it."""
     rng = np.random.default_rng(seed)
     canvas = _crop(rng, SIZE)
     for _ in range(3):
@@ -85,14 +85,13 @@ def picture(seed: int, labels: Sequence[int] = range(CLASSES), objects: int = 2)
         mask = Image.new("L", size)
         ImageDraw.Draw(mask).ellipse((0, 0, *size), fill=255)
         canvas.paste(_crop(rng, size), tuple(rng.integers(-60, SIZE).tolist()), mask)
-    across = int(np.ceil(np.sqrt(objects))) or 1
-    room = np.divide(SIZE, (across, np.ceil(objects / across) or 1))
-    for place in range(objects):
+    room = np.divide(SIZE, (2, 1))
+    for place in range(2):
         view = View(int(rng.choice(labels)), int(rng.integers(len(WINDOWS))))
         drawing = view.drawing(rng, 2 * CELL)
         scale = rng.uniform(0.55, min(room / drawing.size))
         drawing = ImageOps.scale(ImageOps.mirror(drawing) if rng.random() < 0.5 else drawing, scale)
-        corner = room * divmod(place, across)[::-1] + rng.random(2) * (room - drawing.size)
+        corner = room * (place, 0) + rng.random(2) * (room - drawing.size)
         opacity = Image.new("L", drawing.size, int(255 * rng.uniform(0.6, 1)))
         canvas.paste(drawing, tuple(corner.astype(int).tolist()), opacity)
     return np.asarray(canvas)

@@ -21,7 +21,7 @@ PART = (6, 6, 32)
 THRESHOLD = -1.1
 
 # Each use of generated pictures has seeds of its own.
-STANDARD_SEEDS, COMPRESSION_SEEDS, UNSEEN_SEEDS = range(5), range(100, 140), range(200, 600)
+STANDARD_SEEDS, COMPRESSION_SEEDS, UNSEEN_SEEDS = range(5), range(100, 200), range(200, 600)
 
 
 class Work:
@@ -43,7 +43,7 @@ class Work:
             pairs = zip(*sl.read_dataset(self.data / "VOC2007", "test"), strict=True)
             return (sl.read_image(path) for path, truth in pairs if {*truth.labels} & {*classes})
         labels = [i for i, name in enumerate(self.exact.classes) if name in classes]
-        return (generated.picture(seed, labels, objects=4) for seed in UNSEEN_SEEDS)
+        return (generated.picture(seed, labels) for seed in UNSEEN_SEEDS)
 
     def frame(self, width: int, height: int) -> Array:
         """The standard photographs, side by side at their own size."""
