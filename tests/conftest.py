@@ -9,6 +9,8 @@ import makers
 import sparselets as sl
 from sparselets import _core
 from sparselets.cli import main
+from sparselets.features.networks.named import backbone_for
+from sparselets.features.networks.weights import WeightsUnavailableError
 
 settings.register_profile(
     "seeded",
@@ -46,6 +48,18 @@ def data():
     if not os.environ.get("SPARSELETS_DATA"):
         pytest.skip("SPARSELETS_DATA does not name the folder of published models and references")
     return Path(os.environ["SPARSELETS_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def weights():
+    """For tests that need the pretrained networks, which are downloaded once."""
+    try:
+        for name in ("mobilenet", "dinov2"):
+            backbone_for(name)
+    except WeightsUnavailableError as error:
+        if os.environ.get("SPARSELETS_REQUIRE_WEIGHTS"):
+            raise
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="session")

@@ -26,6 +26,10 @@ CPP_CONTEXT = """
 #include <sparselets/detector.hpp>
 struct { template <class T> operator const T*() const { return nullptr; } } pixels;
 int rows, cols, row_stride;
+namespace cv {
+struct Mat { unsigned char* data; int rows, cols; std::size_t step; };
+Mat imread(const char*);
+}
 """
 
 
@@ -85,5 +89,6 @@ def test_cpp_examples_compile(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
+    prose = "".join(page.read_text(encoding="utf-8").split("```")[::2])
+    targets = re.findall(r"\]\((?!http)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
