@@ -62,7 +62,9 @@ def furnished(tmp_path_factory):
 
 @pytest.mark.filterwarnings("ignore::sparselets.CompressionWarning")
 @pages_with(steps)
-def test_examples_run(furnished, tmp_path, monkeypatch, run, page):
+def test_examples_run(furnished, tmp_path, monkeypatch, request, run, page):
+    if any(re.search("mobilenet|dinov2", text) for _, text in steps(page)):
+        request.getfixturevalue("weights")
     folder, hashes = furnished
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "desk"))
     monkeypatch.setenv("SPARSELETS_CACHE", str(folder / "cache"))
