@@ -11,7 +11,8 @@ from sklearn.base import clone
 
 import makers
 import sparselets as sl
-from sparselets.features.networks import named, onnx_file, weights
+from sparselets.features.networks import named, onnx_file
+from sparselets.features.networks.weights import WeightsUnavailableError
 from sparselets.scenes.network import NetworkDescriber
 from sparselets.scenes.training import choice
 from sparselets.scenes.training.task import HeldOut
@@ -20,7 +21,7 @@ TRAINING, HELD_OUT = makers.scenes(6), makers.scenes(4, start=100)
 
 
 @pytest.fixture(scope="module")
-def model():
+def model(weights):
     return sl.SceneClassifier(features="mobilenet", image_size=128).fit(*TRAINING)
 
 
@@ -63,6 +64,7 @@ def test_the_descriptor_is_the_maps_mean_and_deviation_over_two_views(model):
     np.testing.assert_allclose(described[0], expected.ravel(), atol=1e-4)
 
 
+@pytest.mark.usefixtures("weights")
 def test_pictures_are_not_turned_where_that_would_hide_their_class():
     model = sl.SceneClassifier(features="mobilenet", image_size=96).fit(*stripes(6))
     assert model.describer_.views == 1
@@ -114,6 +116,7 @@ def test_compress_returns_it_and_says_why(model):
     assert sl.compare(model, model, HELD_OUT[0][:2]).agreement == 1
 
 
+@pytest.mark.usefixtures("weights")
 def test_the_default_takes_the_network_where_it_is_better(capsys):
     model = sl.SceneClassifier(image_size=96).fit(*stripes(4))
     assert model.features_ == "mobilenet"
@@ -149,7 +152,7 @@ def test_hog_is_validated_only_if_its_trial_was_close(model, pilot, validation, 
 
 def test_without_weights_the_default_is_hog(monkeypatch):
     def unavailable():
-        raise weights.WeightsUnavailableError
+        raise WeightsUnavailableError
 
     monkeypatch.setattr(named, "mobilenet", unavailable)
     with pytest.warns(UserWarning, match="uses HOG"):
@@ -164,6 +167,7 @@ def test_without_weights_the_default_is_hog(monkeypatch):
         ({"features": "mobilenet", "image_size": 2000}, "from 64 to 1024"),
     ],
 )
+@pytest.mark.usefixtures("weights")
 def test_bad_settings(settings, message):
     with pytest.raises(ValueError, match=message):
         sl.SceneClassifier(**settings).fit(*TRAINING)

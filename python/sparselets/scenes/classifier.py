@@ -184,7 +184,8 @@ class SceneClassifier(
         try:
             own = getattr(describer, "bank", None) if arrays["own_bank"].item() else None
             settings = json.loads("".join(decode_text(arrays["settings"])))
-            model = cls(bank=own, **{"features": HOG} | settings)  # they are named unless HOG
+            # Saved settings name their features only if those are not HOG.
+            model = cls(bank=own, **{"features": HOG} | settings)
         except TypeError as error:
             raise ValueError(f"the classifier's settings are damaged ({error})") from None
         classes = arrays["classes"]
