@@ -7,6 +7,7 @@ import pytest
 
 import makers
 import sparselets as sl
+from sparselets.compression.detector.points import _object_spread
 from sparselets.compression.sizing import CompressionWarning
 from sparselets.detection import detector as detector_module
 from sparselets.detection.filters import Filter, Role
@@ -284,3 +285,12 @@ def test_damaged_arrays_are_refused(fast, name, damage):
     arrays = fast.to_arrays()
     with pytest.raises(ValueError, match=r"model|point|errors"):
         sl.Detector.from_arrays(arrays | {name: damage(arrays[name])})
+
+
+def test_a_few_objects_that_the_atoms_underrate_widen_the_margin():
+    """Each falls short by half of its lead over the weak detections, or 0.25 at the threshold."""
+    scores = np.r_[np.full(500, -1.0), -0.5, 0, 1]
+    errors = (scores + 1) / 2
+    assert _object_spread(scores, errors, -0.5) == pytest.approx(0.25 * np.sqrt(3 / 4))
+    assert _object_spread(scores, -errors, -0.5) == 0
+    assert _object_spread(scores, errors, 2) == _object_spread(scores, errors, -1) == 0

@@ -156,7 +156,11 @@ def _fit(
     errors = shortfalls - means[found.components]
     caution = 1 + 1 / np.sqrt(2 * len(scores))
     strong = found.scores >= np.quantile(found.scores, 1 - _STRONGEST)
-    spread = caution * max(errors.std(), np.sqrt(np.square(errors[strong]).mean()))
+    spread = caution * max(
+        errors.std(),
+        np.sqrt(np.square(errors[strong]).mean()),
+        _object_spread(found.scores, errors, grammar.threshold),
+    )
     margin = _deviations(_DEFAULT_LEEWAY * tolerances.default) * spread
     low_margin = _deviations(_LOW_LEEWAY * tolerances.low) * caution * errors.std()
     missed = (scores - found.screened[:, k]).clip(0)
@@ -178,6 +182,18 @@ def _fit(
     ends = [min(point.weak + point.offset_discount, point.strong), point.strong]
     discounts = np.interp(strictly, ends, [point.offset_discount, 0])
     return point._replace(thresholds=tuple(np.maximum.accumulate(strictly - discounts)))
+
+
+def _object_spread(scores: Array, errors: Array, threshold: float) -> float:
+    """The typical shortfall of the detections above the threshold, had they scored just that.
+
+    An object that resembles its filters owes much of its score to what the first atoms leave out.
+    Its estimate then falls short in proportion to how far it stands out from the weak detections.
+    """
+    centre = np.median(scores)
+    short = (scores >= threshold) & (errors > 0) & (centre < threshold)
+    scaled = errors[short] * (threshold - centre) / (scores[short] - centre)
+    return float(np.sqrt(np.square(scaled).sum() / (len(scaled) + 1)))
 
 
 def _thresholds(values: Array, survey: ClassSurvey, densities: Sequence[float]) -> Array:
