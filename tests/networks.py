@@ -6,11 +6,11 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-# `summary` of the deepest tap for `rings`, by timm's and transformers' own code, and a tolerance.
-REFERENCE = [
-    ("mobilenet", [0.002, 0.0133, 0.0074, 0.0131, 0.0014, 0.0131, 0.0051, 0.0097], 1e-4),
-    ("dinov2", [0.1843, 0.0284, 0.0981, 0.2663, 0.1667, 0.0636, 0.1855, 0.2341], 0.03),
-]
+# `summary` of the deepest tap for `rings`, by timm's and transformers' own code.
+REFERENCE = {
+    "mobilenet": [0.002, 0.0133, 0.0074, 0.0131, 0.0014, 0.0131, 0.0051, 0.0097],
+    "dinov2": [0.1843, 0.0284, 0.0981, 0.2663, 0.1667, 0.0636, 0.1855, 0.2341],
+}
 
 
 def rings():

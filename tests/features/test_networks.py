@@ -5,6 +5,7 @@ import pytest
 
 import makers
 import networks
+from sparselets.features.networks import dinov2
 from sparselets.features.networks.backbone import Tap
 from sparselets.features.networks.graph import Graph, Session
 from sparselets.features.networks.named import backbone_for
@@ -16,7 +17,7 @@ def taps_of(backbone, pixels):
 
 
 @pytest.mark.parametrize("name", ["mobilenet", "dinov2"])
-def test_a_backbone_gives_the_maps_that_it_declares(name):
+def test_a_backbone_gives_the_maps_that_it_declares(weights, name):
     backbone = backbone_for(name)
     side = backbone.alignment
     maps = taps_of(backbone, makers.picture(0, 2 * side + 1, 5 * side))
@@ -25,10 +26,16 @@ def test_a_backbone_gives_the_maps_that_it_declares(name):
     ]
 
 
-@pytest.mark.parametrize(("name", "means", "tolerance"), networks.REFERENCE)
-def test_a_backbone_computes_what_its_publishers_code_does(name, means, tolerance):
-    deepest = taps_of(backbone_for(name), networks.rings())[-1][0]
-    np.testing.assert_allclose(networks.summary(deepest), means, atol=tolerance)
+@pytest.mark.parametrize("name", ["mobilenet", "dinov2"])
+def test_in_floats_a_backbone_computes_what_its_publishers_code_does(weights, monkeypatch, name):
+    def float_product(graph, x, matrix, bias):
+        return graph.op("Add", graph.op("MatMul", x, matrix), bias)
+
+    usual = taps_of(backbone_for(name), networks.rings())[-1][0]
+    monkeypatch.setattr(dinov2, "_byte_product", float_product)
+    exact = taps_of(backbone_for(name), networks.rings())[-1][0]
+    np.testing.assert_allclose(networks.summary(exact), networks.REFERENCE[name], atol=2e-4)
+    assert np.corrcoef(usual.ravel(), exact.ravel())[0, 1] > 0.99
 
 
 def test_an_onnx_file_is_tapped_at_its_outputs_whatever_size_it_was_exported_at(tmp_path):

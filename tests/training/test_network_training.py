@@ -14,6 +14,8 @@ from sparselets.training.hog.trainer import HogTrainer
 from sparselets.training.network import trainer
 from sparselets.training.network.schedule import Stage
 
+pytestmark = pytest.mark.usefixtures("weights")
+
 WEDGE = np.array([(-1, -0.8), (1, 0), (-1, 0.8)])
 
 

@@ -10,11 +10,14 @@ class WeightsUnavailableError(OSError):
 
 
 def pretrained(name: str, repository: str, revision: str) -> Arrays:
-    from huggingface_hub import hf_hub_download
+    import huggingface_hub as hub
     from safetensors.numpy import load_file
 
     try:
-        return load_file(hf_hub_download(repository, _FILE, revision=revision))
+        if not hub.try_to_load_from_cache(repository, _FILE, revision=revision):
+            # Without a connection this fails at once, where a download retries for half a minute.
+            hub.get_hf_file_metadata(hub.hf_hub_url(repository, _FILE, revision=revision))
+        return load_file(hub.hf_hub_download(repository, _FILE, revision=revision))
     except Exception as error:  # the hub's client has errors of many libraries
         raise WeightsUnavailableError(
             f"the weights of {name} could not be had from huggingface.co "
