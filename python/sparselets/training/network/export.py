@@ -20,6 +20,7 @@ SCORES = ScoreRange(low=-3.0, high=1.5)
 """A score is the logit of the overlap that the head expects its box to have with an object."""
 SUPPRESSION = Suppression(overlap=0.4, covered=1.0)
 _VOTING = Voting(overlap=0.55, floor=SCORES.low)
+_CHEAP_ZOOM = 0.57  # below it, two levels an octave cost what one does for objects of 80 pixels
 _OUTWARDS = np.array([-1, -1, 1, 1], np.float32)
 
 
@@ -32,6 +33,7 @@ def to_grammars(
     regressors = [
         Filter(own, Role.REGRESSOR) for own in np.moveaxis(weights[..., -BOX:] * _OUTWARDS, -1, 0)
     ]
+    levels = 2 if backbone.fast and zoom < _CHEAP_ZOOM else 1
     window = Window(WINDOW, WINDOW, y=(1 - WINDOW) / 2, x=(1 - WINDOW) / 2)
 
     def grammar(number: int, name: str) -> Grammar:
@@ -43,7 +45,7 @@ def to_grammars(
             threshold=0.0,
             recall_threshold=SCORES.low,
             low_threshold=SCORES.low,
-            pyramid=PyramidSpec(features, backbone.stride, levels_per_octave=1, zoom=zoom),
+            pyramid=PyramidSpec(features, backbone.stride, levels_per_octave=levels, zoom=zoom),
             padding=Padding(-1, -1),
             regresses=True,
             regresses_first=True,

@@ -59,12 +59,14 @@ def choose_schedule(data: TrainingData, backbone: Backbone, epoch_cells: float) 
     # Every class needs some held-out objects. More folds give it more, if they cost little.
     held = objects.cumsum(axis=1).min(axis=0)
     least, wanted = (1 + int(np.count_nonzero(held[:-1] < count)) for count in (1, _FOLD_OBJECTS))
+    folds = max(least, min(wanted, int(_FOLD_WORK / work)))
     large = work > _LARGE_WORK or len(data.classes) >= _MANY_CLASSES
     return Schedule(
         pilot=Stage(pilot_cached, steps(0.1, 250)),
         held_out=Stage(cached - pilot_cached, steps(0.55, 450)),
-        final_steps=steps(0.35, 700),
-        folds=max(least, min(wanted, int(_FOLD_WORK / work))),
+        # A small set's final fit gets the time that fewer folds save.
+        final_steps=steps(0.35, 700 + 400 * max(4 - folds, 0)),
+        folds=folds,
         batch_cells=batch,
         widths=(128, 64, 96) if large else (64, 48, 48),
     )
