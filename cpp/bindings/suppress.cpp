@@ -11,28 +11,18 @@ using namespace detail;
 using namespace py::literals;
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
-// Named by their rows. Without scores, all are 0.
-std::vector<ScoredBox> scored(const Doubles& boxes, const std::optional<Doubles>& scores) {
+// Named by their rows.
+std::vector<ScoredBox> scored(const Doubles& boxes, const Doubles& scores) {
   require(boxes.ndim() == 2 && boxes.shape(1) == 4, "expected (n, 4) boxes");
-  require(!scores || scores->size() == boxes.shape(0), "expected a score for each box");
+  require(scores.size() == boxes.shape(0), "expected a score for each box");
   require_finite(boxes.data(), boxes.size(), "the boxes");
-  if (scores) require_finite(scores->data(), scores->size(), "the scores");
+  require_finite(scores.data(), scores.size(), "the scores");
   std::vector<ScoredBox> list;
   for (int i = 0; i < boxes.shape(0); ++i) {
     const double* b = boxes.data(i);
-    list.push_back({inclusive({b[0], b[1], b[2], b[3]}), scores ? scores->data()[i] : 0, i});
+    list.push_back({inclusive({b[0], b[1], b[2], b[3]}), scores.data()[i], i});
   }
   return list;
-}
-
-py::array_t<bool> survivors(const Doubles& boxes, double overlap, double covered, double covering,
-                            bool enclosing) {
-  const std::vector<ScoredBox> all = scored(boxes, {});
-  py::array_t<bool> kept(all.size());
-  std::fill_n(kept.mutable_data(), all.size(), false);
-  for (const ScoredBox& b : suppress(all, {overlap, covered, covering, enclosing}))
-    kept.mutable_at(b.name) = true;
-  return kept;
 }
 
 py::tuple voted(const Doubles& boxes, const Doubles& scores,
@@ -70,8 +60,6 @@ std::vector<bool> left(const Doubles& boxes, const std::vector<int>& classes,
 }  // namespace
 
 void bind_suppress(py::module_& module) {
-  module.def("survivors", survivors, "boxes"_a, "overlap"_a, "covered"_a, "covering"_a,
-             "enclosing"_a);
   module.def("voted", voted, "boxes"_a, "scores"_a, "suppression"_a, "voting"_a, "threshold"_a);
   module.def("unrivalled", left, "boxes"_a, "classes"_a, "confidences"_a, "sure"_a, "rivals"_a,
              "overlaps"_a);

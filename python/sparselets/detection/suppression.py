@@ -1,4 +1,4 @@
-"""A dense class's suppression and box voting, for boxes that were scored outside a detector."""
+"""A class's suppression and box voting, for boxes that were scored outside a detector."""
 
 import numpy as np
 
@@ -6,12 +6,14 @@ from .. import _core
 from .._typing import Array
 from .grammar import Suppression, Voting
 
+_NO_VOTING = Voting()
+
 
 def suppress(
     boxes: Array,
     scores: Array,
     suppression: Suppression,
-    voting: Voting,
+    voting: Voting = _NO_VOTING,
     threshold: float = -np.inf,
 ) -> tuple[Array, Array]:
     """The rows of one class's survivors above the threshold, best first, and their voted boxes."""

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
 from .._typing import Array
 from ..features import FeatureKind
 from ..images.raster import Area, Raster
@@ -20,6 +19,7 @@ from .detector import Detector
 from .grammar import ANY_SIZE, Grammar
 from .results import Detections
 from .rivals import unrivalled
+from .suppression import suppress
 
 Columns = dict[str, list[Any]]
 """Detections as `Detections.to_dict` gives them."""
@@ -87,7 +87,8 @@ class WindowedScan:
         classes = np.full(len(found), -1)
         for number, grammar in enumerate(self._grammars):
             rows = np.flatnonzero(found.labels == grammar.name)
-            classes[rows[_core.survivors(found.boxes[rows], *grammar.suppression)]] = number
+            kept, _ = suppress(found.boxes[rows], found.scores[rows], grammar.suppression)
+            classes[rows[kept]] = number
         found, classes = found[classes >= 0], classes[classes >= 0]
         return found[unrivalled(self._grammars, found.boxes, classes, found.scores)]
 

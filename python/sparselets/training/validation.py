@@ -6,13 +6,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .. import _core
 from .._typing import Array
 from ..boxes import areas
 from ..detection.annotation import Annotation
 from ..detection.calibration import ScoreRange, fit_thresholds
 from ..detection.grammar import ANY_SIZE, Grammar, Suppression
 from ..detection.results import Detections
+from ..detection.suppression import suppress
 from ..evaluation.matching import HIT, IGNORED, Curve, Matches, match_boxes, objects_of
 from ..progress import track
 from .blanks import Blank, highest_blank_score
@@ -133,7 +133,7 @@ class HeldOut:
         kept = []
         for boxes, scores, sizes in self.found:
             rows = np.flatnonzero((self.sizes.least <= sizes) & (sizes <= self.sizes.most))
-            rows = rows[_core.survivors(boxes[rows], *self.suppression)]
+            rows = rows[suppress(boxes[rows], scores[rows], self.suppression)[0]]
             kept.append(Found(boxes[rows], scores[rows], sizes[rows]))
         return match_boxes([own.boxes for own in kept], [own.scores for own in kept], self.truths)
 
