@@ -11,9 +11,10 @@ from ..._typing import Array
 from .cache import Cache, Entry, Example
 from .head import BOX, Head, neighbours
 from .losses import generalised_iou, quality_focal
+from .schedule import Schedule
 from .targets import IGNORED, WINDOW
 
-_RATE, _DECAY = 2e-3, 0.05
+_RATE = 2e-3
 _MOMENTUM, _MEMORY = 0.9, 0.99  # of the gradients and of their squares
 _WARM_UP = 30  # steps
 _COOLING = 2 / 3  # the last share of the steps, over which the rate falls to zero
@@ -27,7 +28,7 @@ class Fitter:
     entries: Sequence[Entry]
     gains: Array
     """From cached features to the head's inputs."""
-    batch_cells: int
+    schedule: Schedule
 
     def fit(
         self,
@@ -49,7 +50,7 @@ class Fitter:
             ):
                 mean += (1 - _MOMENTUM) * (gradient - mean)
                 square += (1 - _MEMORY) * (gradient * gradient - square)
-                own *= 1 - rate * _DECAY * (own.ndim > 1)
+                own *= 1 - rate * self.schedule.decay * (own.ndim > 1)
                 own -= rate * correction * mean / (np.sqrt(square) + 1e-8)
             advance()
         return head
@@ -60,7 +61,7 @@ class Fitter:
         while True:
             for i in rng.permutation(len(entries)):
                 batch.append(self.cache.read(entries[i]))
-                if sum(len(own.classes) for own in batch) >= self.batch_cells:
+                if sum(len(own.classes) for own in batch) >= self.schedule.batch_cells:
                     yield Example.joined(batch)
                     batch = []
 

@@ -14,6 +14,7 @@ _MOST_ZOOM = 4
 _CELLS_OF_OBJECT, _MOST_EPOCHS = 6000, 14
 _MOST_CACHED = 10e6  # cells, or 4 GB
 _FOLD_WORK, _FOLD_OBJECTS = 5e6, 80
+_DECAY_STEPS, _LEAST_DECAY = 900, 0.05
 _LARGE_WORK, _MANY_CLASSES = 6e6, 6
 
 
@@ -34,6 +35,12 @@ class Schedule(NamedTuple):
     batch_cells: int
     widths: tuple[int, int, int]
     """Of the hidden layers."""
+
+    @property
+    def decay(self) -> float:
+        """AdamW's weight decay. A short fit needs a stronger one for the same effect."""
+        steps = self.pilot.steps + self.held_out.steps + self.final_steps
+        return max(_DECAY_STEPS / steps, _LEAST_DECAY)
 
 
 def choose_zoom(data: TrainingData, stride: int) -> float:

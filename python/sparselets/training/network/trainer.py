@@ -120,9 +120,7 @@ class NetworkTrainer:
 
     def _fitter(self) -> Fitter:
         entries = [entry for entry in self._cache.entries if not entry.mirrored & self._unmirrored]
-        return Fitter(
-            self._cache, entries, self._examples.whitening.gains, self._schedule.batch_cells
-        )
+        return Fitter(self._cache, entries, self._examples.whitening.gains, self._schedule)
 
     def _fit_folds(self, starts: Sequence[Head], steps: int, title: str) -> list[Head]:
         fitter = self._fitter()
