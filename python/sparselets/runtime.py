@@ -1,6 +1,7 @@
 """Threads and the kernel set."""
 
 import platform
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -54,11 +55,15 @@ def serial_blas() -> Iterator[None]:
 
 
 def thread_map(
-    work: Callable[[T], R], items: Iterable[T], alone: Callable[[T], bool] = lambda _: False
+    work: Callable[[T], R],
+    items: Iterable[T],
+    alone: Callable[[T], bool] = lambda _: False,
+    stopped: threading.Event | None = None,
 ) -> Iterator[R]:
     """Lazily map `work` in order, one item to a thread, which beats sharing out each item.
 
     An item for which `alone` holds is too large to run beside others, and gets every thread.
+    `stopped` is set when no more results are wanted, so that long work can end early.
     """
     threads = get_num_threads()
     if threads == 1:
@@ -78,4 +83,6 @@ def thread_map(
         while pending:
             yield pending.popleft().result()
     finally:
+        if stopped:
+            stopped.set()
         pool.shutdown(cancel_futures=True)

@@ -69,14 +69,13 @@ def test_the_gradient_of_a_head_predicts_its_change():
 
 
 def test_the_middle_of_a_box_answers_for_it():
-    boxes = np.array([[1, 1, 7, 5], [9, 1, 11, 3], [0, 0, 30, 30], [9, 5, 14, 10]], float)
+    boxes = np.array([[1, 1, 7, 5], [9.5, 1.5, 10.5, 2.5], [0, 0, 30, 30], [9, 5, 14, 10]], float)
     objects = Objects(boxes, np.array([1, 0, 0, IGNORED]), np.zeros(4, bool))
-    targets = assign(objects, (20, 20), finest=False)
+    targets = assign(objects, (20, 20))
     expected = np.full((20, 20), BACKGROUND)
     expected[2:5, 3:6], expected[2, 10], expected[7:9, 11:13] = 1, IGNORED, IGNORED
     np.testing.assert_array_equal(targets.classes.reshape(20, 20), expected)
     assert targets.distances[0].tolist() == [2, 1, 4, 3]
-    assert assign(objects, (20, 20), finest=True).classes.reshape(20, 20)[2, 10] == 0
 
 
 @pytest.mark.parametrize(("size", "zoom"), [((300, 200), 1.5), ((3000, 900), 0.3), ((2500, 9), 1)])

@@ -154,5 +154,5 @@ def test_a_close_race_is_settled_by_the_finished_detectors(monkeypatch, capsys):
     monkeypatch.setattr(choice, "_UNBEATABLE", 101)
     monkeypatch.setattr(choice, "_LEAD", 101)
     detector = sl.train(*dataset(8, labels=("left",)))
-    assert "Chose hog: its held-out AP was 100" in capsys.readouterr().err
+    assert "Chose hog: on held-out images it scored 100" in capsys.readouterr().err
     assert "mobilenet" not in repr(detector)

@@ -5,6 +5,7 @@ Without it, a detector of smooth objects finds them in an empty picture or in le
 
 import io
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,9 @@ def blank_backgrounds(data: TrainingData, side: int, shrink: float = 1) -> list[
 
 def highest_blank_score(grammar: Grammar, blanks: Iterable[Blank]) -> float:
     """In the flat pictures, at any size. It is at least the class's low threshold."""
-    detector, low = Detector([grammar]), grammar.low_threshold
+    # A flat picture is as flat when shrunk, and this keeps a small one large enough to search.
+    pyramid = replace(grammar.pyramid, zoom=max(grammar.pyramid.zoom, 1))
+    detector, low = Detector([replace(grammar, pyramid=pyramid)]), grammar.low_threshold
     flat = (blank.pixels for blank in blanks if blank.content is None)
     found = (detector.search(pixels, low, min_size=0, max_size=1e9, limit=1) for pixels in flat)
     return max(float(own.scores.max(initial=low)) for own in found)

@@ -8,6 +8,7 @@ import numpy as np
 from .._typing import PathLike
 from ..evaluation.evaluate import Evaluation
 from ..images import spread
+from ..text import printable
 from .checkpoints import Trained
 from .hog.trainer import HogTrainer
 from .network.trainer import NetworkTrainer
@@ -42,17 +43,18 @@ def choose(
         return Choice(trained, network.remedy, f"Chose {rival}: {why}.")
 
     own = float(np.mean([hog.preview(name) for name in sample]))
-    trial = f"after a short trial its held-out AP was {own:.0f}"
+    where = "on held-out images" + f" of {printable(', '.join(sample))}" * (sample != names)
+    trial = f"in a short trial {where} it scored {own:.0f}"
     if own >= _UNBEATABLE:
         return hog_wins(hog.train(checkpoints, verbose), f"{trial}, which is hard to beat")
     # With many classes the network starts slowly, but costs little beside HOG's class after class.
     if own >= _GOOD and len(sample) == len(names) and own > (other := network.preview()) + _LEAD:
-        return hog_wins(hog.train(checkpoints, verbose), f"{trial}, and {rival}'s {other:.0f}")
+        return hog_wins(hog.train(checkpoints, verbose), f"{trial}, and {rival} {other:.0f}")
 
     on_network = network.train(checkpoints, verbose)
     held_out = judge(hog.data, on_network)
     if (other := _precision(held_out, sample)) > own + _LEAD:
-        why = f"its held-out AP was {other:.0f}, and hog's {own:.0f} after a short trial"
+        why = f"{where} it scored {other:.0f}, and a short trial of hog {own:.0f}"
         return network_wins(on_network, why)
 
     on_hog = hog.train(checkpoints, verbose)
@@ -60,8 +62,10 @@ def choose(
     same_folds = judge(hog.data, [one._replace(without=one.without[:folds]) for one in on_hog])
     own, other = _precision(same_folds, names), _precision(held_out, names)
     if other > own + _GAIN:
-        return network_wins(on_network, f"its held-out AP was {other:.0f}, and hog's {own:.0f}")
-    return hog_wins(on_hog, f"its held-out AP was {own:.0f}, and {rival}'s {other:.0f}")
+        return network_wins(
+            on_network, f"on held-out images it scored {other:.0f}, and hog {own:.0f}"
+        )
+    return hog_wins(on_hog, f"on held-out images it scored {own:.0f}, and {rival} {other:.0f}")
 
 
 def _precision(held_out: Evaluation, names: Sequence[str]) -> float:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _core
 from .._typing import Array, ImageLike
 from ..boxes import areas
 from ..detection.annotation import Annotation, class_names, find_class, unify_labels
@@ -111,6 +112,11 @@ class TrainingData:
         return np.concatenate(
             [t.boxes[(t.labels == name) & ~t.difficult] for t in self.annotations]
         )
+
+    @property
+    def largest_zoom(self) -> float:
+        """By which every image can be enlarged within the limit on pixels."""
+        return max(0.99 * float(np.sqrt(_core.MAX_PIXELS / self.sizes.prod(axis=1).max())), 1.0)
 
     def give_up(self, name: str, why: object) -> None:
         """Leaves out a class that cannot be trained."""

@@ -43,6 +43,11 @@ class Sizes(NamedTuple):
     least: float = 0.0
     most: float = ANY_SIZE
 
+    def __str__(self) -> str:
+        if self.most < ANY_SIZE:
+            return f"{self.least:.0f} to {self.most:.0f} pixels"
+        return f"{self.least:.0f} pixels and up"
+
 
 def labelled_sizes(boxes: Array) -> Sizes:
     """Those of all but the odd box, with a little room."""

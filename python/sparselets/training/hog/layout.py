@@ -41,18 +41,20 @@ class Layout(NamedTuple):
     positives: list[Positive]
 
 
-def choose_resolution(sides: Array) -> Resolution:
+def choose_resolution(sides: Array, largest_zoom: float) -> Resolution:
     """As fine as the smaller objects allow, with cells of at least half the usual size."""
     small, large = np.quantile(sides.prod(axis=1), [0.1, 0.9])
     cells = small / (CELL / 2) ** 2 / 1.2
     zoom = 1.0
-    while cells * zoom**2 < 0.8 * _BOX_CELLS[0] and zoom < _MOST_ZOOM:
+    while cells * zoom**2 < 0.8 * _BOX_CELLS[0] and 2 * zoom <= min(_MOST_ZOOM, largest_zoom):
         zoom *= 2
     box_cells = float(np.clip(cells * zoom**2, *_BOX_CELLS))
     has_room = cells * (zoom / _ROOM) ** 2 >= box_cells
     # Where objects come in all sizes, the labels already go as far down as the pixels allow.
     varied = large > _VARIED**2 * small
-    return Resolution(box_cells, zoom, 1.0 if has_room or varied else _ROOM)
+    return Resolution(
+        box_cells, zoom, 1.0 if has_room or varied else min(_ROOM, largest_zoom / zoom)
+    )
 
 
 def blank_component(sides: Array, views: Sequence[View], context: float = _CONTEXT) -> Component:

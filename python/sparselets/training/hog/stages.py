@@ -87,7 +87,9 @@ class ClassTrainer:
         self.name, self.data, self.rotations = name, data, rotations
         self.typical_windows, self.rng = typical_windows, data.rng(name)
         self.boxes = data.boxes(name)
-        self.resolution = choose_resolution(self.boxes[:, 2:] - self.boxes[:, :2])
+        self.resolution = choose_resolution(
+            self.boxes[:, 2:] - self.boxes[:, :2], data.largest_zoom
+        )
         self.backgrounds = self._backgrounds()
         self._order = self.rng.permutation(len(data.images))
         self._mined = 0

@@ -3,10 +3,11 @@
 import sys
 
 from ..._typing import PathLike
-from ...detection.grammar import ANY_SIZE, Grammar
+from ...detection.grammar import Grammar
 from ...text import printable
 from ..checkpoints import Checkpoints, Trained
 from ..data import TrainingData, UntrainableError
+from ..validation import Sizes
 from .alignment import TypicalWindows
 from .mixture import CELL, COLOUR
 from .stages import ClassTrainer
@@ -68,9 +69,7 @@ def _choices(grammar: Grammar) -> str:
     colour = any(item.weights[..., COLOUR].any() for item in grammar.filters)
     cells = min(rule.window.rows * rule.window.cols for rule in rules)
     least = max(grammar.min_size, cells**0.5 * CELL / 2 / grammar.pyramid.zoom)
-    sizes = f"{least:.0f} pixels and up"
-    if grammar.max_size < ANY_SIZE:
-        sizes = f"{least:.0f} to {grammar.max_size:.0f} pixels"
+    sizes = Sizes(least, grammar.max_size)
     return (
         f"{printable(grammar.name)}: {len(rules)} window{'s' * (len(rules) > 1)}, "
         f"{parts or 'no'} parts, {'with' if colour else 'no'} colour, {sizes}"

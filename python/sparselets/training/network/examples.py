@@ -76,7 +76,7 @@ class ExampleMaker:
     def add_blank(self, cache: Cache, blank: Blank) -> None:
         """It is shown as it is, not at the zoom of the images."""
         nothing = Objects(np.empty((0, 4)), np.empty(0, int), np.empty(0, bool))
-        level = Level(blank.pixels, np.eye(3), True)
+        level = Level(blank.pixels, np.eye(3))
         example = self._labelled(nothing, lambda boxes: np.full(len(boxes), NO_FOLD), level)
         empty = blank.is_empty(self._centres(level, example.shapes[0]))
         example.classes[:] = np.where(empty, BACKGROUND, IGNORED)
@@ -114,7 +114,7 @@ class ExampleMaker:
         seen = areas(boxes) > 0
         in_cells = boxes[seen] / self._backbone.stride - self._backbone.centre
         shown = Objects(in_cells, classes[seen], objects.crowd[seen])
-        targets = assign(shown, (rows, cols), level.finest)
+        targets = assign(shown, (rows, cols))
         folds = fold_of(self._centres(level, (rows, cols))).astype(np.int16)
         return Example(features.reshape(-1, channels), [(rows, cols)], *targets, folds)
 

@@ -7,9 +7,11 @@ import numpy as np
 from ...boxes import areas
 from ...features.networks.backbone import Backbone
 from ..data import TrainingData
+from .targets import SIZES
 
 # The size, in cells, of the smaller objects on the finest level. Enlarging is slow, so does less.
 _SHRUNK_CELLS, _ENLARGED_CELLS = 3.5, 2.75
+_SMALLER = 0.75  # than the smallest labelled objects: a size that must still be found
 _MOST_ZOOM = 4
 _CELLS_OF_OBJECT, _MOST_EPOCHS = 6000, 14
 _MOST_CACHED = 10e6  # cells, or 4 GB
@@ -45,10 +47,11 @@ class Schedule(NamedTuple):
 
 def choose_zoom(data: TrainingData, stride: int) -> float:
     """For the smallest tenth of the objects, and for the smallest quarter of each class."""
-    sizes = [np.sqrt(areas(data.boxes(name))) for name in data.classes]
+    sizes = [np.sqrt(areas(data.boxes(name))).clip(1) / stride for name in data.classes]
     small = min(np.quantile(np.concatenate(sizes), 0.1), *(np.quantile(s, 0.25) for s in sizes))
-    cells = max(small / stride, 1e-3)
-    return float(np.clip(_ENLARGED_CELLS / cells, min(_SHRUNK_CELLS / cells, 1), _MOST_ZOOM))
+    smallest = _SMALLER * min(np.quantile(own, 0.03) for own in sizes)
+    shrunk = min(max(_SHRUNK_CELLS / small, SIZES[0] / smallest), 1)
+    return float(min(max(_ENLARGED_CELLS / small, shrunk), _MOST_ZOOM, data.largest_zoom))
 
 
 def choose_schedule(data: TrainingData, backbone: Backbone, epoch_cells: float) -> Schedule:

@@ -8,9 +8,8 @@ from ..._typing import Array
 
 WINDOW = 5.0
 """The side, in cells, of the box that a cell stands for before regression."""
-SIZES = (3.2, 11.0)
+SIZES = (1.6, 11.0)
 """The objects that a level answers for, by the square root of their area in cells."""
-_LEAST = 1.5  # cells: smaller objects than a level's own are still learnt on the finest
 _MIDDLE = 0.25
 
 BACKGROUND, IGNORED = -1, -2
@@ -30,7 +29,7 @@ class Targets(NamedTuple):
     """For each cell with a class: from its centre to the sides of its object, in cells."""
 
 
-def assign(objects: Objects, shape: tuple[int, int], finest: bool) -> Targets:
+def assign(objects: Objects, shape: tuple[int, int]) -> Targets:
     """The cells in the middle of a box answer for it. Boxes count from the first cell's centre."""
     classes = np.full(shape, BACKGROUND, np.int16)
     owners = np.zeros(shape, int)
@@ -40,8 +39,8 @@ def assign(objects: Objects, shape: tuple[int, int], finest: bool) -> Targets:
     reach = np.maximum(sides * np.where(objects.crowd, 0.5, _MIDDLE)[:, None], 0.6)
     low = np.ceil(centres - reach).clip(0).astype(int)
     high = (np.floor(centres + reach) + 1).clip(0).astype(int)
-    # The head cannot tell its level, so a small object is background on none.
-    labels = np.where(sizes < (_LEAST if finest else SIZES[0]), IGNORED, objects.classes)
+    # An object that is too large is background, or its parts would be found. A small one is not.
+    labels = np.where(sizes < SIZES[0], IGNORED, objects.classes)
     # Smaller objects are painted over larger ones, and any object over what is ignored.
     for i in np.lexsort([-sizes, labels >= 0]):
         if sizes[i] <= SIZES[1] or objects.crowd[i]:

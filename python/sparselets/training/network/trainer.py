@@ -2,7 +2,9 @@
 
 import hashlib
 import sys
+import threading
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import cached_property
 
@@ -20,7 +22,14 @@ from ...text import printable
 from ..blanks import blank_backgrounds
 from ..checkpoints import Checkpoints, Trained
 from ..data import TrainingData
-from ..validation import HeldOut, calibrated, detect_held_out, labelled_sizes, usual_sizes
+from ..validation import (
+    HeldOut,
+    Sizes,
+    calibrated,
+    detect_held_out,
+    labelled_sizes,
+    usual_sizes,
+)
 from .cache import Cache
 from .examples import ExampleMaker
 from .export import SCORES, SUPPRESSION, to_grammars
@@ -28,6 +37,7 @@ from .fitting import Fitter
 from .head import Head
 from .mirroring import mirror_twins
 from .schedule import Schedule, choose_schedule, choose_zoom
+from .targets import SIZES
 
 _BLANK_CELLS = 12
 
@@ -63,12 +73,10 @@ class NetworkTrainer:
             trained = self._train()
             saved.save(repr(self._names), trained)
         if verbose:
-            count, name = len(self._names), printable(self.backbone.name)
-            classes = f"{count} class{'es' * (count > 1)}"
-            print(
-                f"{classes} on {name}, with images at {self._zoom:.0%} of their size",
-                file=sys.stderr,
-            )
+            least = SIZES[0] * self.backbone.stride / self._zoom
+            for grammar in trained.detector.grammars:
+                sizes = Sizes(max(grammar.min_size, least), grammar.max_size)
+                print(printable(f"{grammar.name}: {self.backbone.name}, {sizes}"), file=sys.stderr)
         return [trained]
 
     def close(self) -> None:
@@ -105,9 +113,7 @@ class NetworkTrainer:
 
         without = [self._grammars(head) for head in heads]
         held_out = self._held_out(without)
-        blanks = blank_backgrounds(
-            self.data, int(np.ceil(_BLANK_CELLS * self.backbone.stride / 2 / self._zoom))
-        )
+        blanks = blank_backgrounds(self.data, _BLANK_CELLS * self.backbone.stride // 2)
         grammars = []
         for grammar in self._grammars(final):
             own = held_out[grammar.name].with_best_sizes(
@@ -123,15 +129,18 @@ class NetworkTrainer:
         return Fitter(self._cache, entries, self._examples.whitening.gains, self._schedule)
 
     def _fit_folds(self, starts: Sequence[Head], steps: int, title: str) -> list[Head]:
-        fitter = self._fitter()
+        fitter, stopped = self._fitter(), threading.Event()
         with bar(title, steps * len(starts)) as advance:
 
-            def fit(fold: int) -> Head:
-                return fitter.fit(
-                    starts[fold], steps, fold, self.data.rng(f"{title} {fold}"), advance
-                )
+            def step() -> None:
+                if stopped.is_set():  # Ctrl-C reaches only the main thread
+                    raise CancelledError
+                advance()
 
-            return list(thread_map(fit, range(len(starts))))
+            def fit(fold: int) -> Head:
+                return fitter.fit(starts[fold], steps, fold, self.data.rng(f"{title} {fold}"), step)
+
+            return list(thread_map(fit, range(len(starts)), stopped=stopped))
 
     def _grammars(self, head: Head) -> list[Grammar]:
         grammars = to_grammars(

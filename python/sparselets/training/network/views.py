@@ -22,7 +22,6 @@ class Level(NamedTuple):
     pixels: Array
     transform: Array
     """The 3 x 3 affine matrix from the image's points to those of `pixels`."""
-    finest: bool
 
 
 class Pasted(NamedTuple):
@@ -88,7 +87,7 @@ class Source:
                 if pose.pasted:
                     pose.pasted.paste_on(picture, transform)
                 picture, turn = _turned(picture, pose.mirrored, quarters, tilt)
-                yield Level(np.asarray(picture), turn @ transform, finest)
+                yield Level(np.asarray(picture), turn @ transform)
             scale, finest = scale / 2, False
 
     def _place(self, shown: Array, rng: np.random.Generator) -> Array:
