@@ -36,7 +36,8 @@ def save_small(path, outputs=("c3", "c4")):
             helper.make_node("Relu", [f"x{i}"], [f"c{i + 1}"]),
         ]
     nodes += [
-        helper.make_node("GlobalAveragePool", ["c4"], ["mean"]),
+        helper.make_node("Transpose", ["c4"], ["channels_last"], perm=[0, 2, 3, 1]),
+        helper.make_node("ReduceMean", ["channels_last"], ["mean"], axes=[1, 2]),
         helper.make_node("Flatten", ["mean"], ["logits"]),
     ]
     shapes = {"c0": [1, 3, 64, 64], "c3": [1, 32, 8, 8], "c4": [1, 48, 4, 4], "logits": [1, 48]}

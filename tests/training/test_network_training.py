@@ -10,6 +10,8 @@ import makers
 import networks
 import sparselets as sl
 from sparselets.training import choice
+from sparselets.training.data import TrainingData
+from sparselets.training.hog.layout import choose_resolution
 from sparselets.training.hog.trainer import HogTrainer
 from sparselets.training.network import trainer
 from sparselets.training.network.schedule import Stage
@@ -105,6 +107,22 @@ def test_it_zooms_and_runs_in_windows_on_any_threads(trained):
         sl.set_num_threads(threads)
         results.append(detector.detect(strip, "recall"))
     makers.assert_same(*results, 0)
+
+
+def test_objects_somewhat_smaller_than_the_labelled_ones_are_found(trained):
+    images, truths = dataset(10, 100)
+    small = [Image.fromarray(image).resize((130, 70)) for image in images]
+    shrunk = [sl.Annotation(own.boxes * 0.625, own.labels) for own in truths]
+    assert min(sl.evaluate(trained[0], small, shrunk).recall.values()) >= 70
+
+
+def test_the_zoom_keeps_large_images_within_the_limit_on_pixels(monkeypatch):
+    specks = [sl.Annotation([[9, 9, 15, 15], [99, 9, 105, 15]], "speck")] * 6
+    data = TrainingData(dataset(6)[0], specks)
+    assert trainer.choose_zoom(data, 16) == 4
+    monkeypatch.setattr("sparselets._core.MAX_PIXELS", 4 * 112 * 208)
+    assert 1.9 < trainer.choose_zoom(data, 16) < 2
+    assert choose_resolution(np.full((6, 2), 6), data.largest_zoom).zoom == 1
 
 
 def test_a_damaged_network_is_an_error_at_load(trained):
