@@ -9,6 +9,7 @@ from PIL import Image
 import sparselets as sl
 from baseline import conv2d, interleaved
 from sparselets.images import list_images, spread
+from workloads import Work
 
 _IMAGES = 10
 
@@ -25,7 +26,7 @@ def main() -> None:
         Image.fromarray(sl.read_image(p)) for p in spread(list_images(given.images), _IMAGES)
     ]
     images = [np.asarray(picture.resize(given.size)) for picture in pictures]
-    baseline = conv2d(sl.hog_pyramid(pictures[0].resize((500, 375))))
+    baseline = conv2d(Work().levels)
     times = interleaved(baseline, lambda: list(map(detector.detect, images))) / [1, len(images)]
     found = sum(len(detector.detect(image)) for image in images)
     b, own = 1000 * np.median(times, axis=0)

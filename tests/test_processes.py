@@ -40,7 +40,8 @@ def test_the_gil_is_released(detector):
         while not stop.wait(0.001):
             steps.append(1)
 
-    options = _core.DetectOptions(thresholds=[0.2], pyramid_bytes=_core.PYRAMID_BYTES)
+    options = _core.DetectOptions()
+    options.thresholds = [0.2]
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1000)  # so that only a release lets the other thread in
     try:

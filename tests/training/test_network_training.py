@@ -44,7 +44,7 @@ def dataset(count, start=0, **options):
 @pytest.fixture(scope="module", autouse=True)
 def _short_schedule():
     usual = trainer.choose_schedule
-    short = {"pilot": Stage(8000, 80), "held_out": Stage(4000, 100), "final_steps": 80}
+    short = {"pilot": Stage(10000, 150), "held_out": Stage(10000, 200), "final_steps": 250}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
             trainer,
