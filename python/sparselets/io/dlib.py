@@ -159,11 +159,11 @@ def _read_suppression(numbers: _Numbers) -> Suppression:
 
 
 def _read_upsamplings(numbers: _Numbers) -> int:
-    """Python's trainer adds a version and how often to double the image."""
+    """Python's trainer adds a version and, in most files, how often to double the image."""
     if numbers.ended:
         return 0
     if numbers.integer() == 1:
-        count = numbers.count()
+        count = 0 if numbers.ended else numbers.count()
         if numbers.ended:
             return _within(count, UPSAMPLINGS, "number of upsamplings")
     raise _damaged("something else follows it")
