@@ -40,6 +40,7 @@ else()
   find_package(Eigen3 CONFIG REQUIRED)
 endif()
 find_package(OpenMP REQUIRED)
+find_package(Threads REQUIRED)
 
 add_subdirectory(cpp)
 if(SPARSELETS_TESTS)

@@ -6,7 +6,8 @@ target_compile_features(sparselets PUBLIC cxx_std_17)
 target_include_directories(sparselets
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
   PRIVATE src)
-target_link_libraries(sparselets PRIVATE OpenMP::OpenMP_CXX $<BUILD_INTERFACE:Eigen3::Eigen>)
+target_link_libraries(sparselets PRIVATE
+  OpenMP::OpenMP_CXX Threads::Threads $<BUILD_INTERFACE:Eigen3::Eigen>)
 target_compile_definitions(sparselets PRIVATE EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
 # Box overlaps of exactly one half must round the same way on every processor.
 target_compile_options(sparselets PRIVATE -ffp-contract=off)

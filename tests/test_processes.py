@@ -144,7 +144,51 @@ def test_first_import_in_a_forked_child():
     assert python(IN_A_CHILD, OMP_NUM_THREADS="2") == "True 2"
     pytest.importorskip("torch")
     parent = "import torch; torch.ones(1 << 22).exp().sum()"
-    assert python(parent + IN_A_CHILD, OMP_NUM_THREADS="2", PYTHONWARNINGS="ignore") == "True 1"
+    assert python(parent + IN_A_CHILD, OMP_NUM_THREADS="2", PYTHONWARNINGS="ignore") == "True 2"
+
+
+WORKERS = """
+import os, signal, threading, time, numpy, sparselets as sl
+signal.alarm(60)
+def threads():
+    return set(os.listdir("/proc/self/task"))
+def start_workers():
+    before = threads()
+    sl.hog_pyramid(numpy.eye(300))
+    return threads() - before
+"""
+
+
+@two_cores
+def test_a_forked_child_starts_its_own_workers():
+    script = """
+start_workers()
+if os.fork() == 0:
+    print(len(start_workers()))
+else:
+    print(os.wait()[1])
+"""
+    assert python(WORKERS + script, OMP_NUM_THREADS="2", PYTHONWARNINGS="ignore") == "1\n0"
+
+
+@two_cores
+def test_workers_sleep_between_calls_and_end_with_their_caller():
+    script = """
+def call():
+    (worker,) = start_workers()
+    while open(f"/proc/self/task/{worker}/stat").read().rpartition(")")[2].split()[0] != "S":
+        time.sleep(0.01)
+    print("asleep")
+before = threads()
+caller = threading.Thread(target=call)
+caller.start()
+caller.join()
+while threads() != before:
+    time.sleep(0.01)
+print("ended")
+"""
+    spinning = {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "active"}
+    assert python(WORKERS + script, **spinning) == "asleep\nended"
 
 
 @two_cores
@@ -156,6 +200,13 @@ from sparselets.runtime import thread_map
 print(all(thread_map(lambda _: os.sched_getaffinity(0) == cores, range(4))))
 """
     assert python(script, OMP_PROC_BIND="true", OMP_NUM_THREADS="2") == "True"
+    script = """
+(worker,) = start_workers()
+while len(os.sched_getaffinity(int(worker))) < 2:
+    time.sleep(0.01)
+print("free")
+"""
+    assert python(WORKERS + script, OMP_PROC_BIND="true", OMP_NUM_THREADS="2") == "free"
 
 
 @two_cores

@@ -1,5 +1,6 @@
 include(CMakeFindDependencyMacro)
 find_dependency(OpenMP COMPONENTS CXX)
+find_dependency(Threads)
 include("${CMAKE_CURRENT_LIST_DIR}/sparseletsTargets.cmake")
 
 foreach(sparselets_component IN LISTS sparselets_FIND_COMPONENTS)

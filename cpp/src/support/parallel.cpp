@@ -6,19 +6,20 @@
 #include <atomic>
 #include <chrono>
 #include <cmath>
+#include <condition_variable>
 #include <exception>
+#include <memory>
+#include <mutex>
 #include <numeric>
 #include <queue>
 #include <thread>
-
-#ifndef _WIN32
-#include <pthread.h>
-#endif
+#include <utility>
 
 #include "sparselets/runtime.hpp"
 #include "support/check.hpp"
 #include "support/process.hpp"
 #include "support/rect.hpp"
+#include "support/workers.hpp"
 
 namespace sparselets {
 namespace detail {
@@ -30,13 +31,20 @@ using namespace std::chrono_literals;
 std::atomic<int> requested{0}, openmp_at_request{0};
 std::atomic<void (*)()> interrupt_check{nullptr};
 
-// OpenMP's workers do not survive a fork, and a parallel region would wait for them for ever.
-std::atomic<bool> forked{openmp_predates_fork()};
-#ifndef _WIN32
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
-#endif
+constexpr auto kCheckInterval = 50ms;
 
+// One call of parallel_for. A worker may come to it after the call has returned, and then finds no
+// task left.
 struct Region {
+  Region(std::size_t tasks, const std::function<void(std::size_t)>& run)
+      : count(tasks), task(run) {}
+
+  const std::size_t count;
+  const std::function<void(std::size_t)>& task;
+  std::atomic<std::size_t> next{0}, finished{0};
+  std::mutex mutex;
+  std::condition_variable all_finished;
+
   std::atomic<bool> failed{false};
   std::exception_ptr error;
   std::thread::id caller = std::this_thread::get_id();
@@ -64,6 +72,36 @@ struct Raise {
 };
 thread_local Raise raised;
 
+// After a failure the remaining tasks are skipped, but still counted.
+void take_tasks(Region& shared) {
+  region = &shared;
+  for (std::size_t i; (i = shared.next++) < shared.count;) {
+    if (!shared.failed) {
+      shared.guard([&] {
+        checkpoint();
+        shared.task(i);
+      });
+    }
+    if (++shared.finished < shared.count) continue;
+    // A caller that has just seen tasks unfinished holds the mutex until it waits.
+    std::unique_lock(shared.mutex).unlock();
+    shared.all_finished.notify_one();
+  }
+  region = nullptr;
+}
+
+// Only the caller can see an interrupt, so it wakes to look for one while the others finish.
+void await_tasks(Region& shared) {
+  const auto done = [&] { return shared.finished == shared.count; };
+  region = &shared;
+  while (!done()) {
+    shared.guard(checkpoint);
+    std::unique_lock lock(shared.mutex);
+    shared.all_finished.wait_for(lock, kCheckInterval, done);
+  }
+  region = nullptr;
+}
+
 }  // namespace
 
 void checkpoint() {
@@ -71,7 +109,7 @@ void checkpoint() {
   if (region->failed) throw Stopped{};
   const auto check = interrupt_check.load();
   if (check && region->caller == std::this_thread::get_id() &&
-      Clock::now() - region->checked > 50ms) {
+      Clock::now() - region->checked > kCheckInterval) {
     check();
     region->checked = Clock::now();
   }
@@ -86,32 +124,14 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& tas
     }
     return;
   }
-  Region shared;
-  std::atomic<std::size_t> next{0}, finished{0};
-  const auto work = [&] {
-    region = &shared;
-    shared.guard([&] {
-      for (std::size_t i; (i = next++) < count; ++finished) {
-        checkpoint();
-        task(i);
-      }
-      // Only the caller can see an interrupt, so it keeps looking while the others finish.
-      const auto idle = Clock::now();
-      while (shared.caller == std::this_thread::get_id() && finished < count) {
-        checkpoint();
-        Clock::now() - idle < 20ms ? std::this_thread::yield() : std::this_thread::sleep_for(200us);
-      }
-    });
-    region = nullptr;
-  };
-  const int threads = count > 1 ? std::min(num_threads(), max_threads) : 1;
-  if (threads > 1) {
-#pragma omp parallel num_threads(threads)
-    work();
-  } else {
-    work();
+  const auto shared = std::make_shared<Region>(count, task);
+  if (count > 1) {
+    const auto threads = std::min<std::size_t>(std::min(num_threads(), max_threads), count);
+    shared->guard([&] { call_workers(int(threads) - 1, [shared] { take_tasks(*shared); }); });
   }
-  if (shared.error) std::rethrow_exception(shared.error);
+  take_tasks(*shared);
+  await_tasks(*shared);
+  if (shared->error) std::rethrow_exception(std::exchange(shared->error, nullptr));
 }
 
 std::vector<std::vector<std::size_t>> share_out(const std::vector<double>& costs, double capacity) {
@@ -172,10 +192,11 @@ void set_serial(bool serial) {
   if (serial) detail::use_all_openmp_places();
 }
 
+// OpenMP only keeps the count, so that OMP_NUM_THREADS and threadpoolctl apply.
 int num_threads() {
   using namespace detail;
   static const int quota = cpu_quota();
-  if (forked || region || serial) return 1;
+  if (region || serial) return 1;
   const int openmp = omp_get_max_threads();
   int count = requested ? requested.load() : openmp;
   // A limit that threadpoolctl set after the request also holds.

@@ -3,14 +3,11 @@
 #include <omp.h>
 
 #include <algorithm>
-#include <cstdint>
 #include <fstream>
 #include <limits>
-#include <sstream>
 #include <vector>
 
 #ifdef __linux__
-#include <link.h>
 #include <sched.h>
 #include <unistd.h>
 #endif
@@ -61,39 +58,6 @@ double tightest(Limit limit, const std::string& controller, const std::string& r
   return least;
 }
 
-#ifdef __linux__
-bool forked_without_exec() {
-  constexpr unsigned long kForkNoExec = 0x40;
-  constexpr int kFieldsBeforeFlags = 6;  // after the program's name, which may hold spaces
-  std::string line;
-  if (!std::getline(std::ifstream("/proc/self/stat"), line)) return false;
-  std::istringstream fields(line.substr(line.rfind(')') + 1));
-  std::string skipped;
-  for (int i = 0; i < kFieldsBeforeFlags; ++i) fields >> skipped;
-  unsigned long flags = 0;
-  return fields >> flags && (flags & kForkNoExec);
-}
-
-// How many libraries were loaded before the one that holds `address`.
-int load_order(std::uintptr_t address) {
-  struct Search {
-    std::uintptr_t address;
-    int before;
-  } search{address, 0};
-  const auto visit = [](dl_phdr_info* library, std::size_t, void* data) {
-    auto& state = *static_cast<Search*>(data);
-    for (int i = 0; i < library->dlpi_phnum; ++i) {
-      const auto& segment = library->dlpi_phdr[i];
-      if (state.address - (library->dlpi_addr + segment.p_vaddr) < segment.p_memsz) return 1;
-    }
-    ++state.before;
-    return 0;
-  };
-  dl_iterate_phdr(visit, &search);
-  return search.before;
-}
-#endif
-
 }  // namespace
 
 int cpu_quota(const std::string& root) {
@@ -110,12 +74,6 @@ double memory_limit(const std::string& root) {
 }
 
 #ifdef __linux__
-bool openmp_predates_fork() {
-  // A runtime that this library brought in comes after it.
-  return forked_without_exec() && load_order(std::uintptr_t(&omp_get_max_threads)) <
-                                      load_order(std::uintptr_t(&forked_without_exec));
-}
-
 void use_all_openmp_places() {
   if (omp_get_proc_bind() == omp_proc_bind_false) return;
   cpu_set_t allowed;
@@ -128,8 +86,6 @@ void use_all_openmp_places() {
   if (CPU_COUNT(&allowed) > 0) sched_setaffinity(0, sizeof allowed, &allowed);
 }
 #else
-bool openmp_predates_fork() { return false; }
-
 void use_all_openmp_places() {}
 #endif
 

@@ -12,10 +12,6 @@ int cpu_quota(const std::string& root = "");
 // In bytes: the machine's memory or, if less, the tightest cgroup's limit. 8 GB where unknown.
 double memory_limit(const std::string& root = "");
 
-// Whether this library was loaded in a forked child that already had OpenMP, whose workers may
-// then have stayed behind in the parent.
-bool openmp_predates_fork();
-
 // Lets this thread run on any of OpenMP's places. Under OMP_PROC_BIND the first thread is bound to
 // one place, and every thread that it starts inherits that.
 void use_all_openmp_places();
