@@ -11,8 +11,8 @@ import numpy as np
 
 import sparselets as sl
 from cache import Cache
+from sparselets.detection.matching import HIT, IGNORED
 from sparselets.detection.probabilities import with_probabilities
-from sparselets.evaluation.matching import HIT, IGNORED
 from sparselets.io import published
 from sparselets.text import table
 

@@ -15,8 +15,8 @@ import numpy as np
 
 import sparselets as sl
 from cache import Cache, NotCachedError, cell
+from sparselets.detection.matching import HIT, IGNORED
 from sparselets.evaluation.evaluate import Evaluation, default_thresholds, score
-from sparselets.evaluation.matching import HIT, IGNORED
 from sparselets.learn import METHODS
 from sparselets.text import table
 

@@ -9,8 +9,9 @@ import sparselets as sl
 from sparselets.compression.detector import retraining
 from sparselets.compression.detector.patches import placed_patches
 from sparselets.compression.sizing import CompressionWarning
+from sparselets.detection.annotation import Annotation
 from sparselets.detection.merge import merge
-from sparselets.evaluation.evaluate import Annotation, reproduced
+from sparselets.evaluation.evaluate import reproduced
 from sparselets.learn import METHODS
 
 

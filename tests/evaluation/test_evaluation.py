@@ -10,7 +10,6 @@ import sparselets as sl
 from sparselets.boxes import overlapping, overlaps
 from sparselets.detection.annotation import class_names, unify_labels
 from sparselets.evaluation.evaluate import score
-from sparselets.evaluation.matching import match_class
 from sparselets.plot import evaluation as plot_evaluation
 
 
@@ -43,7 +42,7 @@ def test_average_precision_worked_out():
 
 
 def test_one_class_is_matched_alone():
-    matches = match_class([FOUND], [TRUTH], "cat")
+    matches = score([FOUND], [TRUTH], {"cat": 0}).matches["cat"]
     assert matches.outcomes.tolist() == [1, 0, -1, 0, 1]
     assert matches.object_scores.tolist() == [0, -np.inf, -4]
     assert matches.ap == pytest.approx(50)

@@ -9,8 +9,8 @@ import click
 from PIL import Image
 
 from ..datasets.write import write_dataset
+from ..detection.matching import FALSE_ALARM, HIT
 from ..evaluation.evaluate import Evaluation, evaluate
-from ..evaluation.matching import FALSE_ALARM, HIT
 from ..text import printable
 from .common import OUTPUT, json_option, report
 

@@ -1,17 +1,15 @@
 """Gives any detector probabilities, from its detections in labelled images."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from .._typing import Array
 from .annotation import Annotation, Naming, unify_labels
 from .calibration import ScoreRange, fit_thresholds
 from .grammar import Grammar
-from .matching import HIT, IGNORED, match_image, pair_classes
+from .matching import HIT, IGNORED, Matches, by_class, match_boxes, objects_of, pair_classes
 from .results import Detections
 
 _MARGIN = 2.0  # an SVM's, from the scores of sure background to those of sure objects
@@ -25,32 +23,27 @@ def with_probabilities(
     naming = Naming.of(annotations, names)
     annotations = unify_labels(annotations, naming.apart)
     labels = pair_classes(names, annotations, naming)
-    judged: dict[str, list[Array]] = defaultdict(list)
-    objects = dict.fromkeys(labels, 0)
-    for detections, annotation in zip(found, annotations, strict=True):
-        for name, label in labels.items():
-            rows, truth = detections.labels == name, annotation[annotation.labels == label]
-            scores = detections.scores[rows]
-            outcomes, _ = match_image(detections.boxes[rows], scores, truth)
-            judged[name].append(np.column_stack([scores, outcomes])[outcomes != IGNORED])
-            objects[name] += int(np.count_nonzero(~truth.difficult))
-    tables = {name: np.concatenate(parts) for name, parts in judged.items()}
-    tables = {name: table for name, table in tables.items() if (table[:, 1] == HIT).any()}
-    if not tables:
+    boxes, scores = by_class(found, labels, naming)
+    matches = {
+        name: match_boxes(boxes[name], scores[name], objects_of(annotations, label))
+        for name, label in labels.items()
+    }
+    matches = {name: own for name, own in matches.items() if (own.outcomes == HIT).any()}
+    if not matches:
         raise ValueError(
             "the detector finds none of the labelled objects, so nothing can be fitted"
         )
-    if others := [name for name in names if name not in tables]:
+    if others := [name for name in names if name not in matches]:
         message = f"not calibrated, as no labelled object was found: {', '.join(others)}"
         warnings.warn(message, stacklevel=3)
-    return [_fit(g, tables[g.name], objects[g.name]) if g.name in tables else g for g in grammars]
+    return [_fit(g, matches[g.name]) if g.name in matches else g for g in grammars]
 
 
-def _fit(grammar: Grammar, table: Array, objects: int) -> Grammar:
-    scores, outcomes = table[np.argsort(-table[:, 0], kind="stable")].T
-    hits = outcomes == HIT
+def _fit(grammar: Grammar, matches: Matches) -> Grammar:
+    counted = matches.outcomes != IGNORED
+    scores, hits = matches.scores[counted], matches.outcomes[counted] == HIT
     # Your own filters may score on any scale.
     low = grammar.low_threshold if np.isfinite(grammar.low_threshold) else scores[-1]
     usual = ScoreRange(low, max(low + _MARGIN, scores[0]))
-    fitted = fit_thresholds(scores, hits, objects, usual)
+    fitted = fit_thresholds(scores, hits, matches.objects, usual)
     return replace(grammar, calibration=fitted.calibration)

@@ -7,7 +7,7 @@ import numpy as np
 from .._typing import Array
 from ..boxes import coverage, overlaps
 from ..detection.annotation import Annotation
-from .matching import FALSE_ALARM, HIT, IGNORED
+from ..detection.matching import FALSE_ALARM, HIT, IGNORED
 
 MIN_OVERLAPS = np.linspace(0.5, 0.95, 10)
 _RECALLS = np.linspace(0, 1, 101)

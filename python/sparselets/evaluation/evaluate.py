@@ -12,17 +12,15 @@ import numpy as np
 
 from .._typing import Array, ImageLike
 from ..boxes import overlaps
-from ..detection.annotation import Annotation as Annotation
-from ..detection.annotation import Naming, class_names, unify_labels
+from ..detection import matching
+from ..detection.annotation import Annotation, Naming, class_names, unify_labels
 from ..detection.detector import Detections, Detector, Threshold
-from ..detection.matching import check_annotations, own_label, pair_classes
-from ..detection.matching import check_images as check_images
+from ..detection.matching import Curve, Matches
 from ..images import as_image, list_images, map_images
 from ..progress import track
 from ..text import printable, table
 from .coco_ap import coco_ap
 from .losses import check_losses
-from .matching import Curve, Matches, match_boxes, objects_of
 
 Job = Callable[[Array], Detections]
 
@@ -91,9 +89,9 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         """The figures, ready for JSON."""
         means = ("mean_ap", "mean_coco_ap50", "mean_coco_ap")
-        by_class = ("ap", "coco_ap50", "coco_ap", "precision", "recall", "count_error", "objects")
+        columns = ("ap", "coco_ap50", "coco_ap", "precision", "recall", "count_error", "objects")
         notes = ("left_out", "unmatched_labels", "scored_as", "images")
-        figures = {name: getattr(self, name) for name in (*means, *by_class, *notes)}
+        figures = {name: getattr(self, name) for name in (*means, *columns, *notes)}
         return figures | {"advice": list(self.advice)}
 
     def __repr__(self) -> str:
@@ -143,10 +141,10 @@ def evaluate(
     precision and recall are taken. A few files that cannot be read are left out, with a warning.
     """
     truths = list(annotations)
-    check_annotations(truths)
+    matching.check_annotations(truths)
     sources = None if images is None else list_images(images)
     if sources is not None:
-        check_images(sources, truths)
+        matching.check_images(sources, truths)
     if not isinstance(detector, Detector):
         if options:
             raise TypeError(f"{', '.join(options)} is for a Detector, not for ready Detections")
@@ -212,14 +210,15 @@ def score(
     """Evaluate the classes that `thresholds` names. `found` may be lazy; its parts are not kept."""
     naming = Naming.of(annotations, list(thresholds))
     annotations = unify_labels(annotations, naming.apart)
-    labels = pair_classes(list(thresholds), annotations, naming)
-    boxes, scores = _by_class(found, labels, naming)
+    labels = matching.pair_classes(list(thresholds), annotations, naming)
+    boxes, scores = matching.by_class(found, labels, naming)
     matches, coco = {}, {}
     for name, label in labels.items():
-        truths = objects_of(annotations, label)
-        matches[name] = match_boxes(boxes[name], scores[name], truths)
+        truths = matching.objects_of(annotations, label)
+        matches[name] = matching.match_boxes(boxes[name], scores[name], truths)
         coco[name] = coco_ap(boxes[name], scores[name], truths)
     counts = Counter(label for truth in annotations for label in truth.labels.tolist())
+    renamed = {c: own for c, own in labels.items() if not matching.own_label(c, [own], naming)}
     return Evaluation(
         ap={name: matches[name].ap for name in labels},
         coco_ap50={name: float(coco[name][0]) for name in labels},
@@ -228,7 +227,7 @@ def score(
         matches=matches,
         left_out=_left_out(thresholds, labels),
         unmatched_labels={k: n for k, n in counts.most_common() if k not in labels.values()},
-        scored_as={c: label for c, label in labels.items() if not own_label(c, [label], naming)},
+        scored_as=renamed,
         images=len(annotations),
         sources=sources,
     )
@@ -265,24 +264,6 @@ def _evaluate_ready(
     if naming.apart or not len(classes) == len(labels) == 1:
         classes = {naming.key(label): label for label in labels} | classes
     return score(found, truths, dict.fromkeys(classes.values(), -np.inf), sources)
-
-
-def _by_class(
-    found: Iterable[Detections], classes: Iterable[str], naming: Naming
-) -> tuple[dict[str, list[Array]], dict[str, list[Array]]]:
-    """For each class, its boxes and its scores in each image."""
-    boxes: dict[str, list[Array]] = {name: [] for name in classes}
-    scores: dict[str, list[Array]] = {name: [] for name in classes}
-    by_key = {naming.key(name): name for name in classes}
-    for detections in found:
-        spellings, numbers = np.unique(detections.labels, return_inverse=True)
-        names = [s if s in boxes else by_key.get(naming.key(s), "") for s in spellings.tolist()]
-        owners = np.array(names, str)[numbers]
-        for name in boxes:
-            rows = owners == name
-            boxes[name].append(detections.boxes[rows])
-            scores[name].append(detections.scores[rows])
-    return boxes, scores
 
 
 def _left_out(classes: Iterable[str], labels: Mapping[str, str]) -> dict[str, str]:

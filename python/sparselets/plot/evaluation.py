@@ -11,8 +11,8 @@ from matplotlib.patches import Rectangle
 
 from .._typing import Array, ImageLike
 from ..boxes import areas, overlaps
+from ..detection.matching import FALSE_ALARM, MIN_OVERLAP, Matches
 from ..evaluation.evaluate import Evaluation
-from ..evaluation.matching import FALSE_ALARM, MIN_OVERLAP, Matches
 from ..images import as_image, is_path
 from ..text import printable
 

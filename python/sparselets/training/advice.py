@@ -6,8 +6,8 @@ import numpy as np
 
 from ..boxes import areas, overlapping
 from ..detection.annotation import Annotation
+from ..detection.matching import FALSE_ALARM, IGNORED, MIN_OVERLAP, Matches
 from ..evaluation.evaluate import Evaluation
-from ..evaluation.matching import FALSE_ALARM, IGNORED, MIN_OVERLAP, Matches
 from .data import TrainingData
 
 POOR_AP = 60.0

@@ -11,9 +11,9 @@ from ..boxes import areas
 from ..detection.annotation import Annotation
 from ..detection.calibration import ScoreRange, fit_thresholds
 from ..detection.grammar import ANY_SIZE, Grammar, Suppression
+from ..detection.matching import HIT, IGNORED, Curve, Matches, match_boxes, objects_of
 from ..detection.results import Detections
 from ..detection.suppression import suppress
-from ..evaluation.matching import HIT, IGNORED, Curve, Matches, match_boxes, objects_of
 from ..progress import track
 from .blanks import Blank, highest_blank_score
 from .data import TrainingData

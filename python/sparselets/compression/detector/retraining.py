@@ -18,8 +18,8 @@ from ...boxes import overlaps
 from ...detection.annotation import Annotation, base_class
 from ...detection.detector import Detector
 from ...detection.filters import DetectorBank
+from ...detection.matching import objects_of
 from ...detection.results import Derivations
-from ...evaluation.matching import objects_of
 from ...learn.discriminative import derivatives
 from ...learn.svm import Block, Prior, fit_svm
 from ...progress import track

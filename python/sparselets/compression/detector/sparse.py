@@ -10,11 +10,12 @@ import numpy as np
 from ..._core import Precision, exact_cost, response_cost, sparselet_cost
 from ..._typing import Array, ImageLike
 from ...banks import Bank, SparseletBank
+from ...detection.annotation import Annotation
 from ...detection.detector import Detector
 from ...detection.filters import DetectorBank, Role
 from ...detection.results import Detections
 from ...detection.search import Proposer, Search, SparseletSettings
-from ...evaluation.evaluate import Annotation, reproduced
+from ...evaluation.evaluate import reproduced
 from ...learn.problem import Problem
 from ...progress import track
 from ..sizing import WORTHWHILE, Request, Size, cheapest_within, split, warn

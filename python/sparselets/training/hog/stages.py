@@ -12,8 +12,8 @@ from ...detection.annotation import Annotation
 from ...detection.calibration import ScoreRange
 from ...detection.detector import Detector
 from ...detection.grammar import Grammar
+from ...detection.matching import objects_of
 from ...detection.results import Detections
-from ...evaluation.matching import objects_of
 from ...images import spread
 from ...learn.svm import Block, fit_svm
 from ...progress import bar
