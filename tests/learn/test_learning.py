@@ -1,11 +1,9 @@
 """Sparse coding and the five methods, on bare banks."""
 
 import os
-import time
+import subprocess
+import sys
 import warnings
-from signal import SIGINT, default_int_handler
-from signal import signal as set_handler
-from threading import Event
 
 import numpy as np
 import pytest
@@ -352,22 +350,20 @@ def test_products_in_bands_equal_whole_ones(monkeypatch):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
-def test_ctrl_c_does_not_wait_for_a_decomposition(monkeypatch):
-    interrupted, finished = Event(), Event()
-
-    def decompose(_):
-        time.sleep(0.1)
-        os.kill(os.getpid(), SIGINT)
-        interrupted.wait(60)
-        finished.set()
-
-    monkeypatch.setattr(np.linalg, "eigh", decompose)
-    before = set_handler(SIGINT, default_int_handler)
-    with pytest.raises(KeyboardInterrupt):
-        algebra.eigh(np.eye(2))
-    set_handler(SIGINT, before)
-    assert not finished.is_set()
-    interrupted.set()
+def test_ctrl_c_ends_a_program_during_a_decomposition():
+    program = """
+import os, signal, time, numpy
+from sparselets.learn.algebra import eigh
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def slow(_):
+    time.sleep(0.1)
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(999)
+numpy.linalg.eigh = slow
+eigh(None)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=100)
+    assert b"KeyboardInterrupt" in done.stderr
 
 
 @pytest.mark.filterwarnings("ignore::sparselets.CompressionWarning")

@@ -1,6 +1,7 @@
 """Large products and decompositions that Ctrl-C can stop, as one call of BLAS or LAPACK cannot."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
+from threading import Thread
 
 import numpy as np
 
@@ -38,10 +39,16 @@ def gram(matrix: Array) -> Array:
 
 def eigh(matrix: Array) -> tuple[Array, Array]:
     """Rising eigenvalues of a symmetric matrix, and the eigenvectors as columns."""
-    # Ctrl-C ends the wait for another thread. That thread runs on, and the program exits after it.
-    pool = ThreadPoolExecutor(1)
-    result = pool.submit(np.linalg.eigh, matrix)
-    pool.shutdown(wait=False)
+    result: Future[tuple[Array, Array]] = Future()
+
+    def decompose() -> None:
+        try:
+            result.set_result(np.linalg.eigh(matrix))
+        except Exception as error:  # the caller raises it
+            result.set_exception(error)
+
+    # Ctrl-C ends the wait for another thread, and a program exits without waiting for a daemon.
+    Thread(target=decompose, daemon=True).start()
     return result.result()
 
 
