@@ -4,6 +4,7 @@ import os
 import threading
 from fractions import Fraction
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -178,7 +179,7 @@ def coded(name, codec, container=None, ticks=range(20), subtitle=None, muxer=Non
             frame.pts, frame.time_base = tick, Fraction(1, 25)
             file.mux(stream.encode(frame))
         file.mux(stream.encode(None))
-    return Path(name)
+    return Path(str(name))
 
 
 @pytest.mark.parametrize(
@@ -230,6 +231,42 @@ def test_lost_frames_are_an_error_and_pauses_are_not(name, codec, live):
         with pytest.raises(ValueError, match="damaged"):
             read.extend(read_frames(path))
         assert 6 <= len(read) < 20
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.avi", "mjpeg"), ("a.flv", "flv"), ("a.ts", "libx264"), ("a.m2ts", "libx264")],
+)
+def test_frames_that_ffmpeg_skips_are_an_error(name, codec):
+    path = coded(name, codec, ticks=[*range(10), *range(60, 70)], g="5")
+    with av.open(name) as container:
+        places = [packet.pos for packet in container.demux()]
+    whole = path.read_bytes()
+    path.write_bytes(whole + bytes(999))  # as a recorder that reserves its space leaves it
+    assert len(list(read_frames(path))) == 20
+    start, stop = places[7] - 8 * (name == "a.avi"), places[9] - 8 * (name == "a.avi")
+    path.write_bytes(whole[:start] + bytes(stop - start) + whole[stop:])
+    read = []
+    with pytest.raises(ValueError, match=r"damaged|cut short"):
+        read.extend(read_frames(path))
+    assert 6 <= len(read) < 20
+
+
+def test_an_avi_that_was_written_to_a_pipe_is_sound():
+    with open("a.avi", "wb") as file:
+        coded(SimpleNamespace(write=file.write), "mpeg4", "avi")
+    assert len(list(read_frames("a.avi"))) == 20
+
+
+def test_a_flv_whose_writer_left_the_headers_out_of_its_lengths_is_sound():
+    path = coded("a.flv", "flv")
+    content, at = bytearray(path.read_bytes()), 13
+    while at < len(content):
+        length = int.from_bytes(content[at + 1 : at + 4])
+        at += 11 + length + 4
+        content[at - 4 : at] = length.to_bytes(4)
+    path.write_bytes(content)
+    assert len(list(read_frames(path))) == 20
 
 
 @pytest.mark.parametrize("start", ["0", "5"])

@@ -19,7 +19,7 @@ from ..images.folders import UNREAD_SUFFIXES
 from ..images.orientation import upright
 from ..images.pixels import check_size
 from ..runtime import get_num_threads
-from . import matroska
+from . import containers
 
 SUFFIXES = frozenset(
     """.mp4 .m4v .mov .qt .3gp .3g2 .f4v .mj2 .mkv .webm .avi .divx .wmv .asf .flv .ogv .mxf .nut
@@ -32,6 +32,7 @@ WRITTEN_SUFFIXES = (".mp4", ".mov", ".mkv")
 _NOT_VIDEO = ("tty", "bin", "adf", "idf", "image2", "_pipe")
 _USUAL_RATE = 25  # frames a second, where a file states none
 _TICKS = 60_000  # a second: the usual rates, NTSC's too, are whole numbers of them
+_UNKNOWN_COUNT = 1 << 30  # of frames, in an AVI that was written to a pipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,9 +194,9 @@ def _frames(container: Any) -> Iterator[Frame]:
 def _decode(container: Any, stream: Any, period: float) -> Iterator[Any]:
     """Every frame that can be decoded; then an error, if the file should have held more."""
     av = import_av()
-    damaged = False
+    kind, damaged = container.format.name, False
     reached = None
-    count = 0
+    count = first = last = 0
     # AVI has a time for each place in the file, but frames are stored out of their order.
     slots: deque[int] = deque()
     for packet in _packets(container):
@@ -210,7 +211,9 @@ def _decode(container: Any, stream: Any, period: float) -> Iterator[Any]:
             except av.FFmpegError:
                 damaged = True
                 continue
-            if packet is not None and container.format.name == "avi":
+            if packet is not None and packet.pos:
+                first, last = first or packet.pos, packet.pos
+            if packet is not None and kind == "avi":
                 slots.append(packet.dts)
             for frame in frames:
                 frame.pts = slots.popleft() if slots else frame.pts
@@ -218,9 +221,10 @@ def _decode(container: Any, stream: Any, period: float) -> Iterator[Any]:
                 damaged |= frame.is_corrupt
                 count += 1
                 yield frame
-    if "matroska" in container.format.name and os.path.isfile(container.name):
-        damaged |= not matroska.is_intact(container.name)
-    elif reached is not None:
+    is_file = os.path.isfile(container.name)
+    damaged |= is_file and not containers.is_intact(container.name, kind, range(first, last))
+    # Matroska's structure shows a cut, and its stated length may be that of its subtitles.
+    if reached is not None and not (is_file and "matroska" in kind):
         promised = _duration(container, stream, period)
         if reached < promised - max(2 * period, 0.1):
             raise ValueError(
@@ -250,7 +254,8 @@ def _packets(container: Any) -> Iterator[Any]:
 def _duration(container: Any, stream: Any, period: float) -> float:
     """Seconds that the header promises."""
     if container.format.name == "avi":  # FFmpeg scales an AVI's duration to what is left of it
-        return float(stream.frames * stream.time_base) - period
+        count = 0 if stream.frames == _UNKNOWN_COUNT else stream.frames
+        return float(count * stream.time_base) - period
     whole = (container.duration or 0) / import_av().time_base
     return min(whole, float(stream.duration * stream.time_base)) if stream.duration else whole
 
