@@ -89,8 +89,21 @@ def test_cpp_examples_compile(page):
     assert result.returncode == 0, result.stderr
 
 
+def prose(page):
+    return "".join(page.read_text(encoding="utf-8").split("```")[::2])
+
+
+def anchors(page):
+    """Its headings, as GitHub names them in links."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    prose = "".join(page.read_text(encoding="utf-8").split("```")[::2])
-    targets = re.findall(r"\]\((?!http)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def is_there(file, anchor):
+        target = page.parent / file if file else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", prose(page))
+    assert [link for link in links if not is_there(*link)] == []
