@@ -84,6 +84,7 @@ def test_importing_leaves_the_heavy_libraries_out():
 def test_thread_limits_are_honoured():
     ask = "import sparselets as sl; print(sl.get_num_threads())"
     assert python(ask, OMP_NUM_THREADS="1") == "1"
+    assert python(ask, OMP_NUM_THREADS="2", OMP_THREAD_LIMIT="1") == "1"
     pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
     assert python(f"{pin}; {ask}", OMP_NUM_THREADS="8") == "1"
     sl.set_num_threads(2)
@@ -122,6 +123,25 @@ bank.max_pool(maps)
             assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
         finally:
             child.kill()
+
+
+@pytest.mark.parametrize("side", [100, 3000], ids=["short calls", "a long call"])
+def test_a_daemon_thread_at_work_does_not_abort_the_exit(side):
+    script = f"""
+import threading, time, numpy, sparselets as sl
+image = numpy.zeros(({side}, {side}), numpy.uint8)
+def work():
+    while True:
+        sl.hog_pyramid(image)
+class SlowExit:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.2)
+sl.hog(image[:50, :50])
+sl.slow_exit = SlowExit()
+threading.Thread(target=work, daemon=True).start()
+time.sleep(0.05)
+"""
+    assert python(script) == ""
 
 
 two_cores = pytest.mark.skipif(

@@ -5,6 +5,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <thread>
+
 #include "sparselets/feature_kind.hpp"
 
 namespace sparselets::python {
@@ -25,9 +27,23 @@ py::list to_python(const FeatureMaps& maps);
 // Of a sparselets.features.FeatureKind. It takes the GIL when it needs it.
 std::shared_ptr<const FeatureKind> feature_kind(const py::object& kind);
 
+// Python ends a daemon thread that asks for the GIL during exit by unwinding its stack, which would
+// abort the process here. That thread sleeps instead, as it does from Python 3.14 on.
+template <class Acquire>
+void acquire_or_sleep(Acquire acquire) {
+  try {
+    acquire();
+  } catch (...) {
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
+
 template <class Work>
 auto without_gil(Work work) {
-  const py::gil_scoped_release release;
+  const auto restore = [](PyThreadState* own) {
+    acquire_or_sleep([&] { PyEval_RestoreThread(own); });
+  };
+  const std::unique_ptr<PyThreadState, decltype(restore)> released(PyEval_SaveThread(), restore);
   return work();
 }
 

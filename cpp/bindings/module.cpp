@@ -5,7 +5,8 @@ namespace sparselets::python {
 namespace {
 
 void check_signals() {
-  const py::gil_scoped_acquire acquire;
+  std::optional<py::gil_scoped_acquire> gil;
+  acquire_or_sleep([&] { gil.emplace(); });
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }
 

@@ -3,7 +3,7 @@ find_package(doctest 2.4.8 CONFIG REQUIRED)
 file(GLOB test_files CONFIGURE_DEPENDS *_tests.cpp)
 
 add_executable(core_tests main.cpp ${test_files})
-target_link_libraries(core_tests PRIVATE sparselets doctest::doctest)
+target_link_libraries(core_tests PRIVATE sparselets doctest::doctest OpenMP::OpenMP_CXX)
 target_include_directories(core_tests PRIVATE ${PROJECT_SOURCE_DIR}/cpp/src)
 target_compile_definitions(core_tests PRIVATE
   SPARSELETS_SAVED_MODELS="${PROJECT_SOURCE_DIR}/tests/saved" DOCTEST_CONFIG_SUPER_FAST_ASSERTS)

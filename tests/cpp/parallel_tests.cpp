@@ -47,6 +47,25 @@ TEST_CASE_FIXTURE(TwoThreads, "each task runs once, whichever threads call") {
   }
 }
 
+TEST_CASE_FIXTURE(TwoThreads, "a nested call stays on its task's thread") {
+  std::atomic<int> own{0};
+  detail::parallel_for(4, [&](std::size_t) {
+    const auto outer = std::this_thread::get_id();
+    detail::parallel_for(5, [&](std::size_t) { own += std::this_thread::get_id() == outer; });
+  });
+  CHECK(own == 20);
+}
+
+TEST_CASE_FIXTURE(TwoThreads, "a program's own OpenMP threads get no workers") {
+  std::atomic<int> threads{0}, counts{0};
+#pragma omp parallel num_threads(2)
+  {
+    ++threads;
+    counts += num_threads();
+  }
+  if (threads > 1) CHECK(counts == threads);
+}
+
 TEST_CASE_FIXTURE(TwoThreads, "a caller does not wait for a worker that has taken no task") {
   const auto held = std::make_shared<std::promise<void>>();
   std::promise<void> release;

@@ -192,16 +192,17 @@ void set_serial(bool serial) {
   if (serial) detail::use_all_openmp_places();
 }
 
-// OpenMP only keeps the count, so that OMP_NUM_THREADS and threadpoolctl apply.
+// OpenMP only keeps the count, so that its variables and threadpoolctl apply. A caller inside its
+// own OpenMP region has already shared out the cores.
 int num_threads() {
   using namespace detail;
   static const int quota = cpu_quota();
-  if (region || serial) return 1;
+  if (region || serial || omp_in_parallel()) return 1;
   const int openmp = omp_get_max_threads();
   int count = requested ? requested.load() : openmp;
   // A limit that threadpoolctl set after the request also holds.
   if (openmp < std::max(openmp_at_request.load(), raised.to)) count = std::min(count, openmp);
-  return std::min({count, quota, omp_get_num_procs()});
+  return std::min({count, quota, omp_get_num_procs(), omp_get_thread_limit()});
 }
 
 void set_interrupt_check(void (*check)()) { detail::interrupt_check = check; }

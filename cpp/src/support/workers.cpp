@@ -91,8 +91,8 @@ thread_local Team team;
 }  // namespace
 
 void call_workers(int count, const std::function<void()>& help) {
-  for (std::size_t i = 0; i < std::size_t(count); ++i) {
-    if (i == team.workers.size() && !team.grow()) return;
+  for (int i = 0; i < count; ++i) {
+    if (i == int(team.workers.size()) && !team.grow()) return;
     team.workers[i]->call(help);
   }
 }
