@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .compression.comparison import compare
     from .compression.compress import compress
     from .compression.sizing import CompressionWarning
-    from .plot.drawing import draw
+    from .drawing import draw
     from .scenes.classifier import SceneClassifier
     from .training.trainer import train
 
@@ -61,7 +61,7 @@ _LAZY = {
     "compare": "compression.comparison",
     "compress": "compression.compress",
     "CompressionWarning": "compression.sizing",
-    "draw": "plot.drawing",
+    "draw": "drawing",
     "SceneClassifier": "scenes.classifier",
     "train": "training.trainer",
 }

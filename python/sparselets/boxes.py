@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ._typing import Array
 
@@ -15,6 +16,38 @@ class Pairs(NamedTuple):
     first: Array
     second: Array
     overlaps: Array
+
+
+def as_boxes(given: ArrayLike) -> Array:
+    """A user's boxes, checked, as floats of the shape (n, 4)."""
+    try:
+        corners = np.asarray(given, float)
+    except (TypeError, ValueError):
+        raise ValueError("boxes are rows of four numbers, x1 y1 x2 y2") from None
+    if not corners.size or corners.shape == (4,):
+        corners = corners.reshape(-1, 4)
+    if corners.ndim != 2 or corners.shape[1] != 4:
+        raise ValueError(f"boxes are rows of x1 y1 x2 y2, got the shape {corners.shape}")
+    if not np.isfinite(corners).all():
+        raise ValueError("a box holds NaN or infinity")
+    inverted = corners[:, 2:] < corners[:, :2]
+    if inverted.any():
+        raise ValueError(
+            f"the box {show_box(corners[inverted.argmax() // 2])} ends before it starts; "
+            "boxes are x1 y1 x2 y2, not x y width height"
+        )
+    return corners
+
+
+def as_column(values: Array, what: str, count: int) -> Array:
+    """A value for each of `count` boxes. A single one stands for all."""
+    if values.shape not in ((), (count,)):
+        raise ValueError(f"{count} boxes need {count} {what}, got the shape {values.shape}")
+    return values if values.ndim else values.repeat(count)
+
+
+def show_box(box: Array) -> str:
+    return f"({', '.join(f'{value:g}' for value in box)})"
 
 
 def areas(boxes: Array) -> Array:

@@ -13,7 +13,8 @@ import sparselets as sl
 from sparselets import _core
 from sparselets.boxes import overlaps
 from sparselets.detection import windows
-from sparselets.images import is_drawing, raster
+from sparselets.images import raster
+from sparselets.images.drawings import is_drawing
 
 rasterio = pytest.importorskip("rasterio")
 pytestmark = pytest.mark.filterwarnings(

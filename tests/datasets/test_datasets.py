@@ -24,7 +24,7 @@ from label_files import (
     write,
 )
 from sparselets.datasets.lists import read_class_folders, read_class_list
-from sparselets.datasets.read import open_dataset, read_training_set
+from sparselets.datasets.read import open_dataset
 
 
 @pytest.mark.filterwarnings("error")
@@ -36,7 +36,8 @@ def test_layouts_read_the_same(tmp_path, layout):
         assert contents(images, annotations) == OBJECTS[split]
         assert all(split in str(image.relative_to(root)) for image in images)
     assert len(sl.read_dataset(root, "all")[0]) == 3
-    assert contents(*read_training_set(root)) == OBJECTS["train"]
+    training = open_dataset(root).read_for_training(None)
+    assert contents(training.images, training.annotations) == OBJECTS["train"]
     with pytest.raises(ValueError, match=r"which split.*train.*val"):
         sl.read_dataset(root)
     with pytest.raises(ValueError, match=r"no split 'test'.*train.*val"):
@@ -77,7 +78,7 @@ def test_defaults_keep_training_and_testing_apart(tmp_path):
     (root / "ImageSets/Main/train.txt").unlink()
     (root / "ImageSets/Main/trainval.txt").unlink()
     with pytest.raises(ValueError, match="which split to learn from; it has val"):
-        read_training_set(root)
+        open_dataset(root).read_for_training(None)
 
 
 def test_splits_of_one_folder_are_no_choice(tmp_path):

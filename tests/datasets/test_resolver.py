@@ -20,7 +20,7 @@ from label_files import (
     write,
     yolo_text,
 )
-from sparselets.datasets.read import open_dataset, read_training_set
+from sparselets.datasets.read import open_dataset
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -123,7 +123,7 @@ def test_a_folder_of_trains_is_no_split(tmp_path, kind):
     for name in ("bus", "car", "train"):
         label(tmp_path / name, kind, "a")
         pictures(tmp_path / name, "a")
-    assert len(found(tmp_path)) == len(read_training_set(tmp_path)[0]) == 3
+    assert len(found(tmp_path)) == len(open_dataset(tmp_path).read_for_training(None).images) == 3
     with pytest.warns(match="in no split, left out: 2.*bus.*car"):
         assert found(tmp_path, "train") == ["train/a"]
 
@@ -243,4 +243,4 @@ def test_a_table_may_name_its_splits(tmp_path):
     pictures(tmp_path, "ab")
     header, first, second = csv_text({"a": DOG, "b": DOG}).splitlines()
     write(tmp_path / "all.csv", f"{header},split\n{first},train\n{second},test")
-    assert [image.stem for image in read_training_set(tmp_path)[0]] == ["a"]
+    assert [image.stem for image in open_dataset(tmp_path).read_for_training(None).images] == ["a"]

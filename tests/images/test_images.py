@@ -10,8 +10,8 @@ from PIL import Image, ImageOps
 
 import makers
 import sparselets as sl
-from sparselets.images import as_image, image_size, is_drawing, list_images
-from sparselets.images.drawings import encode_drawing
+from sparselets.images import as_image, image_size, list_images
+from sparselets.images.drawings import encode_drawing, is_drawing
 
 RGB = makers.picture(0, 60, 83)
 GREY = RGB[..., 0]

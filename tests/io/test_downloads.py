@@ -27,7 +27,7 @@ def statuses(monkeypatch):
     monkeypatch.setattr(
         published, "registry", lambda _: {"a.mat": hashlib.sha256(b"model").hexdigest()}
     )
-    monkeypatch.setattr(published, "_PAUSES", (0, 0))
+    monkeypatch.setattr("time.sleep", lambda _: None)
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("SPARSELETS_MIRROR", f"http://127.0.0.1:{server.server_port}")
@@ -36,8 +36,8 @@ def statuses(monkeypatch):
         server.shutdown()
 
 
-def test_only_passing_failures_are_tried_again(statuses):
-    statuses += [404, 503, 503]
+def test_a_download_is_tried_three_times(statuses):
+    statuses += [404, 404, 404, 503, 503]
     with pytest.raises(OSError, match="HTTP 404"):
         published.fetch("inria")
     assert statuses == [503, 503]

@@ -157,6 +157,7 @@ def test_models_download_once_and_are_checked(tmp_path, monkeypatch):
     monkeypatch.setattr(
         published, "registry", lambda _: {"VOC2007/cat_final.mat": hashlib.sha256(good).hexdigest()}
     )
+    monkeypatch.setattr(published, "_RETRIES", 0)
     requests = []
 
     class Handler(http.server.SimpleHTTPRequestHandler):
@@ -175,8 +176,9 @@ def test_models_download_once_and_are_checked(tmp_path, monkeypatch):
                 sl.load("voc2007")
             assert not cached.exists()
             served.write_bytes(good)
+            requests.clear()
             assert sl.load("voc2007").classes == sl.load("voc2007").classes == ["cat"]
-            assert len(requests) == 2
+            assert len(requests) == 1
         finally:
             server.shutdown()
     cached.unlink()

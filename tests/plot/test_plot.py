@@ -7,11 +7,12 @@ from PIL import Image
 
 import makers
 import sparselets as sl
+from sparselets import drawing
 from sparselets.boxes import overlaps
 from sparselets.detection.filters import Filter, Role
+from sparselets.drawing import captions, colours
 from sparselets.features import FeatureKind, PyramidSpec
 from sparselets.learn.coarse_to_fine import Curves
-from sparselets.plot import captions, colours, drawing
 from sparselets.scenes.evaluation import evaluate
 
 MARKUP = r"$\nonsense$"

@@ -52,7 +52,7 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="sparselets")
 @click.option("--threads", type=click.IntRange(1), help="Use at most this many threads.")
 def main(threads: int | None) -> None:
-    """Run thousands of linear part detectors over images, fast.
+    """Train object detectors from a few pictures, and run them fast without a GPU.
 
     MODEL is a saved .npz, a .mat, .xml or dlib detector, a folder of those, or the name of
     published models such as voc2007.

@@ -10,7 +10,8 @@ from PIL import Image
 
 from .. import _core
 from .._typing import Array
-from ..images import decode_image, is_large, read_image
+from ..images import is_large
+from ..images.files import decode_image, read_image
 from ..images.raster import data_mask, may_be_raster
 from ..io.video import Frame
 from ..runtime import get_num_threads, thread_map

@@ -10,7 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, Self
 
-from ..datasets.formats.documents import read_text
+from ..datasets.formats.documents import entries, field, read_json
+from ..datasets.tree import common_start
 from ..detection.annotation import base_class, class_key
 from ..io.errors import naming
 from .results import FRAME_COLUMNS, Format, Record, rows
@@ -107,21 +108,14 @@ class Coco(Format):
 
 def _read_ids(listing: Path) -> tuple[list[tuple[PurePosixPath, Any]], dict[str, int]]:
     """Each image's file and id, and the categories' ids by name."""
-    with naming(listing):
-        text = read_text(listing)
-    try:
-        content = json.loads(text)
-        images = [
-            (
-                PurePosixPath((item.get("file_name") or item["coco_url"]).replace("\\", "/")),
-                item["id"],
-            )
-            for item in content["images"]
-        ]
-        return images, {str(item["name"]): int(item["id"]) for item in content["categories"]}
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        cause = f"no {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"{listing}: not a COCO annotation file ({cause})") from None
+    with naming(f"{listing}: not a COCO annotation file"):
+        document = read_json(listing)
+        images = []
+        for item in entries(document, "images"):
+            name = str(item.get("file_name") or item.get("coco_url") or field(item, "file_name"))
+            images.append((PurePosixPath(name.replace("\\", "/")), field(item, "id")))
+        categories = entries(document, "categories")
+        return images, {str(field(c, "name")): int(float(str(field(c, "id")))) for c in categories}
 
 
 def _match_classes(classes: Sequence[str], categories: Mapping[str, int]) -> dict[str, int]:
@@ -141,8 +135,7 @@ def _numbered(classes: Sequence[str], known: dict[str, int], last: int) -> dict[
 
 def _fit(path: PurePath, listed: PurePath) -> tuple[bool, int]:
     """Whether the path ends in all of the listed one, and how many last parts they share."""
-    pairs = zip(reversed(path.parts), reversed(listed.parts), strict=False)
-    shared = len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)))
+    shared = common_start(path.parts[::-1], listed.parts[::-1])
     return shared == len(listed.parts), shared
 
 

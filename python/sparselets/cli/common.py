@@ -2,17 +2,19 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
 import click
 
-from .. import images
 from ..datasets import declarations, formats
 from ..datasets.index import is_label_folder
 from ..datasets.read import find_dataset
+from ..images import folders
+from ..images.drawings import is_drawing
 from ..io import video
 from ..io.models import load
 from ..storage import check_suffix
@@ -25,7 +27,7 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 
-_PICTURE_SUFFIXES = images.SUFFIXES | video.SUFFIXES
+PICTURE_SUFFIXES = folders.SUFFIXES | video.SUFFIXES
 _LABEL_SUFFIXES = frozenset({*formats.SUFFIXES, *declarations.SUFFIXES, ".names", ".labels"})
 
 
@@ -43,8 +45,13 @@ class _Output(click.Path):
         return super().convert(value, param, ctx)
 
 
-OUTPUT = _Output(_PICTURE_SUFFIXES | _LABEL_SUFFIXES)
-RESULTS = _Output(_PICTURE_SUFFIXES)
+OUTPUT = _Output(PICTURE_SUFFIXES | _LABEL_SUFFIXES)
+RESULTS = _Output(PICTURE_SUFFIXES)
+
+
+def stacked(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """One decorator for options that several commands share."""
+    return partial(reduce, lambda command, option: option(command), options[::-1])
 
 
 def check_outputs(ctx: click.Context) -> None:
@@ -72,7 +79,7 @@ def _check_replacing(output: Path, sources: Sequence[Path], protected: frozenset
     file = output.resolve()
     suffix = file.suffix.lower()
     # The chart of an earlier run may be drawn again.
-    if suffix in protected and not images.is_drawing(file):
+    if suffix in protected and not is_drawing(file):
         for source in sources:
             if _is_read_with(source, file):
                 raise ValueError(f"{output} is among the inputs in {source}; choose another")

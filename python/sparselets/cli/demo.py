@@ -41,7 +41,10 @@ _NEXT_STEPS = (
 )
 @json_option
 def demonstrate(output: Path, as_json: bool) -> None:
-    """Train a detector on three drawn pictures, and leave them to try the other commands on."""
+    """Train a detector on three drawn pictures.
+
+    The pictures, their labels and the model are kept, to try the other commands on.
+    """
     from .. import plot
     from ..training.trainer import train
     from .workbench import workbench

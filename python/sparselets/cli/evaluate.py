@@ -14,7 +14,7 @@ from ..detection.detector import Detections, Detector
 from ..evaluation import evaluate as detection
 from ..progress import track
 from ..scenes import evaluation as scenes
-from ..text import printable, table
+from ..text import table
 from . import batch
 from .common import FILE, OUTPUT, json_option, load_kind, report, scheduler_option
 from .labelled import datasets_argument, images_option, read_datasets
@@ -117,8 +117,7 @@ def _detector(
     result = detection.run_and_score(detector, paths, truths, run, **options)
     save_pictures(result, curves, mistakes)
     splits = ", ".join(dict.fromkeys(reading.split for reading in readings if reading.split))
-    heading = f"Split: {printable(splits)}\n" if splits else ""
-    return result.to_dict() | {"split": splits or None}, f"{heading}{result}"
+    return result.to_dict() | {"split": splits or None}, str(result)
 
 
 def _scenes(

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image
 
+from .. import drawing
 from .._typing import Array
 from ..detection.windows import on_data
 from ..images.drawings import encode_drawing
-from ..plot import drawing
 from . import results
 
 SIDE = 480  # pixels, at least, of a saved picture
@@ -33,8 +33,8 @@ class Job:
     def __call__(self, pixels: Array, valid: Array | None = None) -> Outcome:
         """`valid` says which pixels of a map hold data."""
         result = self.analyse(pixels)
-        if valid is not None:
-            result = self.on_data(result, valid)
+        if valid is not None and hasattr(result, "boxes"):
+            result = result[on_data(result.boxes, valid)]
         fields = self.fields(result)
         if self.picture is None:
             return Outcome(fields)
@@ -56,15 +56,11 @@ class Job:
     def analyse(self, pixels: Array) -> Any:
         raise NotImplementedError
 
-    def on_data(self, result: Any, valid: Array) -> Any:
-        """The result without the boxes that lie on no-data."""
-        return result[on_data(result.boxes, valid)] if hasattr(result, "boxes") else result
-
     def fields(self, result: Any) -> results.Record:
         raise NotImplementedError
 
     def draw(self, pixels: Array, result: Any, side: int | None) -> Image.Image:
-        raise NotImplementedError
+        return drawing.detections(pixels, result, self.parts, side)
 
 
 class Detect(Job):
@@ -72,10 +68,14 @@ class Detect(Job):
         return self.model.detect(pixels, **self.options)
 
     def fields(self, result: Any) -> results.Record:
-        return results.detection_fields(result)
-
-    def draw(self, pixels: Array, result: Any, side: int | None) -> Image.Image:
-        return drawing.detections(pixels, result, self.parts, side)
+        columns = {
+            "label": result.labels,
+            "score": result.scores.round(6),
+            "box": result.boxes.round(3),
+        }
+        optional = {"probability": result.probabilities, "angle": result.angles}
+        columns |= {name: own.round(6) for name, own in optional.items() if own is not None}
+        return results.detections_record(columns)
 
 
 class Classify(Job):

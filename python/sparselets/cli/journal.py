@@ -6,6 +6,7 @@ of a fresh run. The journal is removed when the run completes.
 """
 
 import io
+import itertools
 import json
 import os
 import re
@@ -14,7 +15,6 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -39,17 +39,6 @@ class Entry(NamedTuple):
     """What was found in a window of a raster."""
 
 
-@dataclass(frozen=True)
-class Position:
-    """How far a run has come."""
-
-    sources: int = 0
-    frames: int = 0
-    """Or windows, of the next source."""
-    output_bytes: int = 0
-    journal_bytes: int = 0
-
-
 class Writer:
     """Writes records to a stream. Nothing is written before the first."""
 
@@ -67,15 +56,11 @@ class Writer:
 
     def resume(
         self, sources: Sequence[Source], is_whole: Callable[[Source], bool], mid_video: bool
-    ) -> Position:
-        """Where to go on from.
+    ) -> Iterator[Entry]:
+        """The entries of a killed run that are kept. Writing goes on after them.
 
         `is_whole` says whether all else that the run makes of a source is still there.
         """
-        return Position()
-
-    def kept(self) -> Iterator[Entry]:
-        """The entries before that position."""
         return iter(())
 
     def write(
@@ -87,24 +72,24 @@ class Writer:
         counts: str = "",
         window: Any = None,
     ) -> None:
-        content = b"" if record is None else self._put_record(record)
+        content = b""
+        if record is not None:
+            text = self._form.text(record)
+            follows = text and self._length > len(self._form.header)
+            content = self._put(self._form.separator + text if follows else text)
         written = len(content), zlib.crc32(content)
         self._log(Entry(source.name, source.stamp, *written, last, error, counts, window))
 
     def finish(self) -> None:
         # Also without records: the reader of a pipe waits for it to be opened and closed.
-        self._put(("" if self._length else self._form.header) + self._form.footer)
+        self._put(self._form.footer)
 
     def close(self) -> None:
         with writing(self._name):
             self._files.close()
 
-    def _put_record(self, record: Record) -> bytes:
-        text = self._form.text(record)
-        separator = self._form.separator if text and self._length > len(self._form.header) else ""
-        return self._put(("" if self._length else self._form.header) + separator + text)
-
     def _put(self, text: str) -> bytes:
+        text = text if self._length else self._form.header + text
         with writing(self._name):
             out = self._out = self._out or self._open()
             if out.isatty():  # so that a name cannot steer the terminal
@@ -130,7 +115,7 @@ class _JournalledWriter(Writer):
         self._fingerprint = fingerprint.encode() + b"\n"
         self._journal_path = Path(f"{path}.progress")
         self._journal: BinaryIO | None = None
-        self._kept = Position()
+        self._journal_kept = 0  # bytes
         self._unlogged: list[Entry] = []
 
     @property
@@ -139,45 +124,33 @@ class _JournalledWriter(Writer):
 
     def resume(
         self, sources: Sequence[Source], is_whole: Callable[[Source], bool], mid_video: bool
-    ) -> Position:
-        at = Position(journal_bytes=len(self._fingerprint))
-        for entry, size in self._entries():
-            source = sources[at.sources] if at.sources < len(sources) else None
+    ) -> Iterator[Entry]:
+        done = length = kept = 0
+        begun = False
+        for count, (entry, end) in enumerate(self._entries(), 1):
+            source = sources[done] if done < len(sources) else None
             if source is None or (entry.name, entry.stamp) != (source.name, source.stamp):
                 break
-            unread = entry.error is not None and not at.frames
+            unread = entry.error is not None and not begun
             if entry.last and not unread and not is_whole(source):
                 break
-            at = Position(
-                sources=at.sources + entry.last,
-                frames=0 if entry.last else at.frames + 1,
-                output_bytes=at.output_bytes + entry.length,
-                journal_bytes=at.journal_bytes + size,
-            )
+            done, begun, length = done + entry.last, not entry.last, length + entry.length
             if entry.last or mid_video or entry.window is not None:
-                self._kept = at
-        self._length = self._kept.output_bytes
-        return self._kept
-
-    def kept(self) -> Iterator[Entry]:
-        length = len(self._fingerprint)
-        for entry, size in self._entries():
-            if (length := length + size) > self._kept.journal_bytes:
-                return
-            yield entry
+                kept, self._length, self._journal_kept = count, length, end
+        return (entry for entry, _ in itertools.islice(self._entries(), kept))
 
     def finish(self) -> None:
-        if self._out or self._kept.output_bytes:
+        if self._out or self._length:
             super().finish()
             assert self._out is not None
             with writing(self._name):
                 os.fsync(self._out.fileno())
-        if self._journal or self._kept.journal_bytes:
+        if self._journal or self._journal_kept:
             self.close()
             self._journal_path.unlink(missing_ok=True)
 
     def _entries(self) -> Iterator[tuple[Entry, int]]:
-        """Entries and their sizes, up to the first that is damaged or that the output lacks."""
+        """Entries and where each ends, up to the first that is damaged or that the output lacks."""
         if not os.path.exists(self._journal_path):
             return
         # A raster's windows come before there is any output.
@@ -200,18 +173,18 @@ class _JournalledWriter(Writer):
                 entry = Entry(*json.loads(content))
                 if zlib.crc32(out.read(entry.length)) != entry.checksum:
                     return
-                yield entry, len(line)
+                yield entry, journal.tell()
 
     def _open(self) -> BinaryIO:
         self._open_journal()
-        return self._cut(self._name, self._kept.output_bytes)
+        return self._cut(self._name, self._length)
 
     def _open_journal(self) -> None:
         if self._journal is not None:
             return
         with writing(self._journal_path):
-            self._journal = self._cut(self._journal_path, self._kept.journal_bytes)
-            if not self._kept.journal_bytes:
+            self._journal = self._cut(self._journal_path, self._journal_kept)
+            if not self._journal_kept:
                 self._journal.write(self._fingerprint)
                 self._journal.flush()
 

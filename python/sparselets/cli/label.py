@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from ..datasets.write import check_destination, write_dataset
 from ..datasets.writers import WRITERS
 from ..detection.annotation import Annotation, base_class
 from ..detection.detector import Detector, Threshold
-from ..images import is_drawing
+from ..evaluation.evaluate import default_thresholds
+from ..images.drawings import is_drawing
 from ..progress import track
 from ..text import printable, table
 from . import batch
@@ -46,7 +48,7 @@ class Propose:
         detector = self.detector
         low = np.minimum(detector.recall_thresholds, detector.thresholds)
         found = detector.detect(pixels, low, **self.options)
-        thresholds = dict(zip(detector.classes, detector.thresholds.tolist(), strict=True))
+        thresholds = default_thresholds(detector)
         margins = found.scores - [thresholds[label] for label in found.labels.tolist()]
         chances = (1 + np.tanh(_SLOPE * margins / 2)) / 2
         if found.probabilities is not None:
@@ -78,7 +80,7 @@ def label(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Label images with a detector, as a data set to correct and then train on.
+    """Let a detector label images, for you to correct and train on.
 
     An INPUT is an image or a folder of images. FOLDER gets copies of them, their labels, and
     review.csv, which lists the images on which the detector is least sure first.
@@ -100,8 +102,7 @@ def label(
         }
         for copy, (source, proposal) in zip(copies, proposals.items(), strict=True)
     ]
-    doubts = [proposal.doubt for proposal in proposals.values()]
-    rows = [rows[i] for i in np.argsort(np.negative(doubts), kind="stable")]
+    rows.sort(key=itemgetter("doubt"), reverse=True)
     review = csv_lines([list(rows[0]), *(list(row.values()) for row in rows)])
     (output / REVIEW).write_bytes(review.encode(errors="surrogateescape"))
     boxes = sum(map(len, annotations))

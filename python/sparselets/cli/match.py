@@ -5,12 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import click
-from PIL import Image
 
 from .._typing import Array
 from ..matching.matcher import OVERLAP, THRESHOLD, Matcher
 from ..matching.results import Matches
-from ..plot import drawing
 from ..text import printable
 from . import results, streams
 from .common import FILE, load_kind
@@ -41,11 +39,7 @@ class Match(Job):
             "box": result.boxes.round(3),
             "corners": result.corners.round(3),
         }
-        items = zip(*(column.tolist() for column in columns.values()), strict=True)
-        return {"detections": [dict(zip(columns, item, strict=True)) for item in items]}
-
-    def draw(self, pixels: Array, result: Matches, side: int | None) -> Image.Image:
-        return drawing.detections(pixels, result, side=side)
+        return results.detections_record(columns)
 
 
 class _Text(results.Text):

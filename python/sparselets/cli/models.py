@@ -7,7 +7,7 @@ import click
 
 from ..banks import Bank, SparseletBank
 from ..datasets.lists import read_class_folders, read_class_list
-from ..datasets.read import HELD_OUT, TRAINING, read_training_set, sample_images
+from ..datasets.read import HELD_OUT, TRAINING, Dataset, sample_images
 from ..detection.annotation import unify_labels
 from ..detection.detector import Detector
 from ..io.models import load
@@ -16,6 +16,7 @@ from ..matching.matcher import Matcher
 from ..runtime import config
 from ..text import printable, table
 from .common import FILE, FOLDER, OUTPUT, json_option, report
+from .labelled import read_datasets
 
 output_option = click.option(
     "-o", "--output", required=True, type=OUTPUT, help="The .npz to write."
@@ -61,7 +62,7 @@ def compress(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Replace a model's part filters with sparselets."""
+    """Make a model faster, by replacing its filters with sparselets."""
     from ..compression.compress import compress
 
     original = load(model)
@@ -71,7 +72,7 @@ def compress(
     if train_list:
         data = read_class_list(images[0], train_list)
     elif labelled and isinstance(original, Detector):
-        paths, annotations = read_training_set(images[0], split)
+        paths, annotations, _ = read_datasets(images, (), split, Dataset.read_for_training)
         data = paths, unify_labels(annotations, original.classes)
     elif labelled:
         data = read_class_folders(images[0])

@@ -3,12 +3,11 @@
 import csv
 import io
 import json
-import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..detection.results import Detections
+from .._typing import Array
 from ..text import printable
 
 Record = dict[str, Any]
@@ -26,16 +25,10 @@ BOX_COLUMNS = ("x1", "y1", "x2", "y2")
 FRAME_COLUMNS = ("frame", "time")
 
 
-def detection_fields(found: Detections) -> Record:
-    columns = {
-        "label": found.labels.tolist(),
-        "score": found.scores.round(6).tolist(),
-        "box": found.boxes.round(3).tolist(),
-    }
-    for name, values in (("probability", found.probabilities), ("angle", found.angles)):
-        if values is not None:
-            columns[name] = [None if math.isnan(v) else round(v, 6) for v in values.tolist()]
-    items = zip(*columns.values(), strict=True)
+def detections_record(columns: dict[str, Array]) -> Record:
+    """From a column for each field of a detection. NaN becomes None."""
+    lists = ([None if v != v else v for v in column.tolist()] for column in columns.values())
+    items = zip(*lists, strict=True)
     return {"detections": [dict(zip(columns, item, strict=True)) for item in items]}
 
 

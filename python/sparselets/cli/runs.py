@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .. import drawing
 from ..detection.results import Detections
 from ..detection.windows import Columns, WindowedScan
 from ..images.drawings import encode_drawing
 from ..images.raster import Raster, needs_windows, open_dataset
 from ..io.errors import naming
 from ..io.video import Frame, VideoWriter, read_frames
-from ..plot import drawing
 from ..progress import bar
 from ..storage import replacing
 from . import batch
@@ -37,11 +37,8 @@ class Run:
     failures: int = 0
 
     def over(self, sources: Sequence[Source]) -> None:
-        # A drawn video cannot be continued.
-        done = self.writer.resume(sources, self._is_drawn, mid_video=not self.pictures)
-        windows = self._replay()
-        skipped = done.frames
-        for kind, group in itertools.groupby(sources[done.sources :], self._kind):
+        done, skipped, windows = self._replay(sources)
+        for kind, group in itertools.groupby(sources[done:], self._kind):
             if kind == "image":
                 self._images(list(group))
                 continue
@@ -58,19 +55,26 @@ class Run:
         complain(problem)
         self.failures += 1
 
-    def _replay(self) -> list[Columns]:
-        """Repeats a killed run's errors and counts. Returns the windows of its last raster."""
+    def _replay(self, sources: Sequence[Source]) -> tuple[int, int, list[Columns]]:
+        """Repeats a killed run's errors and counts.
+
+        Returns the number of sources that are done, and the frames or windows done of the next.
+        """
+        done = frames = 0
         windows: list[Columns] = []
-        for entry in self.writer.kept():
+        # A drawn video cannot be continued.
+        for entry in self.writer.resume(sources, self._is_drawn, mid_video=not self.pictures):
             if entry.error:
                 self.report(entry.error)
             if self.counts:
                 self.counts.add(entry.counts)
-            if entry.window is None:
-                windows.clear()
+            if entry.last:
+                done, frames, windows = done + 1, 0, []
+            elif entry.window is None:
+                frames += 1
             else:
                 windows.append(entry.window)
-        return windows
+        return done, frames, windows
 
     def _kind(self, source: Source) -> str:
         if source.is_video:

@@ -1,12 +1,11 @@
 """The options that say how a detector searches, which detect, evaluate and label share."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import click
 
 from ..detection.detector import Detector
-from .common import split_classes
+from .common import split_classes, stacked
 
 SEARCH_OPTIONS = ("threshold", "zoom", "min_size", "max_size", "regress")
 """The parameters that `search_options` adds for `Detector.detect`. It also adds `classes`."""
@@ -19,7 +18,7 @@ def _threshold(text: str) -> float | str:
         raise ValueError(f"{text!r} is neither a number nor 'recall'") from None
 
 
-_OPTIONS = (
+search_options = stacked(
     click.option("--classes", multiple=True, metavar="A,B", help="Look for these classes only."),
     click.option(
         "--threshold",
@@ -32,12 +31,6 @@ _OPTIONS = (
     click.option("--max-size", type=float, help="Skip objects larger than this, in pixels."),
     click.option("--regress/--no-regress", default=True, help="Refine boxes where the model can."),
 )
-
-
-def search_options(command: Any) -> Any:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def with_classes(detector: Detector, classes: Sequence[str]) -> Detector:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from ..images import find_images
 from ..images.drawings import DRAWN_IMAGE, DRAWN_VIDEO
+from ..images.folders import find_images
 from ..io import video
 
 

@@ -10,11 +10,10 @@ from typing import Any
 import click
 import numpy as np
 
-from .. import images
 from ..io import video
 from . import jobs, results
 from .coco import Coco
-from .common import FILE, PATH, RESULTS, load_kind, scheduler_option
+from .common import FILE, PATH, PICTURE_SUFFIXES, RESULTS, load_kind, scheduler_option, stacked
 from .counts import open_counts
 from .geojson import GeoJson
 from .journal import open_results
@@ -25,7 +24,6 @@ from .sources import Pictures, Source, list_sources
 INPUT = click.Path(readable=False, path_type=Path)  # if one cannot be read, the others are done
 PLAIN_FORMATS = ("text", "jsonl", "csv")
 _DETECT_FORMATS = (*PLAIN_FORMATS, "coco", "geojson")
-_NOT_RESULTS = images.SUFFIXES | video.SUFFIXES | {".npz"}
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Request:
 
     def format_name(self, choices: Sequence[str], default: str = "text") -> str:
         for path in filter(None, (self.output, self.counts)):
-            if path.suffix.lower() in _NOT_RESULTS:
+            if path.suffix.lower() in PICTURE_SUFFIXES | {".npz"}:
                 raise ValueError(
                     f"{path}: results are not written to a {path.suffix} file; "
                     "name a .jsonl or .csv file, and save pictures with --draw"
@@ -68,31 +66,21 @@ inputs_argument = click.argument("inputs", metavar="INPUT...", nargs=-1, require
 
 def stream_options(*formats: str) -> Callable[[Any], Any]:
     """The options of a `Request`, but for its inputs."""
-
-    def decorate(command: Any) -> Any:
-        for option in (
-            scheduler_option,
-            click.option("--json", "as_json", is_flag=True, help="The same as --format jsonl."),
-            click.option(
-                "--format",
-                "form",
-                type=click.Choice(formats),
-                help="By default, from the output's suffix.",
-            ),
-            click.option(
-                "-o",
-                "--output",
-                type=RESULTS,
-                help="A file to write. A killed run resumes when repeated.",
-            ),
-            click.option(
-                "--draw", metavar="DIR", type=PATH, help="Save a picture or video of each here."
-            ),
-        ):
-            command = option(command)
-        return command
-
-    return decorate
+    kinds = click.Choice(formats)
+    return stacked(
+        click.option(
+            "--draw", metavar="DIR", type=PATH, help="Save a picture or video of each here."
+        ),
+        click.option(
+            "-o",
+            "--output",
+            type=RESULTS,
+            help="A file to write. A killed run resumes when repeated.",
+        ),
+        click.option("--format", "form", type=kinds, help="By default, from the output's suffix."),
+        click.option("--json", "as_json", is_flag=True, help="The same as --format jsonl."),
+        scheduler_option,
+    )
 
 
 @click.command()
@@ -137,7 +125,10 @@ def detect(
 @inputs_argument
 @stream_options(*PLAIN_FORMATS)
 def classify(model: str, **given: Any) -> None:
-    """Name scenes. An INPUT is an image, a folder of images or a video."""
+    """Label whole pictures with a scene classifier.
+
+    An INPUT is an image, a folder of images or a video.
+    """
     request = Request(**given)
     name = request.format_name(PLAIN_FORMATS)
     job = jobs.Classify(load_kind(model, "scene classifier"))

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from .._typing import Array
 from ..boxes import is_empty, overlapping
 from ..detection.annotation import Annotation, unify_labels
 from ..evaluation.losses import check_losses
-from ..images import image_size, orientation
+from ..images.files import read_header
+from ..images.orientation import Header
 from ..io.errors import naming
 from .records import DAMAGED, LARGEST_FRACTION, MISSING, Contents, Notes, Record
 
@@ -19,17 +19,20 @@ _SAME_BOX = 0.75  # the overlap that a small box keeps when a converter rounds i
 
 def annotate(contents: Contents, notes: Notes, path: Path) -> tuple[list[Path], list[Annotation]]:
     """Check the labels against their images' headers, and note what was left out."""
-    _check_doubts([own[0] for own in contents.images.values() if own and own[0].boxes])
+    labelled = [own[0] for own in contents.images.values() if own and own[0].boxes]
+    doubted = [record for record in labelled if record.doubt]
+    if len(doubted) > len(labelled) / 2:
+        raise ValueError(f"{doubted[0].source}: {doubted[0].doubt}")
     images, annotations, problems = [], [], []
     for image, records in contents.images.items():
         try:
-            size = image_size(image)
+            header = read_header(image)
         except (ValueError, OSError) as error:
             problems.append(str(error))
             notes.add(DAMAGED, [image.name])
             continue
         images.append(image)
-        annotations.append(_annotation(image, records, size, notes))
+        annotations.append(_annotation(image, records, header, notes))
     notes.add(MISSING, contents.missing)
     advice = "if the images are elsewhere, give their folder with --images or images="
     problems += [f"{name} is missing; {advice}" for name in contents.missing]
@@ -38,45 +41,33 @@ def annotate(contents: Contents, notes: Notes, path: Path) -> tuple[list[Path], 
     return images, unify_labels(annotations)
 
 
-def _check_doubts(records: Sequence[Record]) -> None:
-    doubted = [record for record in records if record.doubt]
-    if len(doubted) > len(records) / 2:
-        raise ValueError(f"{doubted[0].source}: {doubted[0].doubt}")
-
-
-def _annotation(
-    image: Path, records: Sequence[Record], size: tuple[int, int], notes: Notes
-) -> Annotation:
+def _annotation(image: Path, records: Sequence[Record], header: Header, notes: Notes) -> Annotation:
     if not records:
         return Annotation([], [])
     first, *others = records
-    annotation = _convert(image, first, size, notes)
+    annotation = _convert(image, first, header, notes)
     for record in others:
-        other = _convert(image, record, size, Notes())
+        other = _convert(image, record, header, Notes())
         repeated = set(overlapping(other.boxes, annotation.boxes, _SAME_BOX).first)
         # A conversion to another format may have dropped boxes, but it adds none.
         converted = record.source.suffix != first.source.suffix
-        if len(repeated) < len(other) or not (converted or _same_labels(annotation, other)):
+        same_labels = sorted(annotation.labels) == sorted(other.labels)
+        if len(repeated) < len(other) or not (converted or same_labels):
             raise ValueError(
                 f"{first.source} and {record.source} label {image.name} differently; remove one"
             )
     return annotation
 
 
-def _same_labels(first: Annotation, second: Annotation) -> bool:
-    return sorted(first.labels.tolist()) == sorted(second.labels.tolist())
-
-
-def _convert(image: Path, record: Record, size: tuple[int, int], notes: Notes) -> Annotation:
-    rows, cols = size
+def _convert(image: Path, record: Record, header: Header, notes: Notes) -> Annotation:
+    rows, cols = header.upright_size
     corners = np.array([box.corners for box in record.boxes], float).reshape(-1, 4)
     with naming(f"{record.source}, for {image.name}"):
         stated = record.size
-        if record.ignores_exif and (turn := _orientation(image)) != 1:
-            stored = orientation.upright_size(cols, rows, turn)
-            # A tool that states the upright size has turned the picture itself.
-            if stated == stored or not all(stated):
-                corners, stated = _upright(corners, turn, cols, rows), (cols, rows)
+        # A tool that states the upright size has turned the picture itself. dlib reads no TIFF.
+        as_stored = stated == (header.cols, header.rows) or not all(stated)
+        if record.ignores_exif and as_stored and image.suffix.lower() not in (".tif", ".tiff"):
+            corners, stated = _upright(corners, header.orientation, cols, rows), (cols, rows)
         _check_size(stated, cols, rows)
         if record.normalized:
             corners *= [cols, rows, cols, rows]
@@ -107,14 +98,6 @@ def _check_size(stated: tuple[float, float], cols: int, rows: int) -> None:
             f"labelled at the size {width:g} x {height:g}, but the image is {cols} x {rows}; "
             f"was it {cause} after labelling?"
         )
-
-
-def _orientation(image: Path) -> int:
-    """That of a JPEG or a PNG: the formats that dlib reads, and whose tags it ignores."""
-    if image.suffix.lower() in (".tif", ".tiff"):
-        return 1
-    with Image.open(image) as picture:
-        return orientation.of_picture(picture)
 
 
 def _upright(corners: Array, turn: int, cols: int, rows: int) -> Array:

@@ -3,38 +3,26 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from . import declarations, formats
 from .declarations import ClassLists, Declaration, find_declarations
 from .formats import COCO, CSV, IMGLAB, MANIFESTS, SIDECARS, VOC, YOLO, Format, identify
 from .index import is_image_folder, is_label_folder
-from .listings import Listing, Listings, find_listings, images_outside, read_listing
-from .manifests import splits_of_manifests
-from .records import IN_NO_SPLIT, Contents, Notes, UnlabelledError
+from .listings import Listing, find_listings, images_outside, read_listing
+from .manifests import from_manifests
+from .records import Layout, UnlabelledError
 from .resolver import Resolver
 from .sidecars import Members, Sidecars
 from .splits import splits_of_folders
 from .tree import Tree
 
-Splits = dict[str, Callable[[], Contents]]
 Files = dict[Path, Format | None]
 
 _BY_SUFFIX = {".json": COCO, ".xml": IMGLAB, ".csv": CSV, ".tsv": CSV}
 _DEEP = 2  # a manifest below more folders than this is a by-product, if there are other labels
-
-
-@dataclass(frozen=True)
-class Layout:
-    """A data set whose splits are known but not yet read."""
-
-    splits: Splits
-    class_splits: Splits = field(default_factory=dict)
-    """VOC's lists for single classes, such as `car_test`."""
-    notes: Callable[[], Notes] = Notes
-    """The labels that no split uses."""
 
 
 def discover(path: Path, images: Path | None) -> Layout | None:
@@ -48,7 +36,7 @@ def discover(path: Path, images: Path | None) -> Layout | None:
     kind = identify(path) or _BY_SUFFIX[path.suffix.lower()]
     if kind in SIDECARS:
         raise ValueError(f"{path}: this is one image's {kind.name}; give the data set's folder")
-    return Layout(splits_of_manifests([path], kind, _around_file(path, kind, images), alone=True))
+    return from_manifests([path], kind, _around_file(path, kind, images), alone=True)
 
 
 def is_voc(folder: Path) -> bool:
@@ -61,7 +49,7 @@ def _from_folder(folder: Path, images: Path | None) -> Layout | None:
     if declared and (layout := _from_declaration(declared, images)):
         return layout
     files = _identify_all(tree)
-    resolver = Resolver(tree, Tree(images) if images else tree)
+    resolver = Resolver(tree, images)
     if not (images or tree.images) and is_label_folder(folder.resolve().name):
         resolver = _resolver(_above(folder), None)
     by_format = {kind: [file for file in files if files[file] is kind] for kind in MANIFESTS}
@@ -79,8 +67,8 @@ def _from_folder(folder: Path, images: Path | None) -> Layout | None:
         return _from_sidecars(sidecars, files)
     unused = [file for file, kind in files.items() if kind in MANIFESTS and kind is not manifest]
     unused += [own[0] for own in sidecars.labels.values()]
-    splits = splits_of_manifests(by_format[manifest], manifest, resolver)
-    return Layout(splits, notes=partial(_unused, resolver.labels, unused))
+    layout = from_manifests(by_format[manifest], manifest, resolver)
+    return replace(layout, unused=[resolver.labels.show(file) for file in unused])
 
 
 def _main_declaration(tree: Tree) -> Declaration | None:
@@ -130,7 +118,7 @@ def _from_declaration(declared: Declaration, images: Path | None) -> Layout | No
                 parts.append(_in_folder(path, sidecars))
         return _joined(parts)
 
-    return _layout(sidecars, files, {name: partial(members, name) for name in places})
+    return _layout(sidecars, files, list(places), members)
 
 
 def _from_sidecars(sidecars: Sidecars, files: Files) -> Layout | None:
@@ -144,18 +132,16 @@ def _from_sidecars(sidecars: Sidecars, files: Files) -> Layout | None:
     if not (sidecars.labels or sidecars.orphans):
         return None
     if not lists:
-        return _layout(sidecars, files, _by_folder(sidecars))
-    return _layout(sidecars, files, _by_list(lists, sidecars), _by_list(for_classes, sidecars))
+        groups = _by_folder(sidecars)
+        return _layout(sidecars, files, list(groups), groups.__getitem__)
 
-
-def _by_list(lists: Listings, sidecars: Sidecars) -> dict[str, Callable[[], Members]]:
     def members(name: str) -> Members:
-        return _joined([read_listing(listing, sidecars) for listing in lists[name]])
+        return _joined([read_listing(one, sidecars) for one in (lists | for_classes)[name]])
 
-    return {name: partial(members, name) for name in lists}
+    return replace(_layout(sidecars, files, list(lists), members), class_splits=list(for_classes))
 
 
-def _by_folder(sidecars: Sidecars) -> dict[str, Callable[[], Members]]:
+def _by_folder(sidecars: Sidecars) -> dict[str, Members]:
     """The folders of an image's labels give its split, or else its own do."""
     labels, pictures = sidecars.resolver.labels, sidecars.resolver.pictures
     paths = {
@@ -180,7 +166,7 @@ def _by_folder(sidecars: Sidecars) -> dict[str, Callable[[], Members]]:
     for image in dict.fromkeys([*pictures.images, *paths]):
         group = groups[splits[paths[image]]] if image in paths else group_of(image, pictures)
         group.images.append(image)
-    return {name: partial(groups.__getitem__, name) for name in labelled}
+    return {name: groups[name] for name in labelled}
 
 
 def _in_folder(folder: Path, sidecars: Sidecars) -> Members:
@@ -206,38 +192,21 @@ def _joined(parts: Sequence[Members]) -> Members:
 
 
 def _layout(
-    sidecars: Sidecars,
-    files: Files,
-    splits: dict[str, Callable[[], Members]],
-    class_splits: dict[str, Callable[[], Members]] | None = None,
+    sidecars: Sidecars, files: Files, splits: list[str], members: Callable[[str], Members]
 ) -> Layout:
-    splits = {name: cache(members) for name, members in splits.items()}
+    members = cache(members)
 
-    def notes() -> Notes:
-        others = [file for file, kind in files.items() if kind in MANIFESTS]
-        notes = _unused(sidecars.resolver.labels, others + sidecars.outranked)
-        strays = set(sidecars.labels)
+    def strays() -> list[str]:
+        left = set(sidecars.labels)
         # trainval comes first, since it may leave nothing to look for.
         for name in sorted(splits, key=len, reverse=True):
             with suppress(ValueError):
-                strays -= set(splits[name]().images if strays else ())
-        show = sidecars.resolver.pictures.show
-        notes.add(IN_NO_SPLIT, sorted(map(show, strays)))
-        return notes
+                left -= set(members(name).images if left else ())
+        return sorted(map(sidecars.resolver.pictures.show, left))
 
-    def readers(chosen: dict[str, Callable[[], Members]]) -> Splits:
-        def read(name: str) -> Contents:
-            return sidecars.contents(chosen[name]())
-
-        return {name: partial(read, name) for name in chosen}
-
-    return Layout(readers(splits), readers(class_splits or {}), notes)
-
-
-def _unused(tree: Tree, files: Sequence[Path]) -> Notes:
-    notes = Notes()
-    notes.add("other files of labels, not read", [tree.show(file) for file in files])
-    return notes
+    others = [file for file, kind in files.items() if kind in MANIFESTS] + sidecars.outranked
+    unused = [sidecars.resolver.labels.show(file) for file in others]
+    return Layout(splits, lambda name: sidecars.contents(members(name)), (), unused, strays)
 
 
 def _identify_all(tree: Tree) -> Files:
@@ -250,8 +219,7 @@ def _resolver(root: Path, images: Path | None, outside: Sequence[Path] = ()) -> 
         next((up.parent for up in [own, *own.parents][:2] if is_image_folder(up.name)), own)
         for own in outside
     ]
-    tree = Tree(root, *homes)
-    return Resolver(tree, Tree(images) if images else tree)
+    return Resolver(Tree(root, *homes), images)
 
 
 def _with_listed(resolver: Resolver, lists: Sequence[Path], outside: Sequence[Path]) -> Resolver:

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from ..images import SUFFIXES
-from ..images.folders import UNREAD_SUFFIXES
+from ..images.folders import SUFFIXES, UNREAD_SUFFIXES
 from .splits import role_in
 from .tree import Folders, Tree
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .._typing import PathLike
 from ..detection.annotation import class_key
-from ..images import find_images, is_hidden
+from ..images.folders import find_images, is_hidden
 from ..io.errors import naming
 from .formats.documents import read_text
 from .splits import role

@@ -2,24 +2,24 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ..images import is_drawing
+from ..images.drawings import is_drawing
 from ..io.errors import naming
 from .formats import COCO, CSV, Format
-from .records import UNLABELLED, Contents, Record
+from .records import UNLABELLED, Contents, Layout, Record
 from .resolver import Match, Resolver, ambiguity
 from .splits import UNSPLIT, role, role_in, split_in, splits_of_folders
 
 _OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
 
 
-def splits_of_manifests(
+def from_manifests(
     files: Sequence[Path], kind: Format, resolver: Resolver, alone: bool = False
-) -> dict[str, Callable[[], Contents]]:
+) -> Layout:
     """A file that is given `alone` is used whole, whatever its name."""
     if kind is COCO:
         files = [file for file in files if not file.name.startswith(_OTHER_TASKS)] or files
@@ -27,10 +27,10 @@ def splits_of_manifests(
     if kind is CSV and list(groups) == [UNSPLIT]:
         named = {record.split for file in files for record in kind.read(file)}
         if any(map(role, named)):
-            return {name: partial(_read, files, kind, resolver, name) for name in sorted(named)}
+            return Layout(sorted(named), partial(_read, files, kind, resolver))
     # Where several files share a folder, each leaves the others' images unnamed.
     read = _read if alone or len({file.parent for file in files}) < len(files) else _read_whole
-    return {name: partial(read, own, kind, resolver) for name, own in groups.items()}
+    return Layout(list(groups), lambda name: read(groups[name], kind, resolver))
 
 
 def _by_split(files: Sequence[Path], resolver: Resolver) -> dict[str, list[Path]]:
@@ -44,9 +44,8 @@ def _by_split(files: Sequence[Path], resolver: Resolver) -> dict[str, list[Path]
     rivals = Counter((file.parent, name) for file, name in names.items())
     groups: dict[str, list[Path]] = {}
     for file, name in names.items():
-        groups.setdefault(name if rivals[file.parent, name] == 1 else tree.show(file), []).append(
-            file
-        )
+        key = name if rivals[file.parent, name] == 1 else tree.show(file)
+        groups.setdefault(key, []).append(file)
     return groups
 
 

@@ -1,6 +1,5 @@
 """Reads a data set of boxes in any format, and chooses among its splits."""
 
-import errno
 import os
 import warnings
 from collections.abc import Sequence
@@ -10,8 +9,8 @@ from pathlib import Path
 from .._typing import PathLike
 from ..detection.annotation import Annotation
 from .annotate import annotate
-from .discover import Layout, discover, is_voc
-from .records import IN_NO_SPLIT, Contents, Notes, UnlabelledError
+from .discover import discover, is_voc
+from .records import Contents, Layout, Notes, UnlabelledError
 from .splits import UNSPLIT, role, role_in
 from .summary import Reading
 
@@ -35,12 +34,10 @@ def read_dataset(
         split: such as "train", "val" or "test", or "all". A data set with several needs it.
         images: the folder of the pictures, if they are not in the data set's own folder.
     """
-    return _with_warnings(open_dataset(path, images).read(split))
-
-
-def read_training_set(path: PathLike, split: str | None = None) -> Labelled:
-    """As `read_dataset`, but by default the training split, and never one that is held out."""
-    return _with_warnings(open_dataset(path).read_for_training(split))
+    reading = open_dataset(path, images).read(split)
+    for line in reading.note_lines():
+        warnings.warn(line, stacklevel=2)
+    return reading.images, reading.annotations
 
 
 def sample_images(source: Path, split: str | None, roles: Sequence[str]) -> list[Path]:
@@ -72,11 +69,6 @@ class Dataset:
         """Whether any split has this file, under whichever name."""
         return any(map(file.samefile, self.contents(_ALL).images))
 
-    def training_split(self) -> str:
-        if name := self._whole() or self.with_first_of(TRAINING):
-            return name
-        return self._unnamed_split("to learn from")
-
     def test_split(self) -> str:
         """`test` if it has labels, and otherwise `val`."""
         # What learns from trainval has seen val.
@@ -95,7 +87,9 @@ class Dataset:
         return names[0] if len(names) == 1 else None
 
     def read_for_training(self, split: str | None) -> Reading:
-        return self.read(split or self.training_split())
+        """By default the training split, and never one that is held out."""
+        split = split or self._whole() or self.with_first_of(TRAINING)
+        return self.read(split or self._unnamed_split("to learn from"))
 
     def read_for_testing(self, split: str | None) -> Reading:
         chosen = split or self.test_split()
@@ -105,12 +99,13 @@ class Dataset:
     def read(self, split: str | None = None, remark: str = "") -> Reading:
         split = self._only_split() if split is None else split
         contents = self.contents(split)
-        notes = Notes(contents.notes | self._layout.notes())
+        notes, strays = Notes(contents.notes), list(self._layout.strays())
         if split not in (_ALL, UNSPLIT) and UNSPLIT in self._splits and len(self._splits) > 1:
             with suppress(ValueError):
                 rest, taken = self.contents(UNSPLIT).images, self._in_splits()
-                strays = [path for path in rest if rest[path] and path not in taken]
-                notes.add(IN_NO_SPLIT, strays)
+                strays += [str(path) for path in rest if rest[path] and path not in taken]
+        notes.add("other files of labels, not read", self._layout.unused)
+        notes.add("labelled images that are in no split, left out", strays)
         if not (contents.images or contents.missing):
             raise ValueError(f"{self.path}: no images{f' in the split {split}' if split else ''}")
         images, annotations = annotate(contents, notes, self.path)
@@ -124,7 +119,7 @@ class Dataset:
 
     def _find(self, split: str) -> Contents:
         if split in self._splits:
-            return self._splits[split]()
+            return self._layout.read(split)
         if split == _ALL:
             every = Contents()
             for name in self._splits:
@@ -138,7 +133,7 @@ class Dataset:
         if list(self._splits) == [UNSPLIT] and role(split) in _roles_in_name(self.path):
             return self.contents(UNSPLIT)
         if split in self._layout.class_splits:
-            return self._layout.class_splits[split]()
+            return self._layout.read(split)
         raise ValueError(f"{self.path}: no split {split!r}; {self._choices()}")
 
     def _in_splits(self) -> set[Path]:
@@ -180,9 +175,10 @@ class Dataset:
 
 def find_dataset(path: PathLike, images: PathLike | None = None) -> Dataset | None:
     """None for a path in none of the formats."""
-    path, folder = _existing(path), None if images is None else _existing(images)
-    if folder and not folder.is_dir():
-        raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), str(folder))
+    path, folder = Path(path).expanduser(), None if images is None else Path(images).expanduser()
+    path.stat()  # raises, with the cause
+    if folder:
+        os.scandir(folder).close()  # likewise
     layout = discover(path, folder)
     return None if layout is None else Dataset(path, layout)
 
@@ -197,19 +193,6 @@ def open_dataset(path: PathLike, images: PathLike | None = None) -> Dataset:
     return dataset
 
 
-def _existing(given: PathLike) -> Path:
-    path = Path(given).expanduser()
-    if not path.exists():
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-    return path
-
-
 def _roles_in_name(path: Path) -> set[str]:
     names = [path.stem, path.parent.name] if path.is_file() else [path.name]
     return set(filter(None, map(role_in, names)))
-
-
-def _with_warnings(reading: Reading) -> Labelled:
-    for line in reading.note_lines():
-        warnings.warn(line, stacklevel=3)
-    return reading.images, reading.annotations

@@ -1,6 +1,6 @@
 """What the readers of labels yield."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +16,6 @@ LARGEST_FRACTION = 2
 MISSING = "missing images, left out"
 DAMAGED = "images that cannot be read, left out"
 UNLABELLED = "images that are not labelled yet, left out"
-IN_NO_SPLIT = "labelled images that are in no split, left out"
 
 
 @dataclass(frozen=True)
@@ -84,6 +83,20 @@ class Contents:
     @property
     def has_boxes(self) -> bool:
         return any(record.boxes for records in self.images.values() for record in records)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A data set whose splits are known but not yet read."""
+
+    splits: Sequence[str]
+    read: Callable[[str], Contents]
+    class_splits: Sequence[str] = ()
+    """VOC's lists for single classes, such as `car_test`."""
+    unused: Sequence[str] = ()
+    """The files of labels that give way to others."""
+    strays: Callable[[], Sequence[str]] = tuple
+    """The labelled images that are in no split."""
 
 
 class UnlabelledError(ValueError):

@@ -47,11 +47,11 @@ def ambiguity(label: object, images: Sequence[Path]) -> ValueError:
 
 
 class Resolver:
-    """Matches the labels in one tree to the images in another, which is usually the same."""
+    """Matches the labels in a tree to the images there, or to those in the folder `images`."""
 
-    def __init__(self, labels: Tree, pictures: Tree) -> None:
+    def __init__(self, labels: Tree, images: Path | None) -> None:
         self.labels = labels
-        self.pictures = pictures
+        self.pictures = Tree(images) if images else labels
 
     def has_split_folder(self, name: str) -> bool:
         """Whether a folder of images is named after the split that this name mentions."""

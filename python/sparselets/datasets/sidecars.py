@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from ..images import is_drawing
+from ..images.drawings import is_drawing
 from .declarations import ClassLists
 from .formats import DOTA, LABELME, SIDECARS, VOC, YOLO, Format, yolo
 from .formats.documents import first_lines

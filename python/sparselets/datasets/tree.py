@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from ..images import SUFFIXES, is_hidden
-from ..images.folders import UNREAD_SUFFIXES
+from ..images.folders import SUFFIXES, UNREAD_SUFFIXES, is_hidden
 
 Folders = tuple[str, ...]
 

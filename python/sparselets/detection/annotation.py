@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._typing import Array
-from ..boxes import is_empty
+from ..boxes import as_boxes, as_column, is_empty, show_box
 
 
 def class_key(name: object) -> str:
@@ -86,7 +86,7 @@ class Annotation:
         *,
         classes: Sequence[str] = (),
     ) -> None:
-        corners = _corners(boxes)
+        corners = as_boxes(boxes)
         crowds = _flags(crowd, "crowd", len(corners))
         columns = {
             "boxes": corners,
@@ -127,7 +127,7 @@ class Annotation:
         if outside.any():
             first = outside.argmax()
             raise ValueError(
-                f"the {self.labels[first]} box {_show(self.boxes[first])} lies outside "
+                f"the {self.labels[first]} box {show_box(self.boxes[first])} lies outside "
                 f"the image of {cols} x {rows} pixels"
             )
 
@@ -187,39 +187,9 @@ def _first_listings(corners: Array, labels: Array, crowds: Array) -> Array:
     return np.array([first.setdefault(row, i) for i, row in enumerate(rows)], int)
 
 
-def _show(box: Array) -> str:
-    return f"({', '.join(f'{value:g}' for value in box)})"
-
-
-def _corners(boxes: ArrayLike) -> Array:
-    try:
-        corners = np.asarray(boxes, float)
-    except (TypeError, ValueError):
-        raise ValueError("boxes are rows of four numbers, x1 y1 x2 y2") from None
-    if corners.shape in ((0,), (4,)):
-        corners = corners.reshape(-1, 4)
-    if corners.ndim != 2 or corners.shape[1] != 4:
-        raise ValueError(f"boxes are rows of x1 y1 x2 y2, got the shape {corners.shape}")
-    if not np.isfinite(corners).all():
-        raise ValueError("a box holds NaN or infinity")
-    inverted = (corners[:, 2:] < corners[:, :2]).any(axis=1)
-    if inverted.any():
-        raise ValueError(
-            f"the box {_show(corners[inverted.argmax()])} ends before it starts; "
-            "boxes are x1 y1 x2 y2, not x y width height"
-        )
-    return corners
-
-
-def _column(values: Array, what: str, count: int) -> Array:
-    if values.shape not in ((), (count,)):
-        raise ValueError(f"{count} boxes need {count} {what}, got the shape {values.shape}")
-    return values if values.ndim else values.repeat(count)
-
-
 def _names(labels: ArrayLike, count: int) -> Array:
     names = []
-    for label in _column(np.asarray(labels, object), "labels", count):
+    for label in as_column(np.asarray(labels, object), "labels", count):
         # A table's column of class numbers often arrives as floats.
         if isinstance(label, float | np.floating) and float(label).is_integer():
             label = int(label)
@@ -230,7 +200,7 @@ def _names(labels: ArrayLike, count: int) -> Array:
 
 
 def _flags(flags: ArrayLike | None, what: str, count: int) -> Array:
-    values = _column(np.asarray(False if flags is None else flags), f"{what} flags", count)
+    values = as_column(np.asarray(False if flags is None else flags), f"{what} flags", count)
     if not set(values.tolist()) <= {0, 1}:
         raise ValueError(f"{what} flags are true or false, got {values.tolist()[:5]}")
     return values.astype(bool)

@@ -15,7 +15,7 @@ from ..images import as_image, list_images, map_images
 from ..progress import track
 from ..storage import Model, decode_text
 from . import tables
-from .annotation import Annotation, class_key
+from .annotation import Annotation, find_class
 from .atoms import Survey
 from .filters import DetectorBank, Role
 from .grammar import Grammar
@@ -241,11 +241,9 @@ class Detector(Model):
         return bank.with_pyramid(next(p for p in pyramids if p.features == group.features))
 
     def _number(self, name: str) -> int:
-        classes = self.classes
-        alike = [i for i, own in enumerate(classes) if class_key(own) == class_key(name)]
-        if name not in classes and len(alike) != 1:
-            raise ValueError(f"no class {name!r}; there are {classes}")
-        return classes.index(name) if name in classes else alike[0]
+        if (own := find_class(name, self.classes)) is None:
+            raise ValueError(f"no class {name!r}; there are {self.classes}")
+        return self.classes.index(own)
 
     def _thresholds(self, threshold: Threshold) -> list[float]:
         if isinstance(threshold, str):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._typing import Array
+from ..boxes import as_boxes, as_column
 
 
 class Detections:
@@ -38,33 +39,21 @@ class Detections:
         angles: Any = None,
         profile: dict[str, float] | None = None,
     ) -> None:
-        self.boxes = np.asarray(boxes, float) if np.size(boxes) else np.empty((0, 4))
-        if self.boxes.ndim != 2 or self.boxes.shape[1] != 4:
-            raise ValueError(f"boxes are rows of x1 y1 x2 y2, got shape {self.boxes.shape}")
-        self.scores = self._column("scores", scores, float)
+        self.boxes = as_boxes(boxes)
+        self.scores = self._column("scores", scores)
         self.labels = self._column("labels", labels, str)
-        if not np.isfinite(self.boxes).all() or np.isnan(self.scores).any():
-            raise ValueError("the boxes or scores hold NaN or infinity")
-        if (self.boxes[:, 2:] < self.boxes[:, :2]).any():
-            raise ValueError(
-                "boxes are x1 y1 x2 y2 with x1 <= x2 and y1 <= y2, not x y width height"
-            )
+        if np.isnan(self.scores).any():
+            raise ValueError("the scores hold NaN")
         self.parts = [np.empty((0, 4))] * len(self) if parts is None else parts
-        self.proposals = self._column(
-            "proposals", scores if proposals is None else proposals, float
-        )
+        self.proposals = self._column("proposals", scores if proposals is None else proposals)
         self.probabilities, self.angles = (
-            None if values is None else self._column(name, values, float)
+            None if values is None else self._column(name, values)
             for name, values in (("probabilities", probabilities), ("angles", angles))
         )
         self.profile = profile or {}
 
-    def _column(self, name: str, values: Any, kind: type) -> Array:
-        column: Array = np.asarray(values, kind)
-        if column.shape != (len(self.boxes),):
-            count = len(self.boxes)
-            raise ValueError(f"{count} boxes need {count} {name}, got shape {column.shape}")
-        return column
+    def _column(self, name: str, values: Any, kind: type = float) -> Array:
+        return as_column(np.asarray(values, kind), name, len(self.boxes))
 
     def __len__(self) -> int:
         return len(self.scores)

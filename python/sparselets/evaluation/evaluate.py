@@ -100,8 +100,8 @@ class Evaluation:
     def __str__(self) -> str:
         named = {
             "AP": self.ap,
-            "COCO 0.5": self.coco_ap50,
-            "COCO 0.5:0.95": self.coco_ap,
+            "COCO AP50": self.coco_ap50,
+            "COCO AP": self.coco_ap,
             "precision": self.precision,
             "recall": self.recall,
             "count error": self.count_error,
@@ -110,7 +110,7 @@ class Evaluation:
         rows = [["class", "objects", *named]]
         for name, count in self.objects.items():
             rows.append([name, str(count), *(f"{column[name]:.1f}" for column in columns)])
-        means = [f"{self._mean(column):.2f}" for column in columns]
+        means = [f"{self._mean(column):.1f}" for column in columns]
         rows.append([f"mean, {self.images} images", "", *means])
         notes = [f"{name} is scored against {label}" for name, label in self.scored_as.items()]
         for why in dict.fromkeys(self.left_out.values()):

@@ -13,26 +13,11 @@ from PIL import Image
 
 from .._typing import Array, ImageLike
 from ..runtime import thread_map
-from .drawings import is_drawing
-from .files import decode_image, from_picture, image_size, read_image
-from .folders import SUFFIXES, find_images, is_hidden
+from .files import from_picture
+from .files import image_size as image_size
+from .files import read_image as read_image
+from .folders import find_images
 from .pixels import from_array
-
-__all__ = [
-    "SUFFIXES",
-    "as_image",
-    "decode_image",
-    "find_images",
-    "image_size",
-    "is_drawing",
-    "is_hidden",
-    "is_large",
-    "is_path",
-    "list_images",
-    "map_images",
-    "read_image",
-    "spread",
-]
 
 R = TypeVar("R")
 

@@ -1,11 +1,11 @@
 """Decoding image files and PIL images."""
 
 import io
+import os
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -28,25 +28,22 @@ def read_image(path: PathLike) -> Array:
 
 def image_size(path: PathLike) -> tuple[int, int]:
     """The rows and columns of the upright picture, from the file's header."""
-    with open(path, "rb") as file, _decoding(path):
+    return read_header(path).upright_size
+
+
+def read_header(source: PathLike | bytes) -> orientation.Header:
+    """Of a file, or of a file's content."""
+    name = "" if isinstance(source, bytes) else source
+    with (
+        io.BytesIO(source) if isinstance(source, bytes) else open(name, "rb") as file,
+        _decoding(name),
+    ):
         if _is_tiff(file):
             from . import tiff
 
-            return tiff.size(file)
+            return tiff.header(file)
         picture, turn = _open(file)
-        return orientation.upright_size(picture.height, picture.width, turn)
-
-
-def stored_orientation(file: BinaryIO) -> int:
-    """The EXIF orientation, from 1 to 8, by which reading turns this file's picture."""
-    if _is_tiff(file):
-        from . import tiff
-
-        return tiff.stored_orientation(file)
-    try:
-        return _open(file)[1]
-    except (UnidentifiedImageError, Image.DecompressionBombError):  # then it is never turned
-        return 1
+        return orientation.Header(picture.height, picture.width, turn)
 
 
 def decode_image(file: BinaryIO, name: PathLike) -> Array:
@@ -76,7 +73,7 @@ def from_picture(picture: Image.Image) -> Array:
 @contextmanager
 def _decoding(name: PathLike) -> Iterator[None]:
     """Any failure to decode becomes a ValueError that names the file."""
-    suffix = Path(name).suffix.lower()
+    suffix = os.path.splitext(name)[1].lower()
     try:
         if suffix in RAW_SUFFIXES:  # most would pass for a TIFF of their thumbnail
             raise UnidentifiedImageError

@@ -30,7 +30,10 @@ class Georeference:
                 own = cls(points_crs, points)
             else:
                 lacks = "a position" if dataset.transform.is_identity else "a coordinate system"
-                raise ValueError(f"has no georeference: it lacks {lacks}")
+                raise ValueError(
+                    f"has no georeference: it lacks {lacks}; GeoJSON needs a map such as a "
+                    "GeoTIFF, so give one, or write a .csv or .jsonl file"
+                )
             check_unturned(path)
             own.degrees(np.array([dataset.width, dataset.height]) / 2)  # fails now, if at all
             return own

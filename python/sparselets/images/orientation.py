@@ -1,6 +1,6 @@
 """The orientation tag of EXIF and TIFF."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -20,6 +20,18 @@ _TURNS = {
 }
 
 
+class Header(NamedTuple):
+    """A picture as its file stores it."""
+
+    rows: int
+    cols: int
+    orientation: int
+
+    @property
+    def upright_size(self) -> tuple[int, int]:
+        return (self.cols, self.rows) if self.orientation > 4 else (self.rows, self.cols)
+
+
 def parse(value: Any) -> int:
     """1 to 8, whichever type the writer gave the tag; 1, upright, if it is none of them."""
     if isinstance(value, tuple | bytes | str):
@@ -37,10 +49,6 @@ def of_picture(picture: Image.Image) -> int:
         return parse(Image.Image.getexif(picture).get(TAG))
     except Exception:  # damaged metadata raises many kinds, and the pixels are still good
         return 1
-
-
-def upright_size(rows: int, cols: int, orientation: int) -> tuple[int, int]:
-    return (cols, rows) if orientation > 4 else (rows, cols)
 
 
 def upright(pixels: Array, orientation: int) -> Array:

@@ -14,7 +14,7 @@ from PIL import Image
 
 from .. import _core
 from .._typing import Array, PathLike
-from .files import image_size, quietly, stored_orientation
+from .files import image_size, quietly, read_header
 from .levels import Scale, choose_scale
 from .pixels import as_rgb, colour_bands, is_no_data
 
@@ -82,14 +82,14 @@ def data_mask(source: PathLike | bytes) -> Array | None:
     if not isinstance(source, bytes) and not os.path.isfile(source):  # a pipe is read only once
         return None
     with suppress(ValueError), open_dataset(source) as dataset:
-        if _is_masked(dataset) and _orientation(source) == 1:
+        if _is_masked(dataset) and not _is_turned(source):
             return dataset.dataset_mask() > 0
     return None
 
 
 def check_unturned(path: PathLike) -> None:
     """GDAL, and so every georeference, ignores the tag by which we turn pictures upright."""
-    if _orientation(path) != 1:
+    if _is_turned(path):
         raise ValueError("a map cannot have an orientation tag; save it upright")
 
 
@@ -191,6 +191,7 @@ def _is_masked(dataset: Any) -> bool:
     return "all_valid" not in flags and ("alpha" not in flags or dataset.crs is not None)
 
 
-def _orientation(source: PathLike | bytes) -> int:
-    with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
-        return stored_orientation(file)
+def _is_turned(source: PathLike | bytes) -> bool:
+    with suppress(ValueError):  # what only GDAL reads is never turned
+        return read_header(source).orientation != 1
+    return False

@@ -30,15 +30,10 @@ _SCANNER_CODECS = (
 )
 
 
-def size(file: BinaryIO) -> tuple[int, int]:
+def header(file: BinaryIO) -> orientation.Header:
     with tifffile.TiffFile(file, name="image") as tiff:
         page = _main_page(tiff)
-        return orientation.upright_size(page.imagelength, page.imagewidth, _orientation(page))
-
-
-def stored_orientation(file: BinaryIO) -> int:
-    with tifffile.TiffFile(file, name="image") as tiff:
-        return _orientation(_main_page(tiff))
+        return orientation.Header(page.imagelength, page.imagewidth, _orientation(page))
 
 
 def decode(file: BinaryIO) -> Array:

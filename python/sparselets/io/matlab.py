@@ -1,5 +1,6 @@
 """Models of voc-release4 and voc-release5, in MATLAB files."""
 
+import os
 import zlib
 from contextlib import suppress
 from dataclasses import replace
@@ -12,9 +13,8 @@ import numpy as np
 from .._typing import Array, PathLike
 from ..detection.grammar import UNBOUNDED, Anchor, Costs, Edge, Grammar, Padding, Rule, Window
 from ..features import HOG_CHANNELS, Features, PyramidSpec, flipped
-from .dpm import RELEASE5_REACH, published_grammar
+from .dpm import RELEASE5_REACH, integers, published_grammar, reals
 from .errors import MAX_FOREIGN_BYTES, NotADetectorError, check_size, unread_format
-from .numbers import integers, reals
 
 _COMPRESSED = 15
 _MAX_NESTING = 48
@@ -27,6 +27,7 @@ _RIGID_COST = 1000
 def read_matlab(path: PathLike) -> Grammar:
     from scipy.io import loadmat
 
+    check_size(os.path.getsize(path))
     check_size(_inflated_size(Path(path).read_bytes()))
     try:
         contents = loadmat(path, mat_dtype=True, variable_names=["model"], appendmat=False)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +10,19 @@ from .. import _core
 from .._typing import Arrays, PathLike
 from ..banks import Bank
 from ..detection.detector import Detector
+from ..detection.grammar import Grammar
 from ..detection.merge import merge
 from ..matching.matcher import Matcher
 from ..storage import Model, decode_text
 from . import published
 from .dlib import is_dlib, read_dlib
-from .errors import NotADetectorError, check_size, naming, unread_format
+from .errors import NotADetectorError, naming, unread_format
 from .matlab import read_matlab
 from .opencv import read_opencv
 
 _FOREIGN = {".mat": read_matlab, ".xml": read_opencv}
+# Its text starts with the numbers of components and parts, a bias and a root's size.
+_FFLD = re.compile(rb"\d+\s+\d+ +\S+\s+\d+ +\d+ +(32|48)\s")
 
 
 def load(source: PathLike | Iterable[PathLike]) -> Any:
@@ -43,12 +46,9 @@ def from_arrays(arrays: Arrays) -> Model:
     """The model of a saved file's arrays."""
     try:
         kind = decode_text(arrays["kind"])
-        if kind == [Bank.kind]:
-            return Bank.from_arrays(arrays)
-        if kind == [Detector.kind]:
-            return Detector.from_arrays(arrays)
-        if kind == [Matcher.kind]:
-            return Matcher.from_arrays(arrays)
+        for model in (Bank, Detector, Matcher):
+            if kind == [model.kind]:
+                return model.from_arrays(arrays)
         from ..scenes.classifier import SceneClassifier
 
         if kind == [SceneClassifier.kind]:
@@ -62,13 +62,11 @@ def _load_source(source: PathLike) -> list[Model]:
     path = Path(source)
     if path.is_file():
         return [_load_file(path)]
-    known = isinstance(source, str) and source in published.NAMES
     # A data set called VOC2007 must not hide the models called voc2007.
-    models = _load_folder(path) if path.is_dir() else []
-    if models:
+    if path.is_dir() and (models := _load_folder(path)):
         return models
-    if known:
-        return [published.load(str(source))]
+    if isinstance(source, str) and source in published.NAMES:
+        return [published.load(source)]
     if path.is_dir():
         raise ValueError(f"{path}: no .mat, .xml or dlib detectors in this folder")
     raise FileNotFoundError(
@@ -79,10 +77,7 @@ def _load_source(source: PathLike) -> list[Model]:
 def _load_folder(folder: Path) -> list[Model]:
     models = []
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or not path.is_file():
-            continue
-        if path.suffix.lower() not in _FOREIGN and not is_dlib(_head(path)):
-            _refuse_ffld(path)
+        if path.name.startswith(".") or not path.is_file() or not _foreign_reader(path):
             continue
         try:
             models.append(_load_file(path))
@@ -93,27 +88,17 @@ def _load_folder(folder: Path) -> list[Model]:
 
 
 def _load_file(path: Path) -> Model:
-    if is_dlib(_head(path)):
+    if read := _foreign_reader(path):
         with naming(path):
-            return Detector([read_dlib(path)])
-    read = _FOREIGN.get(path.suffix.lower())
-    if read is None:
-        _refuse_ffld(path)
-        arrays = _core.read_model(os.fsencode(path))
-        with naming(path):
-            return from_arrays(arrays)
+            return Detector([read(path)])
+    arrays = _core.read_model(os.fsencode(path))
     with naming(path):
-        check_size(path.stat().st_size)
-        return Detector([read(path)])
+        return from_arrays(arrays)
 
 
-def _head(path: Path) -> bytes:
-    with open(path, "rb") as file:
-        return file.read(100)
-
-
-def _refuse_ffld(path: Path) -> None:
-    """Its text starts with the numbers of components and parts, a bias and a root's size."""
-    with naming(path):
-        if re.match(rb"\d+\s+\d+ +\S+\s+\d+ +\d+ +(32|48)\s", _head(path)):
+def _foreign_reader(path: Path) -> Callable[[Path], Grammar] | None:
+    with open(path, "rb") as file, naming(path):
+        head = file.read(100)
+        if _FFLD.match(head):
             raise unread_format("a model of FFLD")
+    return read_dlib if is_dlib(head) else _FOREIGN.get(path.suffix.lower())

@@ -7,13 +7,13 @@ from xml.etree.ElementTree import Element
 from .._typing import Array, PathLike
 from ..detection.grammar import Anchor, Costs, Edge, Grammar, Padding, Rule, Window
 from ..features import HOG_CHANNELS, PyramidSpec
-from .dpm import RELEASE5_REACH, published_grammar
-from .errors import NotADetectorError, unread_format
-from .numbers import integers, reals
+from .dpm import RELEASE5_REACH, integers, published_grammar, reals
+from .errors import NotADetectorError, check_size, unread_format
 from .xml import child, read_xml
 
 
 def read_opencv(path: PathLike) -> Grammar:
+    check_size(Path(path).stat().st_size)
     # These hold bytes that are not XML, so they are known by their start.
     with open(path, "rb") as file:
         if re.search(rb"<Model>.*<NumComponents>", file.read(1024), re.DOTALL):

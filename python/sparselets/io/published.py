@@ -1,8 +1,8 @@
 """Published models by name: downloaded once, checked by SHA-256 and cached."""
 
+import hashlib
 import os
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 from ..detection.detector import Detector
 from ..detection.grammar import Calibration
+from ..progress import track
 from .errors import naming
 from .matlab import read_matlab
 
 _RELEASE4 = "cenit/voc-release4.01/9b965a2da2a7ccba48e441e751bf096d118bb5b8"
 _RELEASE5 = "rbgirshick/voc-dpm/c0b88564bd668bcc6216bbffe96cb061613be768"
 _HOST = "https://raw.githubusercontent.com"
-_PAUSES = (0.5, 1, 3)  # seconds before each new try
-_PASSING_STATUSES = (429, 500, 502, 503, 504)
+_RETRIES = 2
 
 # Each name's repository and commit. published.txt lists its files, their hashes, and the slope and
 # offset of their probabilities, which bench/calibration.py fits.
@@ -63,8 +63,6 @@ def _entries(name: str) -> Iterator[_Entry]:
 def fetch(name: str) -> list[Path]:
     import pooch
 
-    from ..progress import track
-
     own = Path(pooch.os_cache("sparselets"))
     folder = Path(os.environ.get("SPARSELETS_CACHE") or own).expanduser() / name
     base = f"{os.environ.get('SPARSELETS_MIRROR', _HOST).rstrip('/')}/{NAMES[name]}"
@@ -74,24 +72,25 @@ def fetch(name: str) -> list[Path]:
         folder = own / name
         missing = _missing(folder, hashes)
     for i, source in enumerate(track(missing, f"Downloading {name}")):
+        path, url = folder / Path(source).name, f"{base}/{source}"
         try:
-            _download(f"{base}/{source}", hashes[source], folder / Path(source).name)
+            path.unlink(missing_ok=True)
+            cache = pooch.Pooch(folder, "", {path.name: hashes[source]}, {path.name: url}, _RETRIES)
+            cache.fetch(path.name)
+            path.chmod(0o644)  # pooch leaves it private, and the cache may be shared
         except (OSError, ValueError) as error:
             raise OSError(
-                f"could not download {base}/{source} ({_cause(error)}). Download "
+                f"could not download {url} ({_cause(error)}). Download "
                 f"{', '.join(missing[i:])} from {base}/ and put the files in {folder}"
             ) from error
     return [folder / Path(source).name for source in hashes]
 
 
 def _missing(folder: Path, hashes: dict[str, str]) -> list[str]:
-    import pooch
-
     def digest(source: str) -> str | None:
-        try:
-            return pooch.file_hash(str(folder / Path(source).name))
-        except OSError:
-            return None
+        with suppress(OSError):
+            return hashlib.sha256((folder / Path(source).name).read_bytes()).hexdigest()
+        return None
 
     return [source for source in hashes if digest(source) != hashes[source]]
 
@@ -102,29 +101,6 @@ def _prepare(folder: Path) -> bool:
         folder.mkdir(parents=True)
         shutil.copymode(folder.parent, folder)
     return os.access(folder, os.W_OK | os.X_OK)
-
-
-def _download(url: str, digest: str, path: Path) -> None:
-    import pooch
-
-    path.unlink(missing_ok=True)
-    for pause in (*_PAUSES, None):
-        try:
-            pooch.retrieve(url, digest, path.name, path.parent)
-            break
-        except OSError as error:
-            if pause is None or not _may_pass(error):
-                raise
-            time.sleep(pause)
-    path.chmod(0o644)  # pooch leaves it private, and the cache may be shared
-
-
-def _may_pass(error: OSError) -> bool:
-    from requests import exceptions
-
-    if isinstance(error, exceptions.HTTPError):
-        return error.response is not None and error.response.status_code in _PASSING_STATUSES
-    return isinstance(error, exceptions.ConnectionError | exceptions.ChunkedEncodingError)
 
 
 def _cause(error: Exception) -> str:

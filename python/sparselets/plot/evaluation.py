@@ -1,6 +1,6 @@
 """Pictures of a detector's evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +31,10 @@ class _Mistake:
     severity: tuple[float, ...]
     near: Array | None = None
     """For a false alarm, the object that it touches."""
+
+
+_Found = tuple[int, list[_Mistake]]
+"""How many mistakes there are, and the worst few in order."""
 
 
 def precision_recall(result: Evaluation) -> Figure:
@@ -67,68 +71,51 @@ def mistakes(result: Evaluation, count: int = 12) -> Figure:
         raise ValueError("to plot mistakes, give `evaluate` the images")
     if count < 1:
         raise ValueError(f"count must be at least 1, got {count}")
-    classes = [(name, m, result.thresholds[name]) for name, m in result.matches.items()]
-    alarms = [_false_alarms(*each) for each in classes]
-    misses = [_misses(*each) for each in classes]
     kinds = [
-        ("False alarms (red)", alarms, _DETECTION),
-        ("Missed objects (yellow)", misses, _OBJECT),
+        ("False alarms (red)", _DETECTION, *_worst(result, _false_alarms, count)),
+        ("Missed objects (yellow)", _OBJECT, *_worst(result, _misses, count)),
     ]
-    worst = [_worst(by_class, count) for _, by_class, _ in kinds]
-    heights = [0.45 + 2.3 * -(-len(chosen) // _CROP_COLUMNS) for chosen in worst]
+    heights = [0.45 + 2.3 * -(-len(chosen) // _CROP_COLUMNS) for *_, chosen in kinds]
     figure = Figure((2 * _CROP_COLUMNS, sum(heights)), layout="constrained")
     sheets = figure.subfigures(2, 1, height_ratios=heights, squeeze=False)[:, 0]
-    for sheet, chosen, (title, by_class, colour) in zip(sheets, worst, kinds, strict=True):
-        total = sum(map(len, by_class))
+    for sheet, (title, colour, total, chosen) in zip(sheets, kinds, strict=True):
         share = f"the worst {len(chosen)} of {total}" if total > len(chosen) else total or "none"
         sheet.suptitle(f"{title}: {share}", x=0.005, ha="left", weight="bold")
         _crops(sheet, chosen, result.sources, colour)
     return figure
 
 
-def _false_alarms(name: str, matches: Matches, threshold: float) -> list[_Mistake]:
+def _false_alarms(name: str, matches: Matches, threshold: float, count: int) -> _Found:
+    rows = np.flatnonzero((matches.outcomes == FALSE_ALARM) & (matches.scores > threshold))
     found = []
-    for i in np.flatnonzero((matches.outcomes == FALSE_ALARM) & (matches.scores > threshold)):
-        objects = matches.object_boxes[matches.object_images == matches.images[i]]
-        shares = overlaps(matches.boxes[[i]], objects)[0]
+    for i in rows[:count]:
+        image, box, score = matches.images[i], matches.boxes[i], matches.scores[i]
+        objects = matches.object_boxes[matches.object_images == image]
+        shares = overlaps(box[None], objects)[0]
         best = shares.max(initial=0)
         cause = ", duplicate" if best >= MIN_OVERLAP else f", overlap {best:.2f}" * int(best > 0.1)
-        found.append(
-            _Mistake(
-                image=matches.images[i],
-                box=matches.boxes[i],
-                caption=f"{_short(name)} {matches.scores[i]:.2f}{cause}",
-                severity=(matches.scores[i],),
-                near=objects[shares.argmax()] if cause else None,
-            )
-        )
-    return found
+        near = objects[shares.argmax()] if cause else None
+        found.append(_Mistake(image, box, f"{_short(name)} {score:.2f}{cause}", (score,), near))
+    return len(rows), found
 
 
-def _misses(name: str, matches: Matches, threshold: float) -> list[_Mistake]:
+def _misses(name: str, matches: Matches, threshold: float, count: int) -> _Found:
+    scores, sizes = matches.object_scores, areas(matches.object_boxes)
+    order = np.lexsort((-sizes, scores))
+    rows = order[scores[order] <= threshold]
     found = []
-    sizes = areas(matches.object_boxes)
-    for i in np.flatnonzero(matches.object_scores <= threshold):
-        score = matches.object_scores[i]
-        found.append(
-            _Mistake(
-                image=matches.object_images[i],
-                box=matches.object_boxes[i],
-                caption=_short(name) + (f", scored {score:.2f}" if np.isfinite(score) else ""),
-                severity=(-score, sizes[i]),
-            )
-        )
-    return found
+    for i in rows[:count]:
+        image, box = matches.object_images[i], matches.object_boxes[i]
+        caption = _short(name) + (f", scored {scores[i]:.2f}" if np.isfinite(scores[i]) else "")
+        found.append(_Mistake(image, box, caption, (-scores[i], sizes[i])))
+    return len(rows), found
 
 
-def _worst(by_class: list[list[_Mistake]], count: int) -> list[_Mistake]:
-    ranked = [
-        (-rank, mistake)
-        for found in by_class
-        for rank, mistake in enumerate(sorted(found, key=lambda m: m.severity, reverse=True))
-    ]
-    ranked.sort(key=lambda pair: (pair[0], pair[1].severity), reverse=True)
-    return [mistake for _, mistake in ranked[:count]]
+def _worst(result: Evaluation, find: Callable[..., _Found], count: int) -> _Found:
+    by_class = [find(name, m, result.thresholds[name], count) for name, m in result.matches.items()]
+    ranked = [pair for _, found in by_class for pair in enumerate(found)]
+    ranked.sort(key=lambda pair: (-pair[0], pair[1].severity), reverse=True)
+    return sum(total for total, _ in by_class), [mistake for _, mistake in ranked[:count]]
 
 
 def _crops(

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
+from .. import drawing
 from .._typing import Array, ImageLike
 from ..banks import Bank, FilterBank, SparseletBank
 from ..detection.detector import Detections, Detector
@@ -15,7 +16,6 @@ from ..detection.filters import Role
 from ..features import HOG_CHANNELS, FeatureKind, PyramidSpec, hog
 from ..images import as_image
 from ..text import printable
-from . import drawing
 
 if TYPE_CHECKING:
     from ..learn.coarse_to_fine import Curves

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...images import SUFFIXES
+from ...images.folders import SUFFIXES
 from ...io.errors import naming
 from ..records import LARGEST_FRACTION, UNNAMED, Box, Corners, Record
 from .documents import read_text

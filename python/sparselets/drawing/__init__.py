@@ -13,8 +13,7 @@ from PIL import Image, ImageDraw
 from .._typing import Array, ImageLike
 from ..images import as_image
 from .captions import caption, place_label
-from .colours import DISTINCT, Colour
-from .colours import class_colour as class_colour
+from .colours import DISTINCT, Colour, class_colour
 
 if TYPE_CHECKING:
     from ..scenes.classifier import SceneClassifier
