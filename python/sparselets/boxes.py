@@ -1,5 +1,6 @@
 """Boxes are rows of x1 y1 x2 y2, half-open."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -46,16 +47,12 @@ def as_column(values: Array, what: str, count: int) -> Array:
     return values if values.ndim else values.repeat(count)
 
 
-def show_box(box: Array) -> str:
+def show_box(box: Iterable[float]) -> str:
     return f"({', '.join(f'{value:g}' for value in box)})"
 
 
 def areas(boxes: Array) -> Array:
     return _sides(boxes).prod(axis=-1)
-
-
-def is_empty(boxes: Array) -> Array:
-    return (boxes[:, 2] <= boxes[:, 0]) | (boxes[:, 3] <= boxes[:, 1])
 
 
 def overlaps(first: Array, second: Array) -> Array:

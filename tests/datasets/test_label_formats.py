@@ -189,3 +189,13 @@ def test_an_empty_coco_box_is_its_outline_or_is_left_out(tmp_path):
 def test_coco_categories_that_differ_in_case_stay_apart(tmp_path):
     text = coco_json({"a": OBJECTS["train"]["a"]}).replace("dog", "Cat")
     assert read(tmp_path, text, "x.json").labels.tolist() == ["cat", "Cat"]
+
+
+def test_a_comma_in_a_yolo_line_never_groups_thousands(tmp_path):
+    assert boxes(tmp_path, "0 0,500 0,500 1,000 0,500", "a.txt") == [[0, 10, 80, 30]]
+
+
+def test_a_row_without_its_class_is_named(tmp_path):
+    text = "filename,class,xmin,ymin,xmax,ymax\na.jpg,cat,1,2,30,20\na.jpg,,5,6,30,20\n"
+    with pytest.raises(ValueError, match="line 3: the box has no class"):
+        read(tmp_path, text, "x.csv")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from .._typing import Array
-from ..boxes import is_empty, overlapping
+from ..boxes import overlapping
 from ..detection.annotation import Annotation, unify_labels
 from ..evaluation.losses import check_losses
 from ..images.files import read_header
@@ -61,7 +61,8 @@ def _annotation(image: Path, records: Sequence[Record], header: Header, notes: N
 
 def _convert(image: Path, record: Record, header: Header, notes: Notes) -> Annotation:
     rows, cols = header.upright_size
-    corners = np.array([box.corners for box in record.boxes], float).reshape(-1, 4)
+    boxes = [box for box in record.boxes if not box.is_empty]
+    corners = np.array([box.corners for box in boxes], float).reshape(-1, 4)
     with naming(f"{record.source}, for {image.name}"):
         stated = record.size
         # A tool that states the upright size has turned the picture itself. dlib reads no TIFF.
@@ -73,10 +74,8 @@ def _convert(image: Path, record: Record, header: Header, notes: Notes) -> Annot
             corners *= [cols, rows, cols, rows]
         elif len(corners) and corners.max() <= LARGEST_FRACTION and (corners % 1).any():
             raise ValueError("the boxes are fractions of the image's sides; give them in pixels")
-        kept = ~is_empty(corners)
-        boxes = [box for box, keep in zip(record.boxes, kept.tolist(), strict=True) if keep]
         annotation = Annotation(
-            corners[kept],
+            corners,
             [box.label for box in boxes],
             [box.difficult for box in boxes],
             [box.crowd for box in boxes],

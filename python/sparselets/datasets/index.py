@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -65,7 +65,7 @@ class ImageIndex:
 
     def __init__(self, tree: Tree) -> None:
         self.by_stem: Stems = {}
-        self._tree = tree
+        self.parse = cache(self._parse)
         self._by_folder: dict[Path, Stems] = {}
         for path in tree.images:
             stem = fold(path.stem)
@@ -98,7 +98,7 @@ class ImageIndex:
         """The images whose telling folders start with these."""
         return sum(map(len, self._starting.get(start, ())))
 
-    def parse(self, text: str) -> Name:
+    def _parse(self, text: str) -> Name:
         """`a.png` is the stem of `a.png.jpg`, unless there is an `a.png`."""
         name = Name.parse(text)
         whole = name.stem + name.suffix

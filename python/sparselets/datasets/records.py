@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 Corners = tuple[float, float, float, float]
 """x1 y1 x2 y2, 0-based and half-open."""
@@ -18,12 +19,16 @@ DAMAGED = "images that cannot be read, left out"
 UNLABELLED = "images that are not labelled yet, left out"
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(NamedTuple):
     corners: Corners
     label: str
     difficult: bool = False
     crowd: bool = False
+
+    @property
+    def is_empty(self) -> bool:
+        x1, y1, x2, y2 = self.corners
+        return x2 <= x1 or y2 <= y1
 
 
 @dataclass(frozen=True)

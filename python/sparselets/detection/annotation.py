@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._typing import Array
-from ..boxes import as_boxes, as_column, is_empty, show_box
+from ..boxes import as_boxes, as_column, show_box
 
 
+@lru_cache(4096, typed=True)
 def class_key(name: object) -> str:
     """Equal for the spellings of one class: `Car` and ` car `, or `fire truck` and `fire_truck`."""
     folded = unicodedata.normalize("NFC", str(name)).casefold()
@@ -87,21 +88,22 @@ class Annotation:
         classes: Sequence[str] = (),
     ) -> None:
         corners = as_boxes(boxes)
-        crowds = _flags(crowd, "crowd", len(corners))
-        columns = {
-            "boxes": corners,
-            "labels": _names(labels, len(corners)),
-            "difficult": _flags(difficult, "difficult", len(corners)) | crowds,
-            "crowd": crowds,
-        }
-        empty = is_empty(corners)
-        if empty.any():
-            warnings.warn(f"empty boxes left out: {empty.sum()}", stacklevel=2)
-        first = _first_listings(corners, columns["labels"], crowds)
-        columns["difficult"][first[columns["difficult"]]] = True
-        kept = ~empty & (first == np.arange(len(first)))
+        names, crowds = _names(labels, len(corners)), _flags(crowd, "crowd", len(corners))
+        hard = _flags(difficult, "difficult", len(corners)) | crowds
+        first: dict[object, int] = {}  # the row in which each object is first listed
+        empty = 0
+        listed = zip(corners.round(6).tolist(), names.tolist(), crowds.tolist(), strict=True)
+        for row, ((x1, y1, x2, y2), *rest) in enumerate(listed):
+            if x2 <= x1 or y2 <= y1:
+                empty += 1
+            elif (earlier := first.setdefault((x1, y1, x2, y2, *rest), row)) != row:
+                hard[earlier] |= hard[row]
+        if empty:
+            warnings.warn(f"empty boxes left out: {empty}", stacklevel=2)
+        kept = np.array(list(first.values()), int)
+        columns = {"boxes": corners, "labels": names, "difficult": hard, "crowd": crowds}
         for name, column in columns.items():
-            object.__setattr__(self, name, column[kept])
+            object.__setattr__(self, name, column.take(kept, axis=0))
         if isinstance(classes, str):
             raise TypeError(f"classes is a list of names, got {classes!r}")
         object.__setattr__(self, "classes", _trimmed(tuple(classes)))
@@ -123,13 +125,13 @@ class Annotation:
 
     def check_inside(self, rows: int, cols: int) -> None:
         """Refuse a box that has no pixel in an image of this size."""
-        outside = is_empty(self.boxes.clip(0, [cols, rows, cols, rows]))
-        if outside.any():
-            first = outside.argmax()
-            raise ValueError(
-                f"the {self.labels[first]} box {show_box(self.boxes[first])} lies outside "
-                f"the image of {cols} x {rows} pixels"
-            )
+        for box, label in zip(self.boxes.tolist(), self.labels.tolist(), strict=True):
+            x1, y1, x2, y2 = box
+            if x1 >= cols or y1 >= rows or x2 <= 0 or y2 <= 0:
+                raise ValueError(
+                    f"the {label} box {show_box(box)} lies outside "
+                    f"the image of {cols} x {rows} pixels"
+                )
 
 
 def class_names(annotations: Sequence[Annotation]) -> list[str]:
@@ -150,10 +152,14 @@ def unify_labels(
     renamed = {label: spellings[naming.key(label)] for label in _label_counts(annotations)}
     unified = []
     for old in annotations:
-        labels = np.array([renamed[label] for label in old.labels.tolist()], str)
+        labels = [renamed[label] for label in old.labels.tolist()]
         unknown = tuple(name for name in naming.apart if name not in old.classes)
-        same = not unknown and np.array_equal(labels, old.labels)
-        unified.append(old if same else replace(old, labels=labels, classes=old.classes + unknown))
+        same = not unknown and labels == old.labels.tolist()
+        unified.append(
+            old
+            if same
+            else replace(old, labels=np.array(labels, str), classes=old.classes + unknown)
+        )
     return unified
 
 
@@ -178,13 +184,6 @@ def _trimmed(classes: tuple[str, ...]) -> tuple[str, ...]:
 def _declared_apart(classes: tuple[str, ...]) -> tuple[str, ...]:
     counts = Counter(map(class_key, set(classes)))
     return tuple(name for name in classes if counts[class_key(name)] > 1)
-
-
-def _first_listings(corners: Array, labels: Array, crowds: Array) -> Array:
-    """For each box, the first row that has the same one."""
-    rows = zip(map(tuple, corners.round(6).tolist()), labels.tolist(), crowds.tolist(), strict=True)
-    first: dict[object, int] = {}
-    return np.array([first.setdefault(row, i) for i, row in enumerate(rows)], int)
 
 
 def _names(labels: ArrayLike, count: int) -> Array:

@@ -1,7 +1,6 @@
 """LabelMe's JSON: a file for each image."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,7 @@ def parse(file: Path) -> list[Record]:
         piece = shape.get("group_id") is not None and shape.get("shape_type") in ("polygon", None)
         key = (box.label, str(shape["group_id"])) if piece else place
         first = objects.get(key, box)
-        objects[key] = replace(first, corners=around_points(first.corners + box.corners))
+        objects[key] = first._replace(corners=around_points(first.corners + box.corners))
     size = stated_size(document.get("imageWidth"), document.get("imageHeight"))
     name = str(document.get("imagePath") or "")
     return [Record(name, file, list(objects.values()), size, other_shapes=len(shapes) - len(areas))]

@@ -175,6 +175,8 @@ def _boxes(cells: dict[str, str], layout: _Layout) -> list[Box]:
     """A row without coordinates names an image that has no objects."""
     if not any(cells[name] for name in layout.geometry):
         return []
+    if cells.get("label") == "":
+        raise ValueError("the box has no class; write one, or remove the column if all are alike")
     values = [number(cells[name], f"the box's {name}") for name in layout.geometry]
     corners = _GEOMETRIES[layout.geometry](*values)
     difficult, crowd = (flag(cells.get(name, ""), name) for name in ("difficult", "crowd"))

@@ -48,4 +48,4 @@ def _rotation(item: Element) -> float:
 
 
 def _numbers(parent: Element, *tags: str) -> list[float]:
-    return [number((child(parent, tag).text or "").strip(), f"<{tag}>") for tag in tags]
+    return [number(child(parent, tag).text or "", f"<{tag}>") for tag in tags]

@@ -41,7 +41,8 @@ def parse(file: Path, classes: ClassList | None = None) -> list[Record]:
         if not line.strip():
             continue
         with naming(f"line {count}"):
-            index, *values = (number(word, "a value") for word in line.split())
+            # No fraction is in the thousands, so every comma is a decimal one.
+            index, *values = (number(word, "a value") for word in line.replace(",", ".").split())
             # A fifth value is a confidence.
             if len(values) in (4, 5) or _has_keypoints(values, classes):
                 corners = from_centre_and_size(*values[:4])
