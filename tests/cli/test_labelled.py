@@ -3,10 +3,11 @@
 import json
 
 import pytest
+from matplotlib.image import imsave
 
 import makers
 import sparselets as sl
-from label_files import OBJECTS, dataset, picture, voc_xml, write
+from label_files import HEIGHT, OBJECTS, WIDTH, dataset, picture, voc_xml, write
 
 
 def test_evaluate_says_what_it_read_and_goes_on_without_damaged_images(tmp_path, run, detector):
@@ -47,6 +48,21 @@ def test_an_output_may_not_be_a_file_of_the_data_set(tmp_path, run, layout, give
     before = (root / file).read_bytes()
     assert "choose another" in run("train", root / given, "-o", root / file, status=1).stderr
     assert (root / file).read_bytes() == before
+
+
+def test_a_labelled_image_that_matplotlib_saved_is_no_chart(tmp_path, run, detector):
+    root, model = tmp_path / "set", tmp_path / "model.npz"
+    detector.save(model)
+    write(root / "a.xml", voc_xml(OBJECTS["val"]["a"]))
+    imsave(root / "a.png", makers.picture(0, HEIGHT, WIDTH))
+    before = (root / "a.png").read_bytes()
+    refused = run("evaluate", model, root, "--curves", root / "a.png", status=1)
+    assert "choose another" in refused.stderr
+    assert (root / "a.png").read_bytes() == before
+    for _ in range(2):
+        run("evaluate", model, root, "--curves", root / "curves.png")
+    picture(root / "b.jpg")
+    assert "left out: 2" in run("label", model, root, "-o", tmp_path / "more").stderr
 
 
 def test_evaluate_takes_several_data_sets_and_the_options_of_detect(tmp_path, run, detector):

@@ -78,11 +78,10 @@ def _check_replacing(output: Path, sources: Sequence[Path], protected: frozenset
         raise ValueError(f"{output} is also an input; choose another output")
     file = output.resolve()
     suffix = file.suffix.lower()
-    # The chart of an earlier run may be drawn again.
-    if suffix in protected and not is_drawing(file):
-        for source in sources:
-            if _is_read_with(source, file):
-                raise ValueError(f"{output} is among the inputs in {source}; choose another")
+    for source in sources if suffix in protected else ():
+        # The chart of an earlier run may be drawn again, but Matplotlib saves photographs too.
+        if (_is_read_with(source, file) and not is_drawing(file)) or _has_image(source, file):
+            raise ValueError(f"{output} is among the inputs in {source}; choose another")
     if suffix in formats.SUFFIXES and formats.identify(file):
         raise ValueError(f"{output} holds labels, which would be lost; choose another output")
 
@@ -95,8 +94,10 @@ def _is_read_with(source: Path, file: Path) -> bool:
         in_set = is_label_folder(source.parent.name) and source.parents[1] in file.parents[1:]
         if in_set or file.suffix.lower() in _LABEL_SUFFIXES:
             return True
-    if file.is_relative_to(source):
-        return True
+    return file.is_relative_to(source)
+
+
+def _has_image(source: Path, file: Path) -> bool:
     with suppress(ValueError, OSError):  # the command will say what is wrong with its input
         dataset = find_dataset(source)
         return dataset is not None and dataset.has_image(file)

@@ -120,6 +120,8 @@ def _propose(
     if video := next((source for source in sources if source.is_video), None):
         raise ValueError(f"{video.name} is a video; save the frames to label as images")
     paths = [own.path for own in sources if own.path in inputs or not is_drawing(own.path)]
+    if drawings := len(sources) - len(paths):
+        complain(f"pictures that --draw or Matplotlib saved, left out: {drawings}", "Note")
     proposals = {}
     for problem in unlisted:
         complain(problem)

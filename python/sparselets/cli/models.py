@@ -82,7 +82,7 @@ def compress(
         original, *data, dictionary=load(dictionary) if dictionary else None, **options
     )
     small.save(output)
-    report(as_json, *_describe(small))
+    report(as_json, _describe(small)[0], printable(f"Saved {output}: {small!r}"))
 
 
 @click.command()
