@@ -7,23 +7,11 @@ namespace sparselets::detail::matching {
 bool is_grey(const ImageView& image) {
   if (image.format == PixelFormat::kGrey) return true;
   for (int y = 0; y < image.rows; ++y) {
-    // Each byte is compared with the next, which compilers do a vector at a time.
-    constexpr int kRun = 48;
-    static constexpr auto kSamePixel = [] {
-      std::array<std::uint8_t, kRun> same{};
-      for (int i = 0; i < kRun; ++i) same[i] = i % 3 == 2 ? 0 : 255;
-      return same;
-    }();
-    const std::uint8_t* row = image.data + y * image.row_stride;
-    const int last = 3 * image.cols - 1;
-    std::array<std::uint8_t, kRun> differences{};
-    int x = 0;
-    for (; x + kRun <= last; x += kRun) {
-      for (int i = 0; i < kRun; ++i) differences[i] |= row[x + i] ^ row[x + i + 1];
+    const std::uint8_t* pixel = image.data + y * image.row_stride;
+    int any = 0;
+    for (int x = 0; x < image.cols; ++x, pixel += 3) {
+      any |= (pixel[0] ^ pixel[1]) | (pixel[0] ^ pixel[2]);
     }
-    for (int i = 0; x + i < last; ++i) differences[i] |= row[x + i] ^ row[x + i + 1];
-    std::uint8_t any = 0;
-    for (int i = 0; i < kRun; ++i) any |= differences[i] & kSamePixel[i];
     if (any) return false;
   }
   return true;
