@@ -71,16 +71,22 @@ def fetch(name: str) -> list[Path]:
     if missing and not _prepare(folder):  # a cache that belongs to another user
         folder = own / name
         missing = _missing(folder, hashes)
+    cache = pooch.Pooch(
+        folder,
+        base,
+        registry={Path(source).name: hashes[source] for source in missing},
+        urls={Path(source).name: f"{base}/{source}" for source in missing},
+        retry_if_failed=_RETRIES,
+    )
     for i, source in enumerate(track(missing, f"Downloading {name}")):
-        path, url = folder / Path(source).name, f"{base}/{source}"
+        path = folder / Path(source).name
         try:
             path.unlink(missing_ok=True)
-            cache = pooch.Pooch(folder, "", {path.name: hashes[source]}, {path.name: url}, _RETRIES)
             cache.fetch(path.name)
             path.chmod(0o644)  # pooch leaves it private, and the cache may be shared
         except (OSError, ValueError) as error:
             raise OSError(
-                f"could not download {url} ({_cause(error)}). Download "
+                f"could not download {base}/{source} ({_cause(error)}). Download "
                 f"{', '.join(missing[i:])} from {base}/ and put the files in {folder}"
             ) from error
     return [folder / Path(source).name for source in hashes]
