@@ -83,3 +83,24 @@ def test_five_times_as_fast_as_corrmatch(report, size, template_size):
     assert len(matches) == len(poses) == COPIES
     assert off < 0.3 and turned < 0.5
     assert theirs >= 5 * ours
+
+
+TEMPLATES = {
+    "photograph, 64x48": (grey(data.astronaut(), (64, 48), (140, 60, 320, 195)), None),
+    "noise, 64x48": (np.random.default_rng(0).integers(0, 256, (48, 64), np.uint8), None),
+    "bar, 120x6": (copies.texture(1, 6, 120), None),
+    "L, 80x80 and 5 thick": (copies.texture(2, 80, 80), copies.bracket(80, 80, 5)),
+}
+
+
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_fine_and_thin_templates(report, name):
+    """Their time in 1280 x 960 pixels, beside that of a usual one."""
+    template, mask = TEMPLATES[name]
+    background = grey(data.coffee(), (1280, 960))
+    poses = copies.scattered(np.random.default_rng(0), background.shape, template.shape, COPIES)
+    image = copies.scene(background, template, poses, mask, noise=3)
+    matcher = sl.Matcher(template, mask, angles=(0, 360))
+    seconds = least_seconds(lambda: matcher.find(image), 3)
+    report.facts["template matching"][name] = f"{1000 * seconds:.0f} ms"
+    assert copies.errors(matcher.find(image), poses)[0].max() < 1
