@@ -12,6 +12,7 @@ from .weights import pretrained
 _REPOSITORY, _REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 _PATCH, _WIDTH, _HEADS, _GRID = 14, 384, 6, 37
 _TAPPED = (6, 9, 12)  # blocks
+_RUNTIME = "com.microsoft"  # the domain of ONNX Runtime's own operators
 _EPSILON = 1e-6  # of layer normalisation
 _LARGEST_WEIGHT = 63  # AVX2 adds two products of bytes in 16 bits, which larger ones could overflow
 
@@ -36,22 +37,16 @@ def _layers(weights: Arrays, graph: Graph, x: str) -> list[str]:
         return _byte_product(graph, x, matrix.T * gain, bias * gain)
 
     def attention(x: str, name: str) -> str:
-        def heads(role: str, order: list[int], gain: float = 1.0) -> str:
-            split = graph.op("Reshape", linear(x, f"{name}.{role}", gain), [0, _HEADS, -1])
-            return graph.op("Transpose", split, perm=order)
+        roles = [linear(x, f"{name}.{role}") for role in ("query", "key", "value")]
+        return graph.op("MultiHeadAttention", *roles, num_heads=_HEADS, domain=_RUNTIME)
 
-        queries = heads("query", [1, 0, 2], (_WIDTH / _HEADS) ** -0.5)
-        shares = graph.op("Softmax", graph.op("MatMul", queries, heads("key", [1, 2, 0])))
-        mixed = graph.op("MatMul", shares, heads("value", [1, 0, 2]))
-        return graph.op("Reshape", graph.op("Transpose", mixed, perm=[1, 0, 2]), [-1, _WIDTH])
-
+    graph.opsets[_RUNTIME] = 1
     patches = graph.conv(x, *pair("embeddings.patch_embeddings.projection"), _PATCH, pads=[0] * 4)
     shape = graph.op("Shape", patches)
-    (positions,) = weights["embeddings.position_embeddings"]
-    grid = positions[1:].T.reshape(1, _WIDTH, _GRID, _GRID)
-    patches = graph.op("Add", patches, graph.op("Resize", grid, "", "", shape, mode="cubic"))
-    tokens = graph.op("Transpose", graph.op("Reshape", patches, [_WIDTH, -1]))
-    x = graph.op("Concat", weights["embeddings.cls_token"][0] + positions[:1], tokens, axis=0)
+    positions = weights["embeddings.position_embeddings"]
+    tokens = graph.op("Transpose", graph.op("Reshape", patches, [1, _WIDTH, -1]), perm=[0, 2, 1])
+    tokens = graph.op("Add", tokens, _resized_positions(graph, positions[0, 1:], patches))
+    x = graph.op("Concat", weights["embeddings.cls_token"] + positions[:, :1], tokens, axis=1)
 
     maps = []
     for block in range(max(_TAPPED)):
@@ -62,9 +57,22 @@ def _layers(weights: Arrays, graph: Graph, x: str) -> list[str]:
         y = graph.op("Gelu", linear(norm(x, f"{name}.norm2"), f"{name}.mlp.fc1"))
         x = graph.op("Add", x, linear(y, f"{name}.mlp.fc2", second))
         if block + 1 in _TAPPED:
-            tokens = graph.op("Slice", norm(x, "layernorm"), [1], [np.iinfo(np.int32).max])
-            maps.append(graph.op("Reshape", graph.op("Transpose", tokens), shape))
+            tokens = graph.op("Slice", norm(x, "layernorm"), [1], [np.iinfo(np.int32).max], [1])
+            maps.append(graph.op("Reshape", graph.op("Transpose", tokens, perm=[0, 2, 1]), shape))
     return maps
+
+
+def _resized_positions(graph: Graph, positions: Array, patches: str) -> str:
+    """Bicubic resizing, as a product along each axis: `Resize` itself takes fifty times as long."""
+
+    def mixing(axis: int) -> str:
+        length = graph.op("Shape", patches, start=axis, end=axis + 1)
+        size = graph.op("Concat", length, [_GRID], axis=0)
+        return graph.op("Resize", np.eye(_GRID), "", "", size, mode="cubic")
+
+    rows = graph.op("MatMul", mixing(2), positions.reshape(_GRID, -1))
+    both = graph.op("MatMul", mixing(3), graph.op("Reshape", rows, [-1, _GRID, _WIDTH]))
+    return graph.op("Reshape", both, [-1, _WIDTH])
 
 
 def _byte_product(graph: Graph, x: str, matrix: Array, bias: Array) -> str:
