@@ -37,6 +37,7 @@ class PythonKind final : public FeatureKind {
     read("window", spec_.window);
     read("context", spec_.context);
     read("alignment", spec_.alignment);
+    read("octaves", spec_.octaves);
   }
 
   FeatureSpec spec() const override { return spec_; }
@@ -48,9 +49,11 @@ class PythonKind final : public FeatureKind {
     for (int y = 0; y < pixels.rows; ++y) {
       std::copy_n(pixels.data + y * pixels.row_stride, 3 * pixels.cols, copy.mutable_data(y));
     }
-    const py::array_t<float, py::array::c_style | py::array::forcecast> cells(
-        kind_->attr("map")(copy));
-    return {feature_views({cells}), {}, held(cells)};
+    using Map = py::array_t<float, py::array::c_style | py::array::forcecast>;
+    std::vector<py::array> maps;
+    for (const py::handle cells : kind_->attr("maps")(copy))
+      maps.push_back(Map(py::cast<py::object>(cells)));
+    return {feature_views(maps), {}, held(py::cast(maps))};
   }
 
  private:

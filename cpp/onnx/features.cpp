@@ -1,4 +1,4 @@
-// The feature kind "onnx": a saved graph from pixels to a map, which ONNX Runtime runs.
+// The feature kind "onnx": a saved graph from pixels to maps, which ONNX Runtime runs.
 #include <onnxruntime_cxx_api.h>
 
 #include <algorithm>
@@ -35,6 +35,7 @@ FeatureSpec read_spec(const Arrays& arrays) {
   spec.window = whole("window");
   spec.context = whole("context");
   spec.alignment = whole("alignment");
+  spec.octaves = whole("octaves");
   return spec;
 }
 
@@ -63,31 +64,38 @@ Ort::Value as_tensor(const ImageView& pixels) {
   return tensor;
 }
 
-FeatureMaps as_map(Ort::Value value) {
+FeatureView as_map(const Ort::Value& value) {
   const auto info = value.GetTensorTypeAndShapeInfo();
   const std::vector<std::int64_t> shape = info.GetShape();
   require(info.GetElementType() == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT && shape.size() == 3 &&
               *std::max_element(shape.begin(), shape.end()) <= INT_MAX,
           "the network's output is not a float32 map of (rows, cols, channels)");
-  const FeatureView map{value.GetTensorData<float>(), int(shape[0]), int(shape[1]), int(shape[2]),
-                        std::ptrdiff_t(shape[1] * shape[2])};
-  return {{map}, {}, std::make_shared<Ort::Value>(std::move(value))};
+  return {value.GetTensorData<float>(), int(shape[0]), int(shape[1]), int(shape[2]),
+          std::ptrdiff_t(shape[1] * shape[2])};
 }
 
 class OnnxFeatures final : public FeatureKind {
  public:
   explicit OnnxFeatures(const Arrays& arrays)
-      : spec_(read_spec(arrays)),
-        session_(open_session(environment_, arrays)),
-        output_(session_.GetOutputNameAllocated(0, Ort::AllocatorWithDefaultOptions()).get()) {}
+      : spec_(read_spec(arrays)), session_(open_session(environment_, arrays)) {
+    for (std::size_t i = 0; i < session_.GetOutputCount(); ++i) {
+      outputs_.push_back(
+          session_.GetOutputNameAllocated(i, Ort::AllocatorWithDefaultOptions()).get());
+    }
+  }
 
   FeatureSpec spec() const override { return spec_; }
 
   FeatureMaps map(const ImageView& pixels) const override {
     return explaining("the network cannot be run: ", [&] {
       const Ort::Value input = as_tensor(pixels);
-      const char* output = output_.c_str();
-      return as_map(std::move(session_.Run({}, &kInput, &input, 1, &output, 1)[0]));
+      std::vector<const char*> names;
+      for (const std::string& name : outputs_) names.push_back(name.c_str());
+      const auto values = std::make_shared<std::vector<Ort::Value>>(
+          session_.Run({}, &kInput, &input, 1, names.data(), names.size()));
+      FeatureMaps maps{{}, {}, values};
+      for (const Ort::Value& value : *values) maps.levels.push_back(as_map(value));
+      return maps;
     });
   }
 
@@ -96,7 +104,7 @@ class OnnxFeatures final : public FeatureKind {
   Ort::Env environment_{ORT_LOGGING_LEVEL_WARNING, "sparselets"};
   FeatureSpec spec_;
   mutable Ort::Session session_;  // Run is not const, but may be called from several threads
-  std::string output_;
+  std::vector<std::string> outputs_;
 };
 
 bool register_onnx() {

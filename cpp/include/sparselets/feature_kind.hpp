@@ -27,6 +27,10 @@ struct FeatureSpec {
   // A picture with a side longer than `window` is given in overlapping windows. The cells within
   // `context` of a cut are not used. Cuts lie at multiples of `alignment` and of the stride.
   int window = 1024, context = 0, alignment = 1;
+
+  // The maps that one picture gives, each with cells twice as wide as the one before. A pyramid of
+  // one level an octave then ends with the maps of its first level that fits in a window.
+  int octaves = 1;
 };
 
 class FeatureKind {
@@ -35,8 +39,8 @@ class FeatureKind {
 
   virtual FeatureSpec spec() const = 0;
 
-  // From RGB pixels, one level with ceil(rows / stride) rows and likewise columns. Its scale is not
-  // read. This may be called from several threads at once.
+  // From RGB pixels, a level for each octave. The first has ceil(rows / stride) rows and likewise
+  // columns. Their scales are not read. This may be called from several threads at once.
   virtual FeatureMaps map(const ImageView& pixels) const = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "features/outside.hpp"
 
+#include <climits>
 #include <cmath>
 #include <numeric>
 
@@ -11,7 +12,7 @@
 namespace sparselets::detail {
 namespace {
 
-constexpr int kMaxChannels = 1 << 14, kMaxStride = 1 << 10, kMaxWindow = 1 << 14;
+constexpr int kMaxChannels = 1 << 14, kMaxStride = 1 << 10, kMaxWindow = 1 << 14, kMaxOctaves = 16;
 constexpr double kLeastZoom = 1.0 / 1024;
 constexpr double kLeastCells = 3.5;    // the square root of the area of any level but the first
 constexpr double kWindowBytes = 400;   // that a kind may need for each pixel
@@ -37,6 +38,8 @@ FeatureSpec checked(FeatureSpec s) {
               s.alignment <= s.window,
           "the features' window is at most ", kMaxWindow,
           " pixels, and must hold their context and alignment");
+  require(s.octaves >= 1 && s.octaves <= kMaxOctaves, "features have from 1 to ", kMaxOctaves,
+          " octaves, got ", s.octaves);
   s.alignment = std::lcm(s.alignment, s.stride);
   s.context = round_up(s.context, s.alignment);
   require(s.window >= 2 * s.context + s.alignment, "the features' window of ", s.window,
@@ -75,7 +78,7 @@ class OutsidePyramid final : public Pyramid {
   int end() const override { return int(resizes_.size()); }
   int end_for(const PyramidSpec& own) const override;
   bool has_features() const override { return !resizes_.empty(); }
-  Rect extent(int level) const override { return cells_of(resizes_[level].all()); }
+  Rect extent(int level) const override { return cells_of(level, picture(level).all()); }
   double scale(int level) const override { return spec.cell * factor(level) / layout_.stride; }
   Box box(int level, const CellBox& cells) const override;
 
@@ -89,7 +92,9 @@ class OutsidePyramid final : public Pyramid {
   double factor(int level) const {
     return zoom_ / std::exp2(double(level) / spec.levels_per_octave);
   }
-  Rect cells_of(const Rect& pixels) const;
+  int octave(int level) const { return std::max(level - last_picture_, 0); }
+  const Resize& picture(int level) const { return resizes_[level - octave(level)]; }
+  Rect cells_of(int level, const Rect& pixels) const;
   std::vector<LevelWindow> windows(int level, const Rect& cells, float* out) const;
   void fill(const std::vector<LevelWindow>& all) const;
   void store(const LevelWindow& window, const FeatureView& map) const;
@@ -98,6 +103,7 @@ class OutsidePyramid final : public Pyramid {
   const FeatureSpec& layout_;
   double zoom_;
   std::vector<Resize> resizes_;  // of the image, by level
+  int last_picture_ = INT_MAX;   // the level whose picture also gives the maps of all coarser ones
 };
 
 OutsidePyramid::OutsidePyramid(const ImageView& image, const PyramidSpec& settings, double zoom,
@@ -106,7 +112,12 @@ OutsidePyramid::OutsidePyramid(const ImageView& image, const PyramidSpec& settin
   const double side = std::sqrt(double(image.rows) * image.cols) / layout.stride;
   for (int level = 0; level == 0 || side * factor(level) > kLeastCells; ++level) {
     if (std::min(image.rows, image.cols) * factor(level) < 0.5) break;
-    resizes_.emplace_back(image.rows, image.cols, factor(level));
+    if (octave(level) == layout.octaves) break;
+    const Resize& own = resizes_.emplace_back(image.rows, image.cols, factor(level));
+    if (layout.octaves > 1 && spec.levels_per_octave == 1 &&
+        std::max(own.rows(), own.cols()) <= layout.window) {
+      last_picture_ = std::min(last_picture_, level);
+    }
   }
 }
 
@@ -123,14 +134,14 @@ Box OutsidePyramid::box(int level, const CellBox& c) const {
   return {pixel(c.x) + 1, pixel(c.y) + 1, pixel(c.x + c.cols), pixel(c.y + c.rows)};
 }
 
-Rect OutsidePyramid::cells_of(const Rect& pixels) const {
-  const int size = layout_.stride;
+Rect OutsidePyramid::cells_of(int level, const Rect& pixels) const {
+  const int size = layout_.stride << octave(level);
   return {pixels.y0 / size, pixels.x0 / size, ceil_div(pixels.y1, size), ceil_div(pixels.x1, size)};
 }
 
 // Those that give any of these cells.
 std::vector<LevelWindow> OutsidePyramid::windows(int level, const Rect& cells, float* out) const {
-  const Rect all = resizes_[level].all();
+  const Rect all = picture(level).all();
   const int context = layout_.context;
   const int step = (layout_.window - 2 * context) / layout_.alignment * layout_.alignment;
   const auto cuts = [&](int length) {
@@ -145,7 +156,7 @@ std::vector<LevelWindow> OutsidePyramid::windows(int level, const Rect& cells, f
   for (std::size_t i = 1; i < y.size(); ++i) {
     for (std::size_t j = 1; j < x.size(); ++j) {
       const Rect kept{y[i - 1], x[j - 1], y[i], x[j]};
-      if ((cells_of(kept) & cells).empty()) continue;
+      if ((cells_of(level, kept) & cells).empty()) continue;
       list.push_back({level, kept.grown(context, context) & all, kept, cells, out});
     }
   }
@@ -153,7 +164,7 @@ std::vector<LevelWindow> OutsidePyramid::windows(int level, const Rect& cells, f
 }
 
 void OutsidePyramid::store(const LevelWindow& window, const FeatureView& map) const {
-  const Rect shown = cells_of(window.shown);
+  const Rect shown = cells_of(window.level, window.shown);
   require(map.rows == shown.rows() && map.cols == shown.cols() && map.channels == layout_.channels,
           "the features' map of ", window.shown.rows(), " x ", window.shown.cols(),
           " pixels must have the shape (", shown.rows(), ", ", shown.cols(), ", ", layout_.channels,
@@ -161,7 +172,7 @@ void OutsidePyramid::store(const LevelWindow& window, const FeatureView& map) co
   const float low = std::max(layout_.low, float(-kMaxMagnitude));
   const float high = std::min(layout_.high, float(kMaxMagnitude));
   const Rect& rect = window.target;
-  const Rect kept = cells_of(window.kept);
+  const Rect kept = cells_of(window.level, window.kept);
   const std::ptrdiff_t run = std::ptrdiff_t{kept.cols()} * map.channels;
   int outside = 0;
   for (int y = kept.y0; y < kept.y1; ++y) {
@@ -175,17 +186,25 @@ void OutsidePyramid::store(const LevelWindow& window, const FeatureView& map) co
 
 void OutsidePyramid::fill(const std::vector<LevelWindow>& all) const {
   if (all.empty()) return;
+  // The windows come in order of level, and those from the last picture on take one call together.
+  const std::size_t apart = std::count_if(all.begin(), all.end(), [&](const LevelWindow& window) {
+    return window.level < last_picture_;
+  });
   const auto work = [&](std::size_t i) {
-    const Resize& resize = resizes_[all[i].level];
+    const Resize& resize = picture(all[i].level);
     thread_local Buffer<std::uint8_t> memory;
     const bool same = resize.rows() == image_.rows && resize.cols() == image_.cols;
     const FeatureMaps made =
         kind_.map(same ? crop(image_, all[i].shown) : resize.bytes(image_, all[i].shown, memory));
-    require(made.levels.size() == 1, "the features must give one map, got ", made.levels.size());
-    store(all[i], made.levels[0]);
+    require(int(made.levels.size()) == layout_.octaves,
+            "the features must give one map for each of their ", layout_.octaves, " octaves, got ",
+            made.levels.size());
+    for (std::size_t j = i; j < (i < apart ? i + 1 : all.size()); ++j) {
+      store(all[j], made.levels[octave(all[j].level)]);
+    }
   };
   static const double budget = kMemoryShare * memory_limit();
-  parallel_for(all.size(), work,
+  parallel_for(std::min(apart + 1, all.size()), work,
                int(std::clamp(budget / (kWindowBytes * all[0].shown.area()), 1.0, 1e6)));
 }
 
@@ -202,7 +221,7 @@ void OutsidePyramid::fill_cached(std::size_t) {
 Rect OutsidePyramid::cover(int level, const Rect& cells) const {
   Rect whole;
   for (const LevelWindow& window : windows(level, cells, nullptr))
-    whole = whole | cells_of(window.kept);
+    whole = whole | cells_of(level, window.kept);
   return whole;
 }
 

@@ -68,6 +68,8 @@ class FeatureKind:
     """The cells within this distance of a window's cut edges are not used."""
     alignment: int = 1
     """Windows start at multiples of this, and of the stride."""
+    octaves: int = 1
+    """How many maps `maps` gives."""
 
     def map(self, pixels: Array) -> Array:
         """From (rows, cols, 3) RGB bytes, a float32 map of features.
@@ -76,6 +78,13 @@ class FeatureKind:
         several threads at once.
         """
         raise NotImplementedError
+
+    def maps(self, pixels: Array) -> Sequence[Array]:
+        """`map`, and then one for each further octave, with half the rows and columns, rounded up.
+
+        A pyramid of one level an octave ends with the maps of its first level that fits a window.
+        """
+        return [self.map(pixels)]
 
     def to_arrays(self) -> Arrays:
         """What a model saves of it: arrays of numbers or of byte strings."""

@@ -31,7 +31,9 @@ def scene_kind(backbone: Backbone) -> OnnxFeatures:
         finer = tap.stride < stride
         maps.append(graph.op("AveragePool", x, kernel_shape=block, strides=block) if finer else x)
     joined, channels = graph.op("Concat", *maps, axis=1), sum(t.channels for t in backbone.taps)
-    return OnnxFeatures.of_graph(replace(backbone, stride=stride), graph, joined, channels)
+    return OnnxFeatures.of_graph(
+        replace(backbone, stride=stride), graph, [graph.cropped(joined, stride)], channels
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,8 @@ class Backbone:
     """Whether a pass costs so little that training can show it many views of each image."""
     window: int
     """The longest side, in pixels, that the network is given at once."""
+    octaves: int = 1
+    """The levels of a pyramid that one pass gives, by averaging its cells. `centre` must be 0.5."""
 
     @property
     def alignment(self) -> int:

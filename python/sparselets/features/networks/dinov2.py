@@ -20,8 +20,9 @@ _LARGEST_WEIGHT = 63  # AVX2 adds two products of bytes in 16 bits, which larger
 def dinov2() -> Backbone:
     layers = partial(_layers, pretrained("dinov2", _REPOSITORY, _REVISION))
     taps = (Tap(_WIDTH, _PATCH),) * len(_TAPPED)
+    # It recognises little in a picture of a few patches, so coarse levels come from a finer one.
     return Backbone(
-        "dinov2", taps, layers, stride=_PATCH, centre=0.5, fast=False, window=48 * _PATCH
+        "dinov2", taps, layers, _PATCH, centre=0.5, fast=False, window=48 * _PATCH, octaves=5
     )
 
 

@@ -58,11 +58,9 @@ class Graph:
         sides = self.op("Add", self.op("Shape", PIXELS, end=2), [stride - 1])
         return self.op("Slice", x, [0, 0], self.op("Div", sides, [stride]), [2, 3])
 
-    def cells(self, x: str, stride: int) -> str:
-        """The same as (rows, cols, channels)."""
-        return self.op(
-            "Squeeze", self.op("Transpose", self.cropped(x, stride), perm=[0, 2, 3, 1]), [0]
-        )
+    def cells(self, x: str) -> str:
+        """A map as (rows, cols, channels)."""
+        return self.op("Squeeze", self.op("Transpose", x, perm=[0, 2, 3, 1]), [0])
 
     def serialised(self, outputs: Sequence[str]) -> bytes:
         from onnx import TensorProto, helper

@@ -1,5 +1,6 @@
 """The feature kind that holds a whole network, so that a saved model needs no download."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -10,11 +11,11 @@ from ..kinds import FeatureKind
 from .backbone import Backbone
 from .graph import Graph, Session
 
-_LAYOUT = ("channels", "stride", "window", "context", "alignment")
+_LAYOUT = ("channels", "stride", "window", "context", "alignment", "octaves")
 
 
 class OnnxFeatures(FeatureKind):
-    """An ONNX graph from uint8 (rows, cols, 3) pixels to a float32 (rows, cols, channels) map."""
+    """An ONNX graph from uint8 (rows, cols, 3) pixels to float32 (rows, cols, channels) maps."""
 
     name = "onnx"
     network: str
@@ -32,15 +33,16 @@ class OnnxFeatures(FeatureKind):
             raise ValueError(f"the model's network is damaged ({error})") from None
 
     @classmethod
-    def of_graph(cls, backbone: Backbone, graph: Graph, output: str, channels: int) -> Self:
-        """`output` is a map at the backbone's stride."""
-        model = graph.serialised([graph.cells(output, backbone.stride)])
+    def of_graph(cls, backbone: Backbone, graph: Graph, maps: Sequence[str], channels: int) -> Self:
+        """`maps` are an octave apart, and the first has the backbone's stride."""
+        model = graph.serialised([graph.cells(x) for x in maps])
         layout = (
             channels,
             backbone.stride,
             backbone.window,
             backbone.window // 8,
             backbone.alignment,
+            len(maps),
         )
         return cls(
             {
@@ -62,7 +64,10 @@ class OnnxFeatures(FeatureKind):
         return self._arrays
 
     def map(self, pixels: Array) -> Array:
-        return self._session(pixels)[0]
+        return self.maps(pixels)[0]
+
+    def maps(self, pixels: Array) -> list[Array]:
+        return self._session(pixels)
 
     def __repr__(self) -> str:
         return f"OnnxFeatures({self.network}, {self.channels} channels)"

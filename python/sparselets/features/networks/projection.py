@@ -37,3 +37,12 @@ def projected_taps(graph: Graph, backbone: Backbone, projections: Sequence[Layer
             )
         maps.append(x)
     return maps
+
+
+def octave_maps(graph: Graph, backbone: Backbone, joined: str) -> list[str]:
+    """The joined map, without what only covers padding, and the coarser levels that it gives."""
+    maps = [graph.cropped(joined, backbone.stride)]
+    for _ in range(backbone.octaves - 1):
+        halving = {"kernel_shape": [2, 2], "strides": [2, 2], "auto_pad": "SAME_UPPER"}
+        maps.append(graph.op("AveragePool", maps[-1], **halving))
+    return maps

@@ -89,7 +89,8 @@ class ExampleMaker:
         return Objects(truth.boxes, np.where(truth.difficult, IGNORED, classes), truth.crowd)
 
     def _source(self, number: int, pixels: Array) -> Source:
-        return Source(pixels, self._objects[number].boxes, self._zoom, self._backbone.stride)
+        boxes, backbone = self._objects[number].boxes, self._backbone
+        return Source(pixels, boxes, self._zoom, backbone.stride, backbone.octaves)
 
     def _whitening(self, occupied: list[int]) -> Whitening:
         numbers = spread(occupied, _WHITENING_IMAGES)
@@ -106,19 +107,22 @@ class ExampleMaker:
     def _labelled(
         self, objects: Objects, fold_of: Callable[[Array], Array], level: Level
     ) -> Example:
-        features = self.whitening.map(level.pixels)
-        rows, cols, channels = features.shape
         whole = map_boxes(objects.boxes, level.transform)
         boxes = whole.clip(0, np.tile(level.pixels.shape[1::-1], 2))
         classes = np.where(areas(boxes) < _VISIBLE * areas(whole), IGNORED, objects.classes)
-        seen = areas(boxes) > 0
-        in_cells = boxes[seen] / self._backbone.stride - self._backbone.centre
-        shown = Objects(in_cells, classes[seen], objects.crowd[seen])
-        targets = assign(shown, (rows, cols))
-        folds = fold_of(self._centres(level, (rows, cols))).astype(np.int16)
-        return Example(features.reshape(-1, channels), [(rows, cols)], *targets, folds)
+        seen, examples = areas(boxes) > 0, []
+        for octave, features in enumerate(self.whitening.maps(level.pixels)[: level.octaves]):
+            rows, cols, channels = features.shape
+            in_cells = boxes[seen] / (self._backbone.stride << octave) - self._backbone.centre
+            targets = assign(Objects(in_cells, classes[seen], objects.crowd[seen]), (rows, cols))
+            folds = fold_of(self._centres(level, (rows, cols), octave)).astype(np.int16)
+            examples.append(
+                Example(features.reshape(-1, channels), [(rows, cols)], *targets, folds)
+            )
+        return Example.joined(examples)
 
-    def _centres(self, level: Level, shape: tuple[int, int]) -> Array:
+    def _centres(self, level: Level, shape: tuple[int, int], octave: int = 0) -> Array:
         """Of a map's cells, as boxes of no size in the image."""
         cells = np.indices(shape).reshape(2, -1)[::-1].T + self._backbone.centre
-        return np.tile(map_points(cells * self._backbone.stride, np.linalg.inv(level.transform)), 2)
+        points = cells * (self._backbone.stride << octave)
+        return np.tile(map_points(points, np.linalg.inv(level.transform)), 2)

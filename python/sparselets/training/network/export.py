@@ -11,7 +11,7 @@ from ...features import PyramidSpec
 from ...features.networks import OnnxFeatures
 from ...features.networks.backbone import Backbone
 from ...features.networks.graph import Graph
-from ...features.networks.projection import Layer, projected_taps
+from ...features.networks.projection import Layer, octave_maps, projected_taps
 from .head import BOX, Head
 from .targets import WINDOW
 from .whitening import Whitening
@@ -66,9 +66,8 @@ def _features(head: Head, backbone: Backbone, whitening: Whitening) -> OnnxFeatu
         for own, share in zip(whitening.projections, shares, strict=True)
     ]
     graph = Graph()
-    x = graph.op("Relu", graph.op("Sum", *projected_taps(graph, backbone, folded)))
-    # Training's maps end where the picture does, not where its padding does.
-    x = graph.cropped(x, backbone.stride)
+    joined = graph.op("Sum", *projected_taps(graph, backbone, folded))
+    maps = [graph.op("Relu", x) for x in octave_maps(graph, backbone, joined)]
     for layer in others:
-        x = graph.op("Relu", layer.add_to(graph, x))
-    return OnnxFeatures.of_graph(backbone, graph, x, len(others[-1].bias))
+        maps = [graph.op("Relu", layer.add_to(graph, x)) for x in maps]
+    return OnnxFeatures.of_graph(backbone, graph, maps, len(others[-1].bias))

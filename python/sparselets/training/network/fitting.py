@@ -1,4 +1,4 @@
-"""Fits a head to cached examples, by AdamW."""
+"""Fits a head to cached examples."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,14 +11,13 @@ from ..._typing import Array
 from .cache import Cache, Entry, Example
 from .head import BOX, Head, neighbours
 from .losses import generalised_iou, quality_focal
+from .optimiser import Optimiser
 from .schedule import Schedule
 from .targets import IGNORED, WINDOW
 
-_RATE = 2e-3
-_MOMENTUM, _MEMORY = 0.9, 0.99  # of the gradients and of their squares
 _WARM_UP = 30  # steps
 _COOLING = 2 / 3  # the last share of the steps, over which the rate falls to zero
-_BOX_WEIGHT = 2.0
+_USUAL_SIZE, _SMALL_SIZE = 6, 3  # of an object, in cells
 _EASY = 0.15  # a cell of background that is less likely than this is learnt from only at times
 
 
@@ -40,18 +39,11 @@ class Fitter:
     ) -> Head:
         """A new head, which has not learnt from the fold `held_out`."""
         head = start.copy()
-        means, squares = ([np.zeros_like(own) for own in head.parameters] for _ in range(2))
+        optimiser = Optimiser(head.parameters)
         for step, batch in enumerate(islice(self._batches(held_out, rng), steps), 1):
-            rate = _RATE * min(step / _WARM_UP, 1, (1 - (step - 1) / steps) / _COOLING)
-            correction = (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
+            share = min(step / _WARM_UP, 1, (1 - (step - 1) / steps) / _COOLING)
             gradients = self._gradients(head, batch, held_out, rng)
-            for own, gradient, mean, square in zip(
-                head.parameters, gradients, means, squares, strict=True
-            ):
-                mean += (1 - _MOMENTUM) * (gradient - mean)
-                square += (1 - _MEMORY) * (gradient * gradient - square)
-                own *= 1 - rate * self.schedule.decay * (own.ndim > 1)
-                own -= rate * correction * mean / (np.sqrt(square) + 1e-8)
+            optimiser.step(gradients, share * self.schedule.rate, self.schedule.decay)
             advance()
         return head
 
@@ -87,5 +79,8 @@ class Fitter:
         targets[positive, classes[rows[positive]]] = overlaps
         slopes = np.zeros((len(rows), logits.shape[1] + BOX), np.float32)
         slopes[:, :-BOX] = quality_focal(logits[rows], targets) / chances[rows, None]
-        slopes[positive, -BOX:] = box_slopes * WINDOW * _BOX_WEIGHT
+        slopes[positive, -BOX:] = box_slopes * WINDOW
+        # A large object has many cells, which would otherwise drown out the small ones.
+        sizes = np.sqrt((wanted[:, :2] + wanted[:, 2:]).prod(axis=1, keepdims=True))
+        slopes[positive] *= _USUAL_SIZE / sizes.clip(_SMALL_SIZE)
         return head.backward(values, around, rows, slopes)

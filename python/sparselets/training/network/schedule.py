@@ -16,7 +16,7 @@ _MOST_ZOOM = 4
 _CELLS_OF_OBJECT, _MOST_EPOCHS = 6000, 14
 _MOST_CACHED = 10e6  # cells, or 4 GB
 _FOLD_WORK, _FOLD_OBJECTS = 5e6, 80
-_DECAY_STEPS, _LEAST_DECAY = 900, 0.05
+_RATE, _DECAY = 0.055, 1.8  # for a fit of one step
 _LARGE_WORK, _MANY_CLASSES = 6e6, 6
 
 
@@ -39,10 +39,18 @@ class Schedule(NamedTuple):
     """Of the hidden layers."""
 
     @property
+    def rate(self) -> float:
+        """The weights wander as the root of the steps, and a head that wanders far is ruined."""
+        return _RATE / self._steps**0.5
+
+    @property
     def decay(self) -> float:
-        """AdamW's weight decay. A short fit needs a stronger one for the same effect."""
-        steps = self.pilot.steps + self.held_out.steps + self.final_steps
-        return max(_DECAY_STEPS / steps, _LEAST_DECAY)
+        """Of the weights. It has the same effect over a fit of any length."""
+        return _DECAY / (self.rate * self._steps)
+
+    @property
+    def _steps(self) -> int:
+        return self.pilot.steps + self.held_out.steps + self.final_steps
 
 
 def choose_zoom(data: TrainingData, stride: int) -> float:
@@ -58,7 +66,7 @@ def choose_schedule(data: TrainingData, backbone: Backbone, epoch_cells: float) 
     """`epoch_cells` is what it takes to see the images once."""
     objects = np.array([data.folds.objects[name] for name in data.classes])
     work = min(_CELLS_OF_OBJECT * objects.sum(), _MOST_EPOCHS * epoch_cells)
-    views = max(work / 4, 400e3) if backbone.fast else max(work / 8, 120e3)
+    views = max(work / 4, 400e3) if backbone.fast else max(work / 6, 200e3)
     cached = min(views, _MOST_CACHED)
     pilot_cached = max(cached / 8, min(cached / 3, 130e3))
     batch = int(np.clip(work / 6000, 1500, 3000))

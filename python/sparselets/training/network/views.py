@@ -22,6 +22,8 @@ class Level(NamedTuple):
     pixels: Array
     transform: Array
     """The 3 x 3 affine matrix from the image's points to those of `pixels`."""
+    octaves: int = 1
+    """The levels that its map stands for: itself, and coarser ones that average its cells."""
 
 
 class Pasted(NamedTuple):
@@ -61,9 +63,12 @@ def map_boxes(boxes: Array, transform: Array) -> Array:
 class Source:
     """An image to take views of. `zoom` gives the finest level, whose cells are `stride` pixels."""
 
-    def __init__(self, pixels: Array, boxes: Array, zoom: float, stride: int) -> None:
+    def __init__(
+        self, pixels: Array, boxes: Array, zoom: float, stride: int, octaves: int = 1
+    ) -> None:
         self._size = np.array(pixels.shape[1::-1], float)
         self._boxes, self._zoom, self._stride = boxes, zoom, stride
+        self._octaves = octaves
         self._reduction = max(int(1 / (zoom * 2 ** _OCTAVES[1])), 1)
         self._halvings = [Image.fromarray(pixels).reduce(self._reduction)]
 
@@ -77,9 +82,10 @@ class Source:
         quarters = int(rng.integers(4)) * pose.turned
         longest = LONGEST * self._stride
         finest_parts = np.maximum(extent * scale / longest, 1).prod()
-        finest = True
-        while finest or np.sqrt((extent * scale).prod()) > _LEAST_CELLS * self._stride:
+        cells = np.sqrt((extent * scale).prod()) / self._stride
+        for remaining in range(max(int(np.ceil(np.log2(cells / _LEAST_CELLS))), 1), 0, -1):
             shown = np.minimum(extent, longest / scale)
+            octaves = min(self._octaves, remaining) if (shown == extent).all() else 1
             # Every level is shown equally often for each of its cells.
             if rng.random() < (extent / shown).prod() / finest_parts:
                 corner = np.clip(self._place(shown, rng) - shown / 2, start, start + extent - shown)
@@ -87,8 +93,10 @@ class Source:
                 if pose.pasted:
                     pose.pasted.paste_on(picture, transform)
                 picture, turn = _turned(picture, pose.mirrored, quarters, tilt)
-                yield Level(np.asarray(picture), turn @ transform)
-            scale, finest = scale / 2, False
+                yield Level(np.asarray(picture), turn @ transform, octaves)
+            if octaves > 1:
+                return
+            scale = scale / 2
 
     def _place(self, shown: Array, rng: np.random.Generator) -> Array:
         if len(self._boxes) and rng.random() < _NEAR_OBJECT:

@@ -8,7 +8,7 @@ import numpy as np
 from ..._typing import Array
 from ...features.networks.backbone import Backbone
 from ...features.networks.graph import Graph, Session
-from ...features.networks.projection import Layer, block_side, projected_taps
+from ...features.networks.projection import Layer, block_side, octave_maps, projected_taps
 from ...runtime import thread_map
 
 _CHANNELS = (288, 64, 32)  # kept of each tap, deepest first
@@ -37,12 +37,13 @@ class Whitening:
         self.gains = np.concatenate([own.gains for own in taps], dtype=np.float32)
         graph = Graph()
         joined = graph.op("Concat", *projected_taps(graph, backbone, self.projections), axis=1)
-        rounded = graph.op("QuantizeLinear", graph.cells(joined, backbone.stride), 1.0, np.int8(0))
-        self._session = Session(graph.serialised([rounded]))
+        maps = map(graph.cells, octave_maps(graph, backbone, joined))
+        rounded = [graph.op("QuantizeLinear", x, 1.0, np.int8(0)) for x in maps]
+        self._session = Session(graph.serialised(rounded))
 
-    def map(self, pixels: Array) -> Array:
-        """The int8 (rows, cols, channels) features to cache."""
-        return self._session(pixels)[0]
+    def maps(self, pixels: Array) -> list[Array]:
+        """The int8 (rows, cols, channels) features to cache, for each of the backbone's octaves."""
+        return self._session(pixels)
 
 
 def _moments(backbone: Backbone, sides: list[int], pictures: Iterable[Array]) -> list[Array]:
