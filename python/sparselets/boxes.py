@@ -19,13 +19,13 @@ class Pairs(NamedTuple):
     overlaps: Array
 
 
-def as_boxes(given: ArrayLike) -> Array:
-    """A user's boxes, checked, as floats of the shape (n, 4)."""
+def as_boxes(given: ArrayLike, single: bool = False) -> Array:
+    """A user's boxes, checked, as floats of the shape (n, 4). `single` admits a bare box."""
     try:
         corners = np.asarray(given, float)
     except (TypeError, ValueError):
         raise ValueError("boxes are rows of four numbers, x1 y1 x2 y2") from None
-    if not corners.size or corners.shape == (4,):
+    if not corners.size or (single and corners.shape == (4,)):
         corners = corners.reshape(-1, 4)
     if corners.ndim != 2 or corners.shape[1] != 4:
         raise ValueError(f"boxes are rows of x1 y1 x2 y2, got the shape {corners.shape}")

@@ -87,7 +87,7 @@ class Annotation:
         *,
         classes: Sequence[str] = (),
     ) -> None:
-        corners = as_boxes(boxes)
+        corners = as_boxes(boxes, single=True)
         names, crowds = _names(labels, len(corners)), _flags(crowd, "crowd", len(corners))
         hard = _flags(difficult, "difficult", len(corners)) | crowds
         first: dict[object, int] = {}  # the row in which each object is first listed
