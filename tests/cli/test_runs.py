@@ -216,7 +216,7 @@ def test_coco_output_scores_against_its_annotation_file(run, detector):
 
 def test_a_cluster_without_workers_or_with_another_version(run, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr("sparselets.cli.cluster._FIRST_WORKER_SECONDS", 0.2)
+    monkeypatch.setattr("sparselets.cluster._FIRST_WORKER_SECONDS", 0.2)
     loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(
         n_workers=0, threads_per_worker=1, processes=False, **loopback
@@ -226,5 +226,5 @@ def test_a_cluster_without_workers_or_with_another_version(run, monkeypatch):
         cluster.scale(1)
         cluster.wait_for_workers(1)
         assert run(*words).stdout == run(*DETECT).stdout
-        monkeypatch.setattr("sparselets.cli.cluster.__version__", "9")
+        monkeypatch.setattr("sparselets.cluster.__version__", "9")
         assert "install sparselets 9 there" in run(*words, status=1).stderr

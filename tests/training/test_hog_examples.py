@@ -55,7 +55,7 @@ def test_only_the_hardest_negatives_are_kept():
     negatives = Negatives(component, capacity=10 * 33 * 4)
     for values in (range(8), [7, 20, 21, 22, 23], range(100, 150)):
         for value in values:
-            negatives.add(np.full(33, value, np.float32), 0)
+            negatives.add(np.full(33, value, np.float32), 0, 0)
         negatives.settle(component)
         assert len(negatives.vectors) <= 10
         if 20 in values:

@@ -3,11 +3,12 @@ from functools import partial
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 import makers
 import sparselets as sl
+from shapes import ARROW, DIAMOND, MIXED, dataset, scene
 from sparselets.boxes import overlaps
 from sparselets.runtime import serial_blas
 from sparselets.training.data import TrainingData
@@ -15,30 +16,6 @@ from sparselets.training.hog import rotation, stages
 from sparselets.training.hog.trainer import HogTrainer
 
 train = partial(sl.train, features="hog")
-
-ARROW = np.array([(-1, -0.2), (0.1, -0.2), (0.1, -0.6), (1, 0), (0.1, 0.6), (0.1, 0.2), (-1, 0.2)])
-DIAMOND = np.array([(-1, 0), (0, -1), (1, 0), (0, 1)])
-
-
-def scene(seed, things, slot=80):
-    """`things` are (label, outline, radius or (x radius, y radius), angle, colour), in a row."""
-    rng = np.random.default_rng(seed)
-    canvas = Image.fromarray(makers.picture(seed, slot + 30, slot * len(things)) // 3 + 30)
-    boxes = []
-    for i, (_, outline, radius, angle, colour) in enumerate(things):
-        cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
-        points = outline * radius * rng.uniform(0.9, 1.1) @ np.array([[cos, -sin], [sin, cos]])
-        points += (np.array([i + 0.5, 0.7]) + rng.uniform(-0.05, 0.05, 2)) * slot
-        ImageDraw.Draw(canvas).polygon(points.ravel().tolist(), colour)
-        boxes.append([*points.min(axis=0), *points.max(axis=0)])
-    return np.asarray(canvas), sl.Annotation(boxes, [thing[0] for thing in things])
-
-
-def dataset(things, count=6, start=0, **options):
-    return tuple(zip(*(scene(start + i, things, **options) for i in range(count)), strict=True))
-
-
-MIXED = [("arrow", ARROW, 28, 90, "white"), ("gem", DIAMOND, 22, 0, "white")] * 2
 
 
 def assert_finds_all(detector, things, **options):
@@ -237,7 +214,7 @@ def test_a_preview_judges_early_and_changes_nothing(trained):
     with serial_blas():
         trainer = HogTrainer(TrainingData(*dataset(MIXED), classes="gem"))
         assert trainer.preview("gem") > 90
-        (result,) = trainer.train(None, verbose=False)
+        result = trainer.train(None, verbose=False)
     np.testing.assert_equal(result.detector.to_arrays(), trained[0].select("gem").to_arrays())
 
 
@@ -255,7 +232,7 @@ def test_copies_do_not_flatter_a_detector_that_only_remembers():
             truths.append(sl.Annotation(np.array([[30, 30, 80, 80]]) - shift, "blot"))
     _, table = with_table(images, truths)
     assert table.ap["blot"] < 50
-    assert any("poor at blot" in text and "rotations" in text for text in table.advice)
+    assert any("poor at finding blot" in text and "rotations" in text for text in table.advice)
 
 
 @pytest.mark.parametrize("radius", [12, 22])

@@ -102,7 +102,7 @@ def test_precision_from_one_detection_is_not_a_result():
     )
     assert "too few detections of a (1) to tell" in advice
     assert "precision of b is unknown" in advice
-    assert "poor at a and b" in advice
+    assert "poor at finding a and b" in advice
     assert "Try this." in advice
 
 

@@ -38,7 +38,7 @@ def run(
             paths,
             alone=lambda path: is_large(path, zoom),
         )
-    from .cluster import map_on_cluster
+    from ..cluster import map_on_cluster
 
     # Workers need not share this machine's files.
     return map_on_cluster(scheduler, _on_worker, job, paths, str, Path.read_bytes)
@@ -53,7 +53,7 @@ def run_frames(
         return f"{path}, frame {frame.number}"
 
     if scheduler is not None:
-        from .cluster import map_on_cluster
+        from ..cluster import map_on_cluster
 
         return map_on_cluster(scheduler, _on_worker, job, frames, name, lambda f: f.pixels)
     threads = get_num_threads()

@@ -28,6 +28,12 @@ from .models import output_option, seed_option
     help="hog, mobilenet, dinov2 or an ONNX file; by default the better of the first two.",
 )
 @click.option("--rotations", default=1, help="Angles to look at: 16 finds objects at any angle.")
+@click.option(
+    "--compress/--no-compress",
+    default=True,
+    help="By default the detector is compressed where that makes it faster.",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Share the work with this Dask cluster.")
 @click.option("--curves", type=OUTPUT, help="Save a plot of held-out precision against recall.")
 @click.option("--mistakes", type=OUTPUT, help="Save a picture of the worst held-out mistakes.")
 @seed_option
@@ -63,6 +69,6 @@ def train(
     detector.save(output)
     remove_checkpoints(progress)
     (held_out,) = reports
-    text = f"{printable(repr(detector))}\nOn objects held out from training:\n{held_out}"
+    text = f"On objects held out from training:\n{held_out}\nSaved {printable(str(output))}."
     report(as_json, held_out.to_dict() | {"classes": detector.classes}, text)
     save_pictures(held_out, curves, mistakes)

@@ -100,8 +100,8 @@ def _on_quality(data: TrainingData, held_out: Evaluation, remedy: str) -> Iterat
     poor = [name for name, ap in held_out.ap.items() if ap < POOR_AP]
     if poor:
         yield (
-            f"The detector is poor at {_listed(poor)}. Look at its mistakes (--mistakes, or "
-            "plot.mistakes) for objects that have no box, and label more pictures. " + remedy
+            f"The detector is poor at finding {_listed(poor)}. Look at its mistakes (--mistakes, "
+            "or plot.mistakes) for objects that have no box, and label more pictures. " + remedy
         ).strip()
     if tiny := [name for name in poor if np.median(areas(data.boxes(name))) < _TINY**2]:
         yield (

@@ -9,10 +9,9 @@ from .._typing import PathLike
 from ..evaluation.evaluate import Evaluation
 from ..images import spread
 from ..text import printable
-from .checkpoints import Trained
 from .hog.trainer import HogTrainer
 from .network.trainer import NetworkTrainer
-from .report import judge
+from .report import Finished
 from .validation import area
 
 _PREVIEWED = 3  # classes
@@ -22,7 +21,7 @@ _LEAD = 15.0  # that a preview would not make up by training to the end
 
 
 class Choice(NamedTuple):
-    trained: list[Trained]
+    finished: Finished
     remedy: str
     """What else to try for a poor class."""
     verdict: str = ""
@@ -36,11 +35,11 @@ def choose(
     names, rival = list(hog.data.classes), network.backbone.name
     sample = spread(names, _PREVIEWED)
 
-    def hog_wins(trained: list[Trained], why: str) -> Choice:
-        return Choice(trained, f"{network.remedy} {hog.remedy}", f"Chose hog: {why}.")
+    def hog_wins(finished: Finished, why: str) -> Choice:
+        return Choice(finished, f"{network.remedy} {hog.remedy}", f"Chose hog: {why}.")
 
-    def network_wins(trained: list[Trained], why: str) -> Choice:
-        return Choice(trained, network.remedy, f"Chose {rival}: {why}.")
+    def network_wins(finished: Finished, why: str) -> Choice:
+        return Choice(finished, network.remedy, f"Chose {rival}: {why}.")
 
     own = float(np.mean([hog.preview(name) for name in sample]))
     where = "on held-out images" + f" of {printable(', '.join(sample))}" * (sample != names)
@@ -51,15 +50,14 @@ def choose(
     if own >= _GOOD and len(sample) == len(names) and own > (other := network.preview()) + _LEAD:
         return hog_wins(hog.train(checkpoints, verbose), f"{trial}, and {rival} {other:.0f}")
 
-    on_network = network.train(checkpoints, verbose)
-    held_out = judge(hog.data, on_network)
+    on_network = Finished.of(hog.data, network.train(checkpoints, verbose))
+    held_out = on_network.table()
     if (other := _precision(held_out, sample)) > own + _LEAD:
         why = f"{where} it scored {other:.0f}, and a short trial of hog {own:.0f}"
         return network_wins(on_network, why)
 
     on_hog = hog.train(checkpoints, verbose)
-    folds = len(on_network[0].without)
-    same_folds = judge(hog.data, [one._replace(without=one.without[:folds]) for one in on_hog])
+    same_folds = on_hog.table(folds=len(on_network.without))
     own, other = _precision(same_folds, names), _precision(held_out, names)
     if other > own + _GAIN:
         return network_wins(

@@ -1,11 +1,12 @@
 """The checked images, labels and folds that every trainer starts from."""
 
 import hashlib
+import math
 import warnings
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,10 +20,14 @@ from ..progress import track
 from ..runtime import thread_map
 from .duplicates import Duplicates
 from .folds import Folds
+from .sharing import on_cluster, portable
 from .sketches import Sketch, sketch
+
+R = TypeVar("R")
 
 MIN_BOXES = 5
 
+_DECODED_BYTES = 500 << 20
 _CROP = 0.45  # the share of an image that its object fills
 
 
@@ -31,6 +36,7 @@ class UntrainableError(ValueError):
 
 
 class _Inspected(NamedTuple):
+    image: ImageLike
     sketch: Sketch
     digest: bytes
     size: tuple[int, int]
@@ -40,7 +46,10 @@ class _Inspected(NamedTuple):
 class TrainingData:
     """Reads every image once. Images and classes that are of no use are named and left out."""
 
+    sources: list[ImageLike]
+    """The images as they were given."""
     images: list[ImageLike]
+    """The same, but decoded as far as memory allows."""
     annotations: list[Annotation]
     """With one spelling for each class, and with the boxes of all classes."""
     classes: list[str]
@@ -53,6 +62,8 @@ class TrainingData:
     """They do not depend on which classes are chosen."""
     digest: bytes
     """Of the pixels, the labels and the seed."""
+    scheduler: str | None
+    """The address of a Dask cluster that shares the work."""
 
     def __init__(
         self,
@@ -60,7 +71,9 @@ class TrainingData:
         annotations: Iterable[Annotation],
         classes: str | Iterable[str] | None = None,
         seed: int | None = 0,
+        scheduler: str | None = None,
     ) -> None:
+        self.scheduler = scheduler
         pictures, truths = list_images(images), list(annotations)
         if not all(isinstance(truth, Annotation) for truth in truths):
             raise TypeError("annotations are an Annotation for each image")
@@ -73,7 +86,8 @@ class TrainingData:
         self.classes = _chosen_classes(truths, classes)
 
         readable = _inspect(pictures, truths)
-        self.images = [pictures[i] for i in readable]
+        self.sources = [pictures[i] for i in readable]
+        self.images = [own.image for own in readable.values()]
         self.annotations = [truths[i] for i in readable]
         self.sizes = np.array([own.size for own in readable.values()])
         self.filled = np.array([own.filled for own in readable.values()])
@@ -101,6 +115,22 @@ class TrainingData:
         for name in self.classes:
             if np.count_nonzero(self.folds.objects[name]) < 2:
                 self.give_up(name, "its boxes all lie in one place, so none can be held out")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For a cluster's workers, which need not share this machine's files."""
+        images = list(map(portable, self.sources, self.sizes.tolist()))
+        return vars(self) | {"sources": images, "images": images, "scheduler": None}
+
+    def map(self, work: Callable[[int, Array], R], numbers: Sequence[int]) -> Iterator[R]:
+        """`work(i, pixels)` for each image `numbers[i]`, in order, and on the cluster if any."""
+
+        def task(i: int) -> R:
+            return work(i, as_image(self.images[numbers[i]]))
+
+        tasks = range(len(numbers))
+        if self.scheduler:
+            return on_cluster(self.scheduler, task, tasks, lambda i: f"image {numbers[i]}")
+        return thread_map(task, tasks, alone=lambda i: is_large(self.images[numbers[i]]))
 
     def rng(self, purpose: str) -> np.random.Generator:
         """Random numbers that depend only on the seed and on this name, such as a class's."""
@@ -166,10 +196,14 @@ def _inspect(images: Sequence[ImageLike], truths: Sequence[Annotation]) -> dict[
         digest = hashlib.sha256(repr([rows, *(column.tolist() for column in columns)]).encode())
         digest.update(np.ascontiguousarray(pixels).data)
         filled = areas(truth.boxes)[0] / (rows * cols) if len(truth) == 1 else 0.0
-        return _Inspected(sketch(pixels, truth), digest.digest(), (cols, rows), filled)
+        return _Inspected(pixels, sketch(pixels, truth), digest.digest(), (cols, rows), filled)
 
     work = thread_map(inspect, range(len(images)), alone=lambda i: is_large(images[i]))
-    results = list(track(work, "Checking the images", len(images)))
+    results, room = [], _DECODED_BYTES
+    for image, result in zip(images, track(work, "Checking the images", len(images)), strict=True):
+        if isinstance(result, _Inspected) and (room := room - 3 * math.prod(result.size)) < 0:
+            result = result._replace(image=image)
+        results.append(result)
     if faults := [result for result in results if isinstance(result, str)]:
         check_losses(faults, len(images) - len(faults))
         count = f"{len(faults)} of the {len(images)} images cannot be read"

@@ -1,11 +1,13 @@
 """The table of a finished detector on held-out objects."""
 
 import sys
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 from .._typing import Array
 from ..detection.detector import Detector
+from ..detection.grammar import Grammar
 from ..detection.results import Detections
 from ..evaluation.evaluate import Evaluation, default_thresholds, score
 from .advice import advise
@@ -19,35 +21,61 @@ def print_report(held_out: Evaluation) -> None:
     print(f"On objects held out from training:\n{held_out}", file=sys.stderr)
 
 
-def assembled(data: TrainingData, detectors: Sequence[Detector]) -> Detector:
-    """All their classes in one detector, which gives an object one label."""
-    return Detector(with_rivals([g for own in detectors for g in own.grammars], data.annotations))
+@dataclass
+class Finished:
+    """All classes in one detector, which gives an object one label."""
+
+    data: TrainingData
+    detector: Detector
+    without: list[Detector]
+    """For each of the first folds, the same detector as it is without learning from that fold."""
+    found: list[Detections] | None = None
+    """What those detect in each image down to their low thresholds, once that is known."""
+
+    @classmethod
+    def of(cls, data: TrainingData, trained: Sequence[Trained]) -> Self:
+        grammars = with_rivals(_grammars(own.detector for own in trained), data.annotations)
+        folds = min(data.folds.needed(data.classes), *(len(own.without) for own in trained))
+        without = []
+        for fold in range(folds):
+            pairs = zip(_grammars(own.without[fold] for own in trained), grammars, strict=True)
+            without.append(Detector([replace(own, rivals=g.rivals) for own, g in pairs]))
+        return cls(data, Detector(grammars), without)
+
+    def table(self, remedy: str = "", folds: int | None = None) -> Evaluation:
+        """On all the folds that were held out, or on as many of the first."""
+        if self.found is None:
+            self.found = detect_weakly(self.data, self.without)
+        folds = min(folds or len(self.without), len(self.without))
+        return tabulate(self.data, self.detector, self.found, folds, remedy)
 
 
-def judge(data: TrainingData, trained: Sequence[Trained], remedy: str = "") -> Evaluation:
-    """Runs each fold's detector, with all of its classes, just as `evaluate` would run it."""
-    folds = min(data.folds.needed(data.classes), *(len(own.without) for own in trained))
-    detectors = [assembled(data, [own.without[fold] for own in trained]) for fold in range(folds)]
+def detect_weakly(data: TrainingData, without: Sequence[Detector]) -> list[Detections]:
+    """Runs each fold's detector on that fold, just as `evaluate` would run it."""
 
     def detect(fold: int, _: int, pixels: Array) -> Detections:
-        return detectors[fold].detect(pixels, detectors[fold].low_thresholds)
+        return without[fold].detect(pixels, without[fold].low_thresholds)
 
-    return tabulate(data, detectors[0], detect_held_out(data, folds, detect), folds, remedy)
+    return detect_held_out(data, len(without), detect)
 
 
 def tabulate(
     data: TrainingData, detector: Detector, found: Sequence[Detections], folds: int, remedy: str
 ) -> Evaluation:
-    """From each image's final detections in the first `folds` folds, down to the low thresholds."""
+    """From each image's final detections, of which those in the first `folds` folds count."""
     numbers = sorted({i for fold in range(folds) for i in data.folds.images(fold)})
     objects = held_out_objects(data, folds)
     evaluation = score(
-        (found[i] for i in numbers),
+        (found[i][data.folds.of(i, found[i].boxes) < folds] for i in numbers),
         [objects[i] for i in numbers],
         default_thresholds(detector),
-        [data.images[i] for i in numbers],
+        [data.sources[i] for i in numbers],
     )
     # Classes that were not trained are not at fault.
     evaluation = replace(evaluation, unmatched_labels={})
     annotations = [data.annotations[i] for i in numbers]
     return replace(evaluation, advice=advise(data, evaluation, annotations, remedy))
+
+
+def _grammars(detectors: Iterable[Detector]) -> list[Grammar]:
+    return [grammar for detector in detectors for grammar in detector.grammars]

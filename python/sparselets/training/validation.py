@@ -1,6 +1,6 @@
 """One class's detections in held-out images, and the settings that are chosen by them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -17,7 +17,6 @@ from ..detection.suppression import suppress
 from ..progress import track
 from .blanks import Blank, highest_blank_score
 from .data import TrainingData
-from .pictures import map_numbered
 
 LOOSE = Suppression(overlap=0.6, covered=1.0)
 """For the detections that `HeldOut` is given, so that it can try stricter rules."""
@@ -71,29 +70,31 @@ def held_out_objects(data: TrainingData, folds: int) -> list[Annotation]:
 
 
 def detect_held_out(
-    data: TrainingData, folds: int, detect: Callable[[int, int, Array], Detections]
+    data: TrainingData,
+    folds: int,
+    detect: Callable[[int, int, Array], Detections],
+    skipped: Container[int] = (),
 ) -> list[Detections]:
     """Each image's detections in the first `folds` folds, best first.
 
     `detect(fold, number, pixels)` searches an image with a model that did not learn from the fold.
+    It may be sent to a cluster, with all that it refers to.
     """
+    numbers = [(f, i) for f in range(folds) for i in data.folds.images(f) if i not in skipped]
 
-    def search(fold: int) -> Iterator[tuple[int, Detections]]:
-        def inside(number: int, pixels: Array) -> tuple[int, Detections]:
-            found = detect(fold, number, pixels)
-            return number, found[data.folds.of(number, found.boxes) == fold]
-
-        numbers = data.folds.images(fold)
-        return track(map_numbered(inside, data.images, numbers), "Validating", len(numbers))
+    def search(task: int, pixels: Array) -> Detections:
+        fold, number = numbers[task]
+        found = detect(fold, number, pixels)
+        return found[data.folds.of(number, found.boxes) == fold]
 
     results = [Detections([], [], [])] * len(data.images)
-    for fold in range(folds):
-        for number, found in search(fold):
-            boxes, scores, labels = (
-                np.concatenate([getattr(own, column) for own in (results[number], found)])
-                for column in ("boxes", "scores", "labels")
-            )
-            results[number] = Detections(boxes, scores, labels)[np.argsort(-scores, kind="stable")]
+    searches = track(data.map(search, [i for _, i in numbers]), "Validating", len(numbers))
+    for (_, number), found in zip(numbers, searches, strict=True):
+        boxes, scores, labels = (
+            np.concatenate([getattr(own, column) for own in (results[number], found)])
+            for column in ("boxes", "scores", "labels")
+        )
+        results[number] = Detections(boxes, scores, labels)[np.argsort(-scores, kind="stable")]
     return results
 
 

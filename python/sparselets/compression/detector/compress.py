@@ -11,14 +11,15 @@ from ...detection.detector import Detector
 from ...detection.filters import DetectorBank, Role
 from ...detection.search import Search
 from ...features import FeatureKind
-from ...learn.samples import Samples, TooFewPatchesError, count_distinct
+from ...learn.samples import Moments, Samples, TooFewPatchesError, count_distinct, measure
 from ..sizing import WORTHWHILE, Request, split, warn
 from .nested import NestedCompressor, can_nest
-from .points import Tolerances
+from .patches import bank_samples
+from .points import Tolerances, fit_points, survey_classes
 from .sparse import SparseCompressor
 
 TOLERANCE = 0.02
-_LOW_TOLERANCE = 0.08  # by default, of the many weak detections at lower thresholds
+LOW_TOLERANCE = 0.08  # by default, of the many weak detections at lower thresholds
 _SCARCE_CAUTION = 0.02  # times the tolerance, where the images may not stand for others
 _IMAGES = 100  # that nested atoms are fitted to
 _ENOUGH_IMAGES = 6
@@ -38,9 +39,9 @@ def compress_detector(
         truths = unify_labels(truths, [base_class(name) for name in detector.classes])
     if light := _light_classes(detector):
         return _compress_others(detector, light, images, truths, request)
-    original = _exact(detector)
-    low = request.tolerance if request.tolerance_given else _LOW_TOLERANCE
-    scarcity = _scarcity(original, images)
+    original = exact(detector)
+    low = request.tolerance if request.tolerance_given else LOW_TOLERANCE
+    scarcity = why_scarce(Samples(images, original.grammars[0].pyramid.levels))
     try:
         if scarcity and request.automatic:
             raise TooFewPatchesError(scarcity)
@@ -104,7 +105,8 @@ def _compress_others(
     return Detector([replace(changed.get(g.name, g), rivals=g.rivals) for g in detector.grammars])
 
 
-def _exact(detector: Detector) -> Detector:
+def exact(detector: Detector) -> Detector:
+    """With the filters that give its scores, and no sparselets."""
     if all(group.bank is group.exact and not group.atoms for group in detector.banks):
         return detector
     banks = {
@@ -138,7 +140,13 @@ def _nested(
     if scarce:
         tolerances = Tolerances(*(_SCARCE_CAUTION * share for share in tolerances))
     chosen = split(images, request.seed, held_out=0)[0][:_IMAGES]
-    result = NestedCompressor(original, chosen, request, scarce).compress(tolerances)
+
+    def moments(group: DetectorBank, shape: tuple[int, ...]) -> Moments:
+        measured = measure(bank_samples(original.grammars, group, chosen), shape, request.seed)
+        return measured.with_white_noise() if scarce else measured
+
+    grammars = NestedCompressor(original, moments, request).unfitted()
+    result = Detector(fit_points(grammars, survey_classes(Detector(grammars), chosen), tolerances))
     share = result.cost() / original.cost()
     if share <= WORTHWHILE:
         return result
@@ -153,10 +161,10 @@ def _nested(
     return result
 
 
-def _scarcity(detector: Detector, images: Sequence[ImageLike]) -> str | None:
+def why_scarce(samples: Samples) -> str | None:
     """Why the images may not stand for others."""
     advice = "pass some dozens of varied ones, like those that it will see"
-    samples = Samples(images, detector.grammars[0].pyramid.levels)
+    images = samples.items
     distinct = count_distinct(samples, _ENOUGH_IMAGES)
     if distinct < min(len(images), _ENOUGH_IMAGES):
         return f"the images are blank or alike; {advice}"

@@ -1,12 +1,12 @@
 """Gives a detector nested atoms and operating points, so that its work follows the threshold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._typing import Array, ImageLike
+from ..._typing import Array
 from ...detection.atoms import NestedAtoms, NestedBank
 from ...detection.detector import Detector
 from ...detection.filters import DetectorBank, Role
@@ -15,10 +15,11 @@ from ...detection.search import OperatingPoint, Proposer, Search
 from ...features import AnyFeatures, flipped
 from ...learn.algebra import product
 from ...learn.nested import GROUP, learn_nested
-from ...learn.samples import Moments, measure
+from ...learn.samples import Moments
 from ..sizing import Request
-from .patches import bank_samples, class_importance, rows_in
-from .points import Tolerances, fit_points, survey_classes
+from .patches import class_importance, rows_in
+
+PatchMoments = Callable[[DetectorBank, tuple[int, ...]], Moments]
 
 _BLOCK = 6  # cells; roots are cut into blocks of this side
 _LARGEST_PART = 16
@@ -56,13 +57,23 @@ def can_nest(grammar: Grammar) -> bool:
     return star and grammar.pyramid.features.native.fits_bytes
 
 
-class NestedCompressor:
-    """`scarce` says that the images may not stand for others."""
+def with_atoms_of(compressed: Detector, refitted: Detector) -> Detector:
+    """For a detector that differs from the compressed one only a little, in its weights."""
+    sources = {group.role: group for group in compressed.banks if group.atoms}
+    changed = {
+        group: replace(group, atoms=source.atoms, errors=source.errors)
+        for group in refitted.banks
+        if (source := sources.get(group.role))
+    }
+    pairs = zip(refitted.with_banks(changed).grammars, compressed.grammars, strict=True)
+    return Detector([replace(grammar, search=other.search) for grammar, other in pairs])
 
-    def __init__(
-        self, original: Detector, images: Sequence[ImageLike], request: Request, scarce: bool
-    ) -> None:
-        self.original, self.images, self.request, self.scarce = original, images, request, scarce
+
+class NestedCompressor:
+    """`moments(bank, shape)` describes the patches of that shape which a bank's filters meet."""
+
+    def __init__(self, original: Detector, moments: PatchMoments, request: Request) -> None:
+        self.original, self.moments, self.request = original, moments, request
         self.grammars = original.grammars
         self.banks = [
             group
@@ -74,7 +85,8 @@ class NestedCompressor:
         self.has_parts = any(group.role == Role.PART for group in self.banks)
         self.ranks = {role: np.ones(len(_TARGETS), int) for role in Role}
 
-    def compress(self, tolerances: Tolerances) -> Detector:
+    def unfitted(self) -> list[Grammar]:
+        """The classes with atoms, and with operating points that are ready for a survey."""
         sized = max(self.banks, key=lambda b: (b.role, np.prod(b.bank.shape)), default=None)
         changed = {group: self._with_atoms(group, group is sized) for group in self.banks}
         grammars = self.original.with_banks(changed).grammars
@@ -82,8 +94,7 @@ class NestedCompressor:
             offsets = (0.0,) * len(grammar.components)
             points = tuple(point._replace(offsets=offsets) for point in self._points())
             grammar.search = Search(Proposer.NESTED_ESTIMATES, points=points)
-        surveys = survey_classes(Detector(grammars), self.images)
-        return Detector(fit_points(grammars, surveys, tolerances))
+        return grammars
 
     def _points(self) -> list[OperatingPoint]:
         ranks = zip(self.ranks[Role.PART].tolist(), self.ranks[Role.ROOT].tolist(), strict=True)
@@ -99,9 +110,7 @@ class NestedCompressor:
         """Also raises the ranks of its role to what its filters need."""
         given = self._given_atoms(group)
         shape = given.dictionary.shape[1:] if given else _atom_shape(group)
-        moments = measure(bank_samples(self.grammars, group, self.images), shape, self.request.seed)
-        if self.scarce:
-            moments = moments.with_white_noise()
+        moments = self.moments(group, shape)
         blocks, owners = _blocks(group.bank.weights, shape)
         flat = blocks.reshape(len(blocks), -1)
         mirror = _mirror(blocks, group.features) if len(blocks) == len(group.bank) else None

@@ -65,7 +65,8 @@ class _Line(NamedTuple):
 
 def survey_classes(detector: Detector, images: Sequence[ImageLike]) -> list[ClassSurvey]:
     """For a detector whose points are not fitted yet, and which so scans exactly."""
-    pilot = _survey(detector, images[:_PILOT_IMAGES], np.full(len(detector.classes), 1e9))
+    first = images[: min(len(images) // 8 + 1, _PILOT_IMAGES)]
+    pilot = _survey(detector, first, np.full(len(detector.classes), 1e9))
     thresholds = [
         _thresholds(
             own.background.estimates[:, -1] + own.background.biases, own, [_SURVEYED_DENSITY]

@@ -1,40 +1,12 @@
 """Boxes do not say which way an object faces, so that is found by making the objects look alike."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import fft
 
-from ..._typing import Array, ImageLike
-from ...features import Features, flipped
-from ...images import spread
-from ...learn.samples import random_patches
-from ..pictures import map_numbered
-from .objects import plain_hog
+from ..._typing import Array
 
-_IMAGES, _SIDE = 24, 640  # of which the background is sampled
 _RIDGE = 0.1  # of the mean variance
 _STARTS, _ROUNDS = 12, 8
-
-
-class TypicalWindows:
-    """What windows of the images look like in general."""
-
-    def __init__(self, images: Sequence[ImageLike]) -> None:
-        def describe(_: int, pixels: Array) -> Array:
-            step = -(-max(pixels.shape[:2]) // (2 * _SIDE))
-            return plain_hog(pixels[::step, ::step][:_SIDE, :_SIDE])
-
-        self.maps = list(map_numbered(describe, images, spread(range(len(images)), _IMAGES)))
-
-    def sample(self, shape: Sequence[int], count: int, rng: np.random.Generator) -> Array:
-        """(n, rows, cols, 32), with their mirror images. Small images get blank cells."""
-        short = [np.subtract(shape[:2], cells.shape[:2]).clip(-4) + 4 for cells in self.maps]
-        maps = [
-            np.pad(m, [(0, r), (0, c), (0, 0)]) for m, (r, c) in zip(self.maps, short, strict=True)
-        ]
-        windows = random_patches(maps, shape[:2], count // 2, rng).reshape(-1, *shape)
-        return np.concatenate([windows, flipped(windows, Features.HOG)])
 
 
 class Whitener:

@@ -12,6 +12,7 @@ from PIL import Image
 from ..._typing import Array, ImageLike
 from ...boxes import coverage
 from ...detection.annotation import Annotation
+from ...detection.calibration import ScoreRange
 from ...detection.detector import Detector
 from ...detection.grammar import Suppression
 from ...detection.results import Derivations
@@ -25,6 +26,7 @@ from .mixture import Component, Example, Mixture
 from .objects import Positive
 
 LEVELS_PER_OCTAVE = 8
+SCORES = ScoreRange(low=-1.1, high=1.0)  # the SVM's margins
 
 _NEGATIVE_BYTES = 600 << 20
 _C = 0.003
@@ -33,7 +35,7 @@ _MINING_LEVELS = 4
 _MARGIN = -1.0
 _EASY = -1.1  # negatives below this are dropped
 _NEAR_OBJECT = 0.4  # overlap from which a window is not a negative
-_BLANK = -1  # the fold of a negative from a blank picture, which is never held out
+_BLANK = -1  # the fold and the image of a negative from a blank picture; it is never held out
 _BLANK_WEIGHT = 5.0  # one such window stands for a whole picture of them
 _PER_BLANK = 4
 _LOOSE = Suppression(overlap=0.5, covered=1.0)
@@ -105,14 +107,17 @@ class Negatives:
 
     def __init__(self, component: Component, capacity: int) -> None:
         self.vectors = np.empty((0, component.size), np.float32)
-        self.folds = np.empty(0, int)
+        self.folds, self.images = np.empty(0, int), np.empty(0, int)
         self.limit = capacity // (4 * component.size)
         self._keys = np.empty(0, np.int64)
-        self._new: dict[int, tuple[Array, int]] = {}
+        self._new: dict[int, tuple[Array, int, int]] = {}
         self._probe = np.random.default_rng(0).integers(1 << 31, size=component.size)
 
-    def add(self, vector: Array, fold: int) -> None:
-        self._new[int(vector.view(np.int32) @ self._probe)] = vector, fold
+    def add(self, vector: Array, fold: int, image: int) -> None:
+        self._new[int(vector.view(np.int32) @ self._probe)] = vector, fold, image
+
+    def scores(self, component: Component) -> Array:
+        return self.vectors @ component.weights.astype(np.float32) + component.bias
 
     @property
     def waiting(self) -> int:
@@ -122,15 +127,17 @@ class Negatives:
         """Takes in those that were added, and drops those that the component finds easy."""
         for key in self._keys.tolist():
             self._new.pop(key, None)
-        scores = self.vectors @ component.weights.astype(np.float32) + component.bias
+        scores = self.scores(component)
         scores[self.folds == _BLANK] = np.inf
         room = max(self.limit - self.waiting, 0)
         hardest = np.argsort(-scores, kind="stable")[:room]
         kept = np.sort(hardest[: max(np.count_nonzero(scores > _EASY), 200)])
-        new = list(self._new.items())[: self.limit]
-        self.vectors = np.vstack([self.vectors[kept], *(vector for _, (vector, _) in new)])
-        self.folds = np.append(self.folds[kept], np.array([fold for _, (_, fold) in new], int))
-        self._keys = np.append(self._keys[kept], np.array([key for key, _ in new], np.int64))
+        keys = list(self._new)[: self.limit]
+        vectors, folds, images = ([self._new[key][i] for key in keys] for i in range(3))
+        self.vectors = np.vstack([self.vectors[kept], *vectors])
+        self.folds = np.append(self.folds[kept], np.array(folds, int))
+        self.images = np.append(self.images[kept], np.array(images, int))
+        self._keys = np.append(self._keys[kept], np.array(keys, np.int64))
         self._new.clear()
 
 
@@ -178,39 +185,52 @@ class Examples:
 
         return replace(mixture, components=tuple(thread_map(solve, range(len(mixture.components)))))
 
+    def losses(self, mixture: Mixture) -> Array:
+        """For each image, how far its negatives lie beyond the margin, all together."""
+        total = np.zeros(len(self.backgrounds.images))
+        for negatives, component in zip(self.negatives, mixture.components, strict=True):
+            real = negatives.folds != _BLANK
+            losses = (negatives.scores(component)[real] - _MARGIN).clip(0)
+            total += np.bincount(negatives.images[real], losses, len(total))
+        return total
+
     def mine(
-        self, mixture: Mixture, numbers: Sequence[int], min_size: float, advance: Callable[[], None]
+        self,
+        mixture: Mixture,
+        numbers: Sequence[int],
+        searcher_for: Callable[[Mixture], Detector],
+        advance: Callable[[], None],
+        refit_once: bool = False,
     ) -> Mixture:
         """Looks for hard negatives in these images, and refits whenever there are many new ones."""
         limit = int(np.clip(4000 // len(numbers), 40, 500))
         batch, searcher = 4, None
         done = 0
         while done < len(numbers):
-            searcher = searcher or _searcher(mixture, min_size)
+            searcher, some = searcher or searcher_for(mixture), numbers[done : done + batch]
             search = partial(self._search, mixture, searcher, limit)
-            for found in map_numbered(
-                search, self.backgrounds.images, numbers[done : done + batch]
-            ):
+            results = map_numbered(search, self.backgrounds.images, some)
+            for number, (examples, folds) in zip(some, results, strict=True):
                 advance()
-                self._add(*found)
+                self._add(examples, folds, number)
             done += batch
             if done >= len(numbers):
                 self._mine_blanks(mixture)
             batch = min(2 * batch, 32)
             held = sum(len(negatives.folds) for negatives in self.negatives)
             waiting = sum(negatives.waiting for negatives in self.negatives)
-            if waiting > max(held / 2, 300) or done >= len(numbers):
+            if (waiting > max(held / 2, 300) and not refit_once) or done >= len(numbers):
                 for negatives, component in zip(self.negatives, mixture.components, strict=True):
                     negatives.settle(component)
                 mixture, searcher = self.fit(mixture), None
         return mixture
 
-    def _add(self, examples: Iterable[Example], folds: Iterable[int]) -> None:
+    def _add(self, examples: Iterable[Example], folds: Iterable[int], image: int) -> None:
         for example, fold in zip(examples, folds, strict=True):
-            self.negatives[example.component].add(example.vector, fold)
+            self.negatives[example.component].add(example.vector, fold, image)
 
     def _mine_blanks(self, mixture: Mixture) -> None:
-        searcher = _searcher(mixture, min_size=0)
+        searcher = mining_detector(mixture, min_size=0)
 
         def search(blank: Blank) -> list[Example]:
             limit = _PER_BLANK if blank.content is None else 10 * _PER_BLANK
@@ -218,7 +238,7 @@ class Examples:
             return list(compress(mixture.examples(found), blank.is_empty(found.boxes)))
 
         for examples in thread_map(search, self.backgrounds.blanks):
-            self._add(examples, [_BLANK] * len(examples))
+            self._add(examples, [_BLANK] * len(examples), _BLANK)
 
     def _search(
         self, mixture: Mixture, searcher: Detector, limit: int, number: int, pixels: Array
@@ -246,8 +266,9 @@ class Examples:
         return examples, self.backgrounds.folds.of(number, np.concatenate(places)).tolist()
 
 
-def _searcher(mixture: Mixture, min_size: float) -> Detector:
-    return Detector([mixture.grammar("", _MINING_LEVELS, suppression=_LOOSE, min_size=min_size)])
+def mining_detector(mixture: Mixture, min_size: float) -> Detector:
+    fields = {"suppression": _LOOSE, "min_size": min_size, "low_threshold": _MARGIN}
+    return Detector([mixture.grammar("", _MINING_LEVELS, **fields)])
 
 
 def _hardest(

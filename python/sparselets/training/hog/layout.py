@@ -6,11 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._typing import Array
+from ...boxes import areas
 from ...features import HOG_CHANNELS, Features, flipped
 from ...runtime import thread_map
-from .alignment import TypicalWindows, Whitener, align
+from ..blanks import Blank, blank_backgrounds
+from ..data import TrainingData
+from .alignment import Whitener, align
 from .mixture import CELL, Component, View
 from .objects import Cutout, Pose, Positive, as_it_is
+from .typical import TypicalWindows
 
 _BOX_CELLS = (25, 64)  # the least and the most that a box covers
 _LONGEST = 14  # cells; with its context, a root then fits a Fourier tile well
@@ -21,6 +25,7 @@ _ROOM = 1.25
 _VARIED = 3  # the ratio of the larger objects' size to the smaller ones'
 _MOST_COMPONENTS = 6
 _FEW = 150  # objects, below which jittered copies are added
+_BLANK_SIDE, _BLANK_OBJECT = 112, 48  # pixels, after the model's own zoom
 _JITTER = 7  # degrees
 _WARPED = 400  # objects that the first filter learns from
 
@@ -41,9 +46,9 @@ class Layout(NamedTuple):
     positives: list[Positive]
 
 
-def choose_resolution(sides: Array, largest_zoom: float) -> Resolution:
+def choose_resolution(boxes: Array, largest_zoom: float) -> Resolution:
     """As fine as the smaller objects allow, with cells of at least half the usual size."""
-    small, large = np.quantile(sides.prod(axis=1), [0.1, 0.9])
+    small, large = np.quantile(areas(boxes), [0.1, 0.9])
     cells = small / (CELL / 2) ** 2 / 1.2
     zoom = 1.0
     while cells * zoom**2 < 0.8 * _BOX_CELLS[0] and 2 * zoom <= min(_MOST_ZOOM, largest_zoom):
@@ -55,6 +60,14 @@ def choose_resolution(sides: Array, largest_zoom: float) -> Resolution:
     return Resolution(
         box_cells, zoom, 1.0 if has_room or varied else min(_ROOM, largest_zoom / zoom)
     )
+
+
+def blanks_for(data: TrainingData, name: str) -> list[Blank]:
+    """Blank pictures that are a few windows of a class across."""
+    boxes = data.boxes(name)
+    zoom = choose_resolution(boxes, data.largest_zoom).zoom
+    shrink = max(np.sqrt(np.median(areas(boxes))) * zoom / _BLANK_OBJECT, 1)
+    return blank_backgrounds(data, int(_BLANK_SIDE / zoom), shrink)
 
 
 def blank_component(sides: Array, views: Sequence[View], context: float = _CONTEXT) -> Component:

@@ -19,9 +19,10 @@ CELL = 8
 COLOUR = slice(27, 31)
 PART = (6, 6, HOG_CHANNELS)
 
-_FEATURES = Features.COLOUR_HOG
+FEATURES = Features.COLOUR_HOG
 _MOST_PARTS = 8
 _REACH = 4
+_FAINT = 1e-3
 _COST_UNIT = 0.2  # of a move's terms as features, which makes them as loud as HOG's
 _USUAL_COST, _LEAST_COST = 0.02, 0.005
 _OVERHANG = 0.4  # the share of a window that may lie outside the image
@@ -40,7 +41,7 @@ class View(NamedTuple):
         return np.array([1 - 2 * self.across, 1 - 2 * self.down])
 
     def cells(self, cells: Array) -> Array:
-        return flipped(cells, _FEATURES, self.across, self.down)
+        return flipped(cells, FEATURES, self.across, self.down)
 
     def shifts(self, shifts: Array) -> Array:
         """Of x1 y1 x2 y2, on the last axis."""
@@ -72,15 +73,15 @@ class Component:
     bias: float = 0.0
     regression: Regression | None = None
 
-    @property
+    @cached_property
     def root_size(self) -> int:
         return int(np.prod(self.root))
 
-    @property
+    @cached_property
     def cells_size(self) -> int:
         return self.root_size + len(self.anchors) * int(np.prod(PART))
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.cells_size + 4 * len(self.anchors) + 1
 
@@ -92,7 +93,7 @@ class Component:
         return Prior(centre, lowest, used)
 
     def with_parts(self) -> "Component":
-        """Blank parts where the root has most energy. They stay at their anchors until trained."""
+        """Parts where the root has most energy. They stay at their anchors until trained."""
         root = self.weights[: self.root_size].reshape(self.root)[..., : COLOUR.start]
         energy = ndimage.zoom(np.square(root.clip(0)).sum(axis=2), 2, order=1)
         count = np.clip(round(4 * np.prod(self.box) / np.prod(PART[:2])), 2, _MOST_PARTS)
@@ -105,6 +106,10 @@ class Component:
         grown = replace(self, anchors=np.array(anchors), regression=None)
         weights = grown.prior(colour=True).centre
         weights[: self.root_size], weights[-1] = self.weights[: self.root_size], self.weights[-1]
+        # Too faint to change a score, but atoms cannot be learned from blank filters.
+        cells = self.split(self.weights)[0].repeat(2, axis=0).repeat(2, axis=1)
+        for part, (x, y) in zip(grown.split(weights)[1], anchors, strict=True):
+            part[:] = _FAINT * cells[y : y + PART[0], x : x + PART[1]]
         return replace(grown, weights=weights)
 
     @cached_property
@@ -194,7 +199,7 @@ class Mixture:
             name,
             filters,
             [rules],
-            pyramid=PyramidSpec(_FEATURES, CELL, levels_per_octave, self.has_parts, self.zoom),
+            pyramid=PyramidSpec(FEATURES, CELL, levels_per_octave, self.has_parts, self.zoom),
             padding=Padding(int(_OVERHANG * rows), int(_OVERHANG * cols)),
             first_octave=octave,
             regresses=self.components[0].regression is not None,

@@ -34,7 +34,12 @@ class Cutout:
         return self.box[2:] - self.box[:2]
 
     def render(
-        self, size: Sequence[int], angle: float, steps: Array | float, mirror: bool
+        self,
+        size: Sequence[int],
+        angle: float,
+        steps: Array | float,
+        mirror: bool,
+        resampling: Image.Resampling = Image.Resampling.BICUBIC,
     ) -> Array:
         """A picture of (width, height) pixels, centred on the object.
 
@@ -48,14 +53,16 @@ class Cutout:
         reach = np.abs(matrix) @ size / 2 + 2
         short = np.append(reach - centre, centre + reach - self.pixels.shape[1::-1])
         left, top, right, bottom = np.ceil(short.clip(0)).astype(int)
-        source = np.pad(self.pixels, [(top, bottom), (left, right), (0, 0)], "edge")
+        source = self.pixels
+        if short.max() > 0:
+            source = np.pad(source, [(top, bottom), (left, right), (0, 0)], "edge")
         origin = centre + np.array([left, top]) - matrix @ size / 2
         coefficients = np.column_stack([matrix, origin]).ravel().tolist()
         picture = Image.fromarray(source).transform(
             (int(size[0]), int(size[1])),
             Image.Transform.AFFINE,
             coefficients,
-            Image.Resampling.BICUBIC,
+            resampling,
         )
         return np.asarray(picture)
 

@@ -9,15 +9,17 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 from scipy import optimize
 
 from ..._typing import Array
 from ...features import HOG_CHANNELS, Features, flipped
 from ...runtime import thread_map
-from .alignment import TypicalWindows, Whitener, align
+from .alignment import Whitener, align
 from .layout import Layout, Resolution, blank_component, box_in_cells
 from .mixture import CELL, Component, View
 from .objects import Cutout, Pose, as_it_is, plain_hog
+from .typical import TypicalWindows
 
 _WINDOW = (10, 10, HOG_CHANNELS)
 _DIAGONAL = 10.5  # cells of that window for a box's diagonal, which turning changes little
@@ -118,7 +120,8 @@ def find_angles(
         windows = np.empty((len(_SCALES), 4, _ANGLES // 4, *_WINDOW), np.float32)
         for s, step in np.ndindex(len(_SCALES), _ANGLES // 4):
             steps = diagonals[i] * _SCALES[s] / _DIAGONAL / CELL
-            pixels = cutouts[i].render(size, -360 * step / _ANGLES, steps, mirror=False)
+            angle = -360 * step / _ANGLES
+            pixels = cutouts[i].render(size, angle, steps, False, Image.Resampling.BILINEAR)
             windows[s, :2, step] = plain_hog(pixels), plain_hog(np.rot90(pixels, -1))
         windows[:, 2:] = flipped(windows[:, :2], Features.HOG, across=True, down=True)
         return whiten(windows.reshape(-1, *_WINDOW)) * disc

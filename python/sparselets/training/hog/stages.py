@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._typing import Array
-from ...boxes import areas
+from ...compression.detector.nested import with_atoms_of
 from ...detection.annotation import Annotation
-from ...detection.calibration import ScoreRange
 from ...detection.detector import Detector
 from ...detection.grammar import Grammar
 from ...detection.matching import objects_of
@@ -19,25 +19,31 @@ from ...learn.svm import Block, fit_svm
 from ...progress import bar
 from ...text import printable
 from ..advice import confusions
-from ..blanks import blank_backgrounds
 from ..checkpoints import Trained
 from ..data import TrainingData, UntrainableError
 from ..validation import (
     LOOSE,
     HeldOut,
-    Sizes,
     calibrated,
     detect_held_out,
     labelled_sizes,
     usual_sizes,
 )
-from .alignment import TypicalWindows
-from .examples import LEVELS_PER_OCTAVE, Backgrounds, Examples, place_positives
-from .layout import Layout, choose_resolution, upright_layout
+from .examples import (
+    LEVELS_PER_OCTAVE,
+    SCORES,
+    Backgrounds,
+    Examples,
+    mining_detector,
+    place_positives,
+)
+from .layout import Layout, blanks_for, choose_resolution, upright_layout
 from .mixture import Component, Mixture
 from .objects import Positive, cut_out
 from .regression import Regressor, with_regression
 from .rotation import rotated_layout
+from .sparselets import for_mining
+from .typical import TypicalWindows
 
 
 class _Round(NamedTuple):
@@ -45,17 +51,21 @@ class _Round(NamedTuple):
 
     share: float
     most: int
+    refit_once: bool = False
 
 
-_SCORES = ScoreRange(low=-1.1, high=1.0)  # the SVM's margins
+_JUDGING_LEVELS = 4
 _MOST_OBJECTS = 2000
 _OVERLAP = 0.7  # of a positive's window with its box
 _FIRST_ROUNDS, _LAST_ROUNDS = (_Round(0.15, 50), _Round(0.3, 150)), (_Round(1.0, 400),)
-_PART_ROUNDS = (_Round(0.1, 80), _Round(0.15, 150), _Round(0.25, 400), _Round(1.0, 4000))
-_FIRST_POSITIVES = 300  # for each component, in the first rounds
+# New parts first learn from all that the roots take for an object. Refitted after a few images, the
+# model would pass nearly every window of the next ones.
+_FIRST_PART_ROUNDS = (_Round(0.3, 150, refit_once=True), _Round(0.15, 150))
+_LAST_PART_ROUNDS = (_Round(0.25, 400), _Round(1.0, 4000))
+_FIRST_POSITIVES = 200  # for each component, in the first rounds
 _LEAST_IMAGES, _SHORT_ROUND = 20, 250
+_HARD_SHARE, _LEAST_HARD = 0.4, 60  # of the images that the roots were mined on
 _TURNS = (30, 60, 90)  # flips give the others
-_BLANK_SIDE, _BLANK_OBJECT = 112, 48  # pixels, after the model's own zoom
 _COLOUR_GAIN, _PART_GAIN = 0.5, 1.0  # points of held-out precision
 _PART_OBJECTS = 40  # fewer cannot train parts
 _GOOD_ENOUGH = 92.0  # precision that parts could hardly raise
@@ -67,6 +77,8 @@ class _Fit(NamedTuple):
     mixture: Mixture
     examples: Examples
     positives: Sequence[Positive]
+    compressed: Detector | None = None
+    """An earlier state of the model, whose atoms and operating points speed up searches."""
 
 
 @dataclass(frozen=True)
@@ -87,12 +99,11 @@ class ClassTrainer:
         self.name, self.data, self.rotations = name, data, rotations
         self.typical_windows, self.rng = typical_windows, data.rng(name)
         self.boxes = data.boxes(name)
-        self.resolution = choose_resolution(
-            self.boxes[:, 2:] - self.boxes[:, :2], data.largest_zoom
-        )
+        self.resolution = choose_resolution(self.boxes, data.largest_zoom)
         self.backgrounds = self._backgrounds()
         self._order = self.rng.permutation(len(data.images))
         self._mined = 0
+        self._easy: set[int] = set()
         self.cutouts = cut_out(
             data.images, self._some_objects(), self.resolution.box_cells, rotations > 1
         )
@@ -100,9 +111,9 @@ class ClassTrainer:
 
     def preview(self) -> float:
         """The held-out precision of the first stage."""
-        mixture, examples, positives = self._first
-        few = _some_positives(positives, len(mixture.components))
-        return self._validate(_Fit(mixture, examples, few), [mixture], for_report=False).precision
+        mixture = self._first.mixture
+        few = _some_positives(self._first.positives, len(mixture.components))
+        return self._validate(self._first._replace(positives=few), [mixture], True).precision
 
     def train(self) -> Trained:
         """Goes on from the first stage, which it uses up."""
@@ -121,8 +132,7 @@ class ClassTrainer:
         return self._finish(best)
 
     def _backgrounds(self) -> Backgrounds:
-        data, zoom = self.data, self.resolution.zoom
-        shrink = max(np.sqrt(np.median(areas(self.boxes))) * zoom / _BLANK_OBJECT, 1)
+        data = self.data
         # An object that is turned takes its background along. A few images may show that
         # background's grain one way only, and any other way would then pass for the object.
         turned = self.rotations > 1 and len(data.images) < _LEAST_IMAGES
@@ -130,7 +140,7 @@ class ClassTrainer:
             data.images,
             objects_of(data.annotations, self.name),
             data.folds,
-            blank_backgrounds(data, int(_BLANK_SIDE / zoom), shrink),
+            blanks_for(data, self.name),
             _TURNS if turned else (),
         )
 
@@ -158,13 +168,28 @@ class ClassTrainer:
 
     def _roots(self, first: _Fit) -> _Candidate:
         fit = self._latent(first, _LAST_ROUNDS, "roots")
+        if not self._easy:
+            self._drop_easy_images(fit)
         grey = fit.examples.fit(replace(fit.mixture, colour=False))
         return self._validate(fit, [fit.mixture, grey])
 
+    def _drop_easy_images(self, fit: _Fit) -> None:
+        """Most images hold nothing like the class, so the later stages do not search them."""
+        seen = self._order[: self._mined]
+        ranked = seen[np.argsort(-fit.examples.losses(fit.mixture)[seen], kind="stable")]
+        hard = max(round(_HARD_SHARE * len(seen)), _LEAST_HARD)
+        self._easy = {i for i in ranked[hard:].tolist() if not len(self.backgrounds.truths[i])}
+        self._order = np.array(
+            [i for i in (*ranked, *self._order[len(seen) :]) if i not in self._easy]
+        )
+        self._mined = 0
+
     def _parts(self, roots: Mixture, positives: Sequence[Positive]) -> _Candidate:
         mixture = replace(roots, components=tuple(c.with_parts() for c in roots.components))
-        start = _Fit(mixture, Examples(mixture, self.backgrounds), positives)
-        fit = self._latent(start, _PART_ROUNDS, "parts")
+        few = _some_positives(positives, len(mixture.components))
+        start = _Fit(mixture, Examples(mixture, self.backgrounds), few)
+        first = self._latent(start, _FIRST_PART_ROUNDS, "first parts")
+        fit = self._latent(first._replace(positives=positives), _LAST_PART_ROUNDS, "parts")
         return self._validate(fit, [fit.mixture])
 
     def _first_root(self, component: Component, warped: Array) -> Component:
@@ -183,7 +208,7 @@ class ClassTrainer:
 
     def _latent(self, start: _Fit, rounds: Sequence[_Round], stage: str) -> _Fit:
         """Alternates placing the objects with mining negatives and refitting."""
-        mixture, examples, positives = start
+        mixture, examples, positives, compressed = start
         for number, plan in enumerate(rounds, 1):
             numbers = self._next_images(plan)
             # Small windows cost most, so the long rounds keep to the sizes that were labelled.
@@ -194,8 +219,13 @@ class ClassTrainer:
                 if not any(len(own.folds) for own in placed):
                     raise UntrainableError("its boxes are too small or too thin to hold a window")
                 examples.positives = placed
-                mixture = examples.mine(mixture, numbers, sizes.least, advance)
-        return _Fit(mixture, examples, positives)
+                if mixture.has_parts:
+                    images = [self.data.images[i] for i in numbers]
+                    detector = mining_detector(mixture, sizes.least)
+                    compressed = for_mining(detector, self.typical_windows, images) or compressed
+                searcher_for = partial(_searcher, compressed, sizes.least)
+                mixture = examples.mine(mixture, numbers, searcher_for, advance, plan.refit_once)
+        return _Fit(mixture, examples, positives, compressed)
 
     def _next_images(self, plan: _Round) -> list[int]:
         """Each round goes on through the images where the last one stopped."""
@@ -205,7 +235,7 @@ class ClassTrainer:
         return self._order.take(range(self._mined - count, self._mined), mode="wrap").tolist()
 
     def _validate(
-        self, fit: _Fit, mixtures: Sequence[Mixture], for_report: bool = True
+        self, fit: _Fit, mixtures: Sequence[Mixture], preview: bool = False
     ) -> _Candidate:
         """The last of these mixtures, unless the first is clearly better on held-out images."""
         folds = self.data.folds
@@ -220,34 +250,38 @@ class ClassTrainer:
 
         own = folds.needed([self.name])
         fits = [refitted(mixture, range(own)) for mixture in mixtures]
-        sizes = {"min_size": usual_sizes(self.boxes).least}
-        tuned = [h.tuned(labelled_sizes(self.boxes)) for h in self._held_out(fits, **sizes)]
+        # A preview competes with other features, but these models only with each other.
+        found = self._held_out(
+            fits, fit.compressed, LEVELS_PER_OCTAVE if preview else _JUDGING_LEVELS
+        )
+        tuned = [held_out.tuned(labelled_sizes(self.boxes)) for held_out in found]
         precisions = [held_out.precision() for held_out in tuned]
         best = 0 if precisions[0] > precisions[-1] + _COLOUR_GAIN else -1
         # The report runs all classes on the folds that the rarest one needs.
-        further = range(own, folds.needed(folds.objects) if for_report else own)
+        further = range(own, own if preview else folds.needed(folds.objects))
         without = fits[best] + refitted(mixtures[best], further)
         mixture = with_regression(mixtures[best], regressors)
         return _Candidate(mixture, without, tuned[best], precisions[best])
 
-    def _held_out(self, fits: Sequence[Sequence[Mixture]], **sizes: float) -> list[HeldOut]:
+    def _held_out(
+        self, fits: Sequence[Sequence[Mixture]], compressed: Detector | None, levels: int
+    ) -> list[HeldOut]:
         """For each model, given as its refits without each fold. One pass serves them all."""
+        fields = {"suppression": LOOSE, "min_size": usual_sizes(self.boxes).least}
         detectors = [
-            Detector(
-                [
-                    mixture.grammar(str(i), LEVELS_PER_OCTAVE, suppression=LOOSE, **sizes)
-                    for i, mixture in enumerate(mixtures)
-                ]
-            )
-            for mixtures in zip(*fits, strict=True)
+            Detector([m.grammar(str(i), levels, **fields) for i, m in enumerate(own)])
+            for own in zip(*fits, strict=True)
         ]
+        if compressed:
+            detectors = [with_atoms_of(compressed, detector) for detector in detectors]
+
+        limits = [60 + 10 * len(truth) for truth in self.backgrounds.truths]
 
         def detect(fold: int, number: int, pixels: Array) -> Detections:
-            limit = 60 + 10 * len(self.backgrounds.truths[number])
-            found = detectors[fold].search(pixels, _SCORES.low, limit=limit)
+            found = detectors[fold].search(pixels, SCORES.low, limit=limits[number])
             return Detections(found.boxes, found.scores, found.classes)
 
-        found = detect_held_out(self.data, len(detectors), detect)
+        found = detect_held_out(self.data, len(detectors), detect, self._easy)
         return [
             HeldOut.of_class(self.data, self.name, found, len(detectors), label)
             for label in detectors[0].classes
@@ -261,22 +295,19 @@ class ClassTrainer:
         return len(taken) > 0.2 * matches.objects
 
     def _finish(self, best: _Candidate) -> Trained:
-        held_out, usual = best.held_out, usual_sizes(self.boxes)
-        if held_out.sizes.least > usual.least:
+        """Its thresholds are rough, since the easy images were not searched."""
+        held_out, models = best.held_out, [best.mixture, *best.without]
+        if held_out.sizes.least > usual_sizes(self.boxes).least:
             # With no smaller objects to find, the room for them would only cost time.
-            models = (replace(m, zoom=self.resolution.zoom) for m in (best.mixture, *best.without))
-            best = replace(best, mixture=next(models), without=list(models))
-        if held_out.sizes != usual:
-            # A detector limits its windows, not its boxes, so other windows now win.
-            without = best.without[: self.data.folds.needed([self.name])]
-            least, most = held_out.sizes
-            (again,) = self._held_out([without], min_size=least, max_size=most)
-            matches = replace(again, suppression=held_out.suppression, sizes=Sizes()).matches()
-        else:
-            matches = held_out.matches()
-        grammar = held_out.limited(best.mixture.grammar(self.name, LEVELS_PER_OCTAVE))
-        grammar = calibrated(grammar, matches, _SCORES, self.backgrounds.blanks)
-        return Trained(Detector([grammar]), [_refitted(grammar, m) for m in best.without])
+            models = [replace(mixture, zoom=self.resolution.zoom) for mixture in models]
+        grammar = held_out.limited(models[0].grammar(self.name, LEVELS_PER_OCTAVE))
+        grammar = calibrated(grammar, held_out.matches(), SCORES, self.backgrounds.blanks)
+        return Trained(Detector([grammar]), [_refitted(grammar, m) for m in models[1:]])
+
+
+def _searcher(compressed: Detector | None, min_size: float, mixture: Mixture) -> Detector:
+    detector = mining_detector(mixture, min_size)
+    return with_atoms_of(compressed, detector) if compressed else detector
 
 
 def _some_positives(positives: Sequence[Positive], components: int) -> list[Positive]:

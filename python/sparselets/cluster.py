@@ -6,16 +6,18 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from .. import __version__
+from ._version import __version__
 
 try:
+    import cloudpickle
     import distributed
 except ImportError:
     raise ValueError(
-        "--scheduler needs Dask; install sparselets with its 'cluster' extra"
+        "a scheduler needs Dask; install sparselets with its 'cluster' extra"
     ) from None
 
 T = TypeVar("T")
@@ -36,9 +38,16 @@ def map_on_cluster(
     content: Callable[[T], Any],
 ) -> Iterator[tuple[T, Any]]:
     """Each item with `work(job, name(item), content(item))`, or with an error that names it."""
+    with connected(address) as client:
+        yield from _Map(client, work, _send(client, job), name, content).over(items)
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    """A client of a cluster that has workers, all with this version of the package."""
     with distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
         _check(client, address)
-        yield from _Map(client, work, _send(client, job), name, content).over(items)
+        yield client
 
 
 @dataclass
@@ -104,7 +113,7 @@ class _Map(Generic[T]):
 
 def _send(client: Any, job: object) -> Any:
     """As a task's result, which Dask makes again if it is lost, and drops when the client goes."""
-    return _submit(client, pickle.loads, pickle.dumps(job))
+    return _submit(client, pickle.loads, cloudpickle.dumps(job))
 
 
 def _submit(client: Any, *call: Any, **options: Any) -> Any:
