@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -31,9 +33,7 @@ def test_every_view_scores_and_regresses_as_its_example_says(pictures):
     weights[blank.cells_size : -1 : 2] = 0.1
     regression = Regression(*(rng.normal(0, 1e-3, s) for s in ((960, 4), (3, 2, 4), 4)))
     regression.offsets[:] *= 50
-    component = Component(
-        **vars(blank) | {"weights": weights, "bias": 0.5, "regression": regression}
-    )
+    component = replace(blank, weights=weights, bias=0.5, regression=regression)
     mixture = Mixture((component,), zoom=1)
     loose = Suppression(1, 1, 1)
     detector = sl.Detector([mixture.grammar("a", 2, suppression=loose, clips=False)])

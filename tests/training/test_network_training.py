@@ -122,7 +122,7 @@ def test_the_zoom_keeps_large_images_within_the_limit_on_pixels(monkeypatch):
     assert trainer.choose_zoom(data, 16) == 4
     monkeypatch.setattr("sparselets._core.MAX_PIXELS", 4 * 112 * 208)
     assert 1.9 < trainer.choose_zoom(data, 16) < 2
-    assert choose_resolution(np.full((6, 2), 6), data.largest_zoom).zoom == 1
+    assert choose_resolution(np.array([[0, 0, 6, 6]]), data.largest_zoom).zoom == 1
 
 
 def test_a_damaged_network_is_an_error_at_load(trained):

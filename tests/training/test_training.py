@@ -57,10 +57,18 @@ def test_a_few_boxes_train_an_ordinary_detector(tmp_path, trained):
     assert everything.angles is None
 
 
+def assert_same_class(alone, among_others):
+    """Thresholds come from a pass of all classes together, which rounds its scores differently."""
+    first, second = alone.to_arrays(), among_others.select(alone.classes).to_arrays()
+    for name in [name for name in first if "threshold" in name or "calibration" in name]:
+        np.testing.assert_allclose(first.pop(name), second.pop(name), atol=1e-4)
+    np.testing.assert_equal(first, second)
+
+
 def test_the_seed_alone_decides(trained):
     sl.set_num_threads(1)
-    alone = train(*dataset(MIXED), classes=["GEM"], report=None)
-    np.testing.assert_equal(alone.to_arrays(), trained[0].select("gem").to_arrays())
+    np.testing.assert_equal(train(*dataset(MIXED), report=None).to_arrays(), trained[0].to_arrays())
+    assert_same_class(train(*dataset(MIXED), classes=["GEM"], report=None), trained[0])
 
 
 def test_rotations_find_objects_at_any_angle_and_report_it():
@@ -215,7 +223,7 @@ def test_a_preview_judges_early_and_changes_nothing(trained):
         trainer = HogTrainer(TrainingData(*dataset(MIXED), classes="gem"))
         assert trainer.preview("gem") > 90
         result = trainer.train(None, verbose=False)
-    np.testing.assert_equal(result.detector.to_arrays(), trained[0].select("gem").to_arrays())
+    assert_same_class(result.detector, trained[0])
 
 
 def test_thin_evidence_is_said_in_words(trained):

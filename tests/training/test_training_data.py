@@ -32,7 +32,7 @@ def test_a_few_unreadable_images_are_named_and_left_out(tmp_path):
     paths[2].write_bytes(paths[2].read_bytes()[:-300])
     paths[5].unlink()
     with pytest.warns(UserWarning, match=r"2 of the 9 images.*2\.jpg.*5\.jpg"):
-        assert TrainingData(paths, truths).images == paths[:2] + paths[3:5] + paths[6:]
+        assert TrainingData(paths, truths).sources == paths[:2] + paths[3:5] + paths[6:]
     paths[0].write_text("not a picture")
     paths[1].write_bytes(b"")
     with pytest.raises(ValueError, match=r"4 of 9 images.*0\.jpg"):

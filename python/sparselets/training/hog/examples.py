@@ -38,6 +38,9 @@ _NEAR_OBJECT = 0.4  # overlap from which a window is not a negative
 _BLANK = -1  # the fold and the image of a negative from a blank picture; it is never held out
 _BLANK_WEIGHT = 5.0  # one such window stands for a whole picture of them
 _PER_BLANK = 4
+_MANY, _MANY_FOR_PARTS = 0.15, 0.5  # new negatives for each old one, that are worth a refit
+_ENOUGH = 800  # negatives of a component, to outweigh its positives
+_LEAST_SHARE = 15  # of an image's negatives, for a component
 _LOOSE = Suppression(overlap=0.5, covered=1.0)
 
 
@@ -203,11 +206,14 @@ class Examples:
         refit_once: bool = False,
     ) -> Mixture:
         """Looks for hard negatives in these images, and refits whenever there are many new ones."""
-        limit = int(np.clip(4000 // len(numbers), 40, 500))
+        share = int(np.clip(4000 // len(numbers), 40, 500))
         batch, searcher = 4, None
         done = 0
         while done < len(numbers):
             searcher, some = searcher or searcher_for(mixture), numbers[done : done + batch]
+            # With few negatives, a fit passes nearly every window, and searches become slow.
+            lacking = sum(max(_ENOUGH - len(n.folds) - n.waiting, 0) for n in self.negatives)
+            limit = share if refit_once else max(share, lacking // len(some))
             search = partial(self._search, mixture, searcher, limit)
             results = map_numbered(search, self.backgrounds.images, some)
             for number, (examples, folds) in zip(some, results, strict=True):
@@ -219,7 +225,8 @@ class Examples:
             batch = min(2 * batch, 32)
             held = sum(len(negatives.folds) for negatives in self.negatives)
             waiting = sum(negatives.waiting for negatives in self.negatives)
-            if (waiting > max(held / 2, 300) and not refit_once) or done >= len(numbers):
+            many = max(held * (_MANY_FOR_PARTS if mixture.has_parts else _MANY), 300)
+            if (waiting > many and not refit_once) or done >= len(numbers):
                 for negatives, component in zip(self.negatives, mixture.components, strict=True):
                     negatives.settle(component)
                 mixture, searcher = self.fit(mixture), None
@@ -267,15 +274,22 @@ class Examples:
 
 
 def mining_detector(mixture: Mixture, min_size: float) -> Detector:
+    """Without parts, each component is a class of its own, with its own share of the negatives.
+
+    Otherwise the worst one would take them all, and the others would be the worst in their turn.
+    """
     fields = {"suppression": _LOOSE, "min_size": min_size, "low_threshold": _MARGIN}
-    return Detector([mixture.grammar("", _MINING_LEVELS, **fields)])
+    apart = [replace(mixture, components=(component,)) for component in mixture.components]
+    models = [mixture] if mixture.has_parts else apart
+    return Detector([m.grammar(str(i), _MINING_LEVELS, **fields) for i, m in enumerate(models)])
 
 
 def _hardest(
     searcher: Detector, pixels: Array, threshold: float, limit: int, **options: Any
 ) -> Derivations:
+    each = max(limit // len(searcher.classes), min(limit, _LEAST_SHARE))
     return searcher.search(
-        pixels, threshold, regress=False, limit=limit, with_features=True, **options
+        pixels, threshold, regress=False, limit=each, with_features=True, **options
     )
 
 

@@ -207,10 +207,11 @@ class Mixture:
         )
 
     def examples(self, found: Derivations) -> Iterator[Example]:
-        """Of a search with features, and without regression."""
+        """Of a search with features, and without regression. Each component may be a class."""
         count = np.arange(len(found) + 1)
         ends = np.searchsorted(found.parts.detection, count)
-        for i, rule in enumerate(found.components):
+        first_rules = np.cumsum([0, *(len(c.views) for c in self.components)])
+        for i, rule in enumerate(first_rules[found.classes] + found.components):
             number, view = self.views[rule]
             component, parts = self.components[number], slice(ends[i], ends[i + 1])
             moves = np.column_stack([found.parts.dx[parts], found.parts.dy[parts]]) * view.signs
