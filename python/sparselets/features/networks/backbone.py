@@ -23,7 +23,7 @@ class Backbone:
     taps: tuple[Tap, ...]
     """Shallowest first."""
     layers: Callable[[Graph, str], list[str]]
-    """Adds the network to a graph: from standardised pixels to the taps' maps."""
+    """Adds the network to a graph: from a map of pixels to the taps' maps."""
     stride: int
     """Of the one map that the taps are joined into. Theirs are multiples or divisors of it."""
     centre: float
@@ -42,4 +42,4 @@ class Backbone:
 
     def add_to(self, graph: Graph) -> list[str]:
         """From the graph's pixels to the taps' maps."""
-        return self.layers(graph, graph.standardised_pixels(self.alignment))
+        return self.layers(graph, graph.padded_pixels(self.alignment))

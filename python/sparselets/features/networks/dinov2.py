@@ -6,15 +6,14 @@ import numpy as np
 
 from ..._typing import Array, Arrays
 from .backbone import Backbone, Tap
-from .graph import Graph
+from .graph import RUNTIME, Graph
+from .quantised import LARGEST_WEIGHT
 from .weights import pretrained
 
 _REPOSITORY, _REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 _PATCH, _WIDTH, _HEADS, _GRID = 14, 384, 6, 37
 _TAPPED = (6, 9, 12)  # blocks
-_RUNTIME = "com.microsoft"  # the domain of ONNX Runtime's own operators
 _EPSILON = 1e-6  # of layer normalisation
-_LARGEST_WEIGHT = 63  # AVX2 adds two products of bytes in 16 bits, which larger ones could overflow
 
 
 def dinov2() -> Backbone:
@@ -39,9 +38,9 @@ def _layers(weights: Arrays, graph: Graph, x: str) -> list[str]:
 
     def attention(x: str, name: str) -> str:
         roles = [linear(x, f"{name}.{role}") for role in ("query", "key", "value")]
-        return graph.op("MultiHeadAttention", *roles, num_heads=_HEADS, domain=_RUNTIME)
+        return graph.op("MultiHeadAttention", *roles, num_heads=_HEADS, domain=RUNTIME)
 
-    graph.opsets[_RUNTIME] = 1
+    x = graph.standardised(x)
     patches = graph.conv(x, *pair("embeddings.patch_embeddings.projection"), _PATCH, pads=[0] * 4)
     shape = graph.op("Shape", patches)
     positions = weights["embeddings.position_embeddings"]
@@ -78,7 +77,7 @@ def _resized_positions(graph: Graph, positions: Array, patches: str) -> str:
 
 def _byte_product(graph: Graph, x: str, matrix: Array, bias: Array) -> str:
     """`x @ matrix + bias`, in the form that ONNX Runtime fuses into one operator."""
-    steps = np.abs(matrix).max(axis=0) / _LARGEST_WEIGHT
+    steps = np.abs(matrix).max(axis=0) / LARGEST_WEIGHT
     rounded, step, zero = graph.ops("DynamicQuantizeLinear", 3, x)
     whole = np.round(matrix / steps).astype(np.int8)
     product = graph.op("MatMulInteger", rounded, whole, zero, np.zeros(len(steps), np.int8))

@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     import onnx
 
 OPSET = 20
+RUNTIME = "com.microsoft"
+"""The domain of ONNX Runtime's own operators."""
 PIXELS = "pixels"
 """The input of every graph: uint8 RGB of (rows, cols, 3)."""
 
 # Networks trained on ImageNet expect each colour to be standardised with these.
-_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]) * 255
+MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]) * 255
 
 
 class Graph:
@@ -25,7 +27,7 @@ class Graph:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
-        self.opsets = {"": OPSET}
+        self.opsets = {"": OPSET, RUNTIME: 1}
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """Adds an operator. An input that is not a tensor's name becomes a constant."""
@@ -45,13 +47,16 @@ class Graph:
         attributes.setdefault("pads", [weights.shape[-1] // 2] * 4)
         return self.op("Conv", x, weights, bias, strides=[stride] * 2, **attributes)
 
-    def standardised_pixels(self, multiple: int) -> str:
-        """The input as a network takes it, with its last row and column repeated to a multiple."""
+    def padded_pixels(self, multiple: int) -> str:
+        """The input as a map of bytes, with its last row and column repeated to a multiple."""
         short = self.op("Mod", self.op("Neg", self.op("Shape", PIXELS, end=2)), [multiple])
         planes = self.op("Unsqueeze", self.op("Transpose", PIXELS, perm=[2, 0, 1]), [0])
-        planes = self.op("Pad", planes, self.op("Concat", [0] * 6, short, axis=0), mode="edge")
-        centred = self.op("Sub", self.op("Cast", planes, to=1), _MEAN.reshape(3, 1, 1))
-        return self.op("Mul", centred, 1 / _DEVIATION.reshape(3, 1, 1))
+        return self.op("Pad", planes, self.op("Concat", [0] * 6, short, axis=0), mode="edge")
+
+    def standardised(self, planes: str) -> str:
+        """A map of pixels, as the floats that a network takes."""
+        centred = self.op("Sub", self.op("Cast", planes, to=1), MEAN.reshape(3, 1, 1))
+        return self.op("Mul", centred, 1 / DEVIATION.reshape(3, 1, 1))
 
     def cropped(self, x: str, stride: int) -> str:
         """The part of a map that covers the input, without what only covers its padding."""

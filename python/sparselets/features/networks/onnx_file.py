@@ -80,9 +80,7 @@ def _maps(model: onnx.ModelProto, names: Sequence[str]) -> dict[str, Tap]:
     if not names:
         return {}
     graph = Graph()
-    shapes = [
-        graph.op("Shape", x) for x in _layers(model, names, graph, graph.standardised_pixels(1))
-    ]
+    shapes = [graph.op("Shape", x) for x in _layers(model, names, graph, graph.padded_pixels(1))]
     results = Session(graph.serialised(shapes))(np.zeros((*_PROBE, 3), np.uint8))
     return {
         name: Tap(int(shape[1]), int(_PROBE[0] // shape[2]))
@@ -100,6 +98,7 @@ def _layers(model: onnx.ModelProto, maps: Sequence[str], graph: Graph, x: str) -
             needed.update(node.input)
             nodes.append(node)
     graph.opsets |= {item.domain: item.version for item in model.opset_import}
+    x = graph.standardised(x)
     graph.nodes.append(onnx.helper.make_node("Identity", [x], [model.graph.input[0].name]))
     graph.nodes += nodes[::-1]
     graph.constants += [item for item in model.graph.initializer if item.name in needed]
