@@ -332,3 +332,29 @@ def test_an_unknown_name_says_what_to_do():
     arrays = sl.Detector([dense(kind())]).to_arrays() | {"features.name": np.array([b"other"])}
     with pytest.raises(ValueError, match=r"'other'.*import the module"):
         sl.Detector.from_arrays(arrays)
+
+
+class Octaves(Projections):
+    name = "projections in octaves"
+    stride, octaves = 4, 3
+
+    def maps(self, pixels):
+        return [self.map(pixels), self.cells(pixels, 8), self.cells(pixels, 16)]
+
+
+@pytest.mark.parametrize(("window", "apart"), [(256, 0), (128, 1)])
+def test_the_first_picture_that_fits_a_window_gives_the_coarser_levels(window, apart):
+    features = kind(Octaves, window=window)
+    pyramid = PyramidSpec(features, levels_per_octave=1).levels(IMAGE)
+    assert list(pyramid.strides) == [4 << level for level in range(apart + 3)]
+    assert len(features.shapes) == 1 + 4 * apart
+    picture = PyramidSpec(kind(Octaves), levels_per_octave=1, zoom=0.5**apart).levels(IMAGE)
+    np.testing.assert_equal(list(pyramid)[apart:], list(picture))
+    if not apart:
+        for level, expected in zip(pyramid, features.maps(IMAGE), strict=True):
+            np.testing.assert_allclose(level, expected, atol=1e-5)
+
+
+def test_a_kind_must_give_a_map_for_each_octave():
+    with pytest.raises(ValueError, match="each of their 2 octaves, got 1"):
+        PyramidSpec(kind(octaves=2)).levels(IMAGE)

@@ -5,7 +5,7 @@ import pytest
 
 import makers
 import networks
-from sparselets.features.networks import dinov2
+from sparselets.features.networks import dinov2, mobilenet, quantised
 from sparselets.features.networks.backbone import Tap
 from sparselets.features.networks.graph import Graph, Session
 from sparselets.features.networks.named import backbone_for
@@ -26,16 +26,44 @@ def test_a_backbone_gives_the_maps_that_it_declares(weights, name):
     ]
 
 
-@pytest.mark.parametrize("name", ["mobilenet", "dinov2"])
-def test_in_floats_a_backbone_computes_what_its_publishers_code_does(weights, monkeypatch, name):
-    def float_product(graph, x, matrix, bias):
-        return graph.op("Add", graph.op("MatMul", x, matrix), bias)
+def float_product(graph, x, matrix, bias):
+    return graph.op("Add", graph.op("MatMul", x, matrix), bias)
 
-    usual = taps_of(backbone_for(name), networks.rings())[-1][0]
+
+class FloatMap(quantised.ByteMap):
+    """The same layers without rounding."""
+
+    def conv(self, kernel, bias, coding, stride=1):
+        graph, x, pads = self.graph, self.name, [kernel.shape[-1] // 2] * 4
+        if kernel.shape[1] == 4:  # pixels, which the publishers pad with the mean colour
+            means = self.coding.means[:, None, None]
+            x = graph.op("Pad", graph.op("Sub", super().floats(), means), [0, 0, 1, 1] * 2)
+            x, pads = graph.op("Add", x, means), [0] * 4
+        groups = len(kernel) if kernel.shape[1] == 1 else 1
+        x = graph.conv(x, kernel, bias, stride, group=groups, pads=pads)
+        return FloatMap(graph, x if coding.zero else graph.op("Relu", x), coding)
+
+    def plus(self, other):
+        return self._replace(name=self.graph.op("Add", self.name, other.name))
+
+    def floats(self):
+        return self.name
+
+
+# Rounding adds up with depth in mobilenet, and more so in these rings than in a photograph.
+@pytest.mark.parametrize(
+    ("name", "correlations"), [("mobilenet", [0.99, 0.96, 0.88]), ("dinov2", [0.99] * 3)]
+)
+def test_in_floats_a_backbone_computes_what_its_publishers_code_does(
+    weights, monkeypatch, name, correlations
+):
+    usual = taps_of(backbone_for(name), networks.rings())
     monkeypatch.setattr(dinov2, "_byte_product", float_product)
-    exact = taps_of(backbone_for(name), networks.rings())[-1][0]
-    np.testing.assert_allclose(networks.summary(exact), networks.REFERENCE[name], atol=2e-4)
-    assert np.corrcoef(usual.ravel(), exact.ravel())[0, 1] > 0.99
+    monkeypatch.setattr(mobilenet, "ByteMap", FloatMap)
+    exact = taps_of(backbone_for(name), networks.rings())
+    np.testing.assert_allclose(networks.summary(exact[-1][0]), networks.REFERENCE[name], atol=2e-4)
+    for own, other, least in zip(usual, exact, correlations, strict=True):
+        assert np.corrcoef(own.ravel(), other.ravel())[0, 1] > least
 
 
 def test_an_onnx_file_is_tapped_at_its_outputs_whatever_size_it_was_exported_at(tmp_path):

@@ -9,6 +9,7 @@ from sparselets.boxes import overlaps
 from sparselets.training.data import TrainingData
 from sparselets.training.network import losses
 from sparselets.training.network.head import Head, neighbours
+from sparselets.training.network.optimiser import orthogonalised
 from sparselets.training.network.pasting import Cutouts
 from sparselets.training.network.targets import BACKGROUND, IGNORED, Objects, assign
 from sparselets.training.network.views import LONGEST, Pose, Source, map_boxes
@@ -66,6 +67,16 @@ def test_the_gradient_of_a_head_predicts_its_change():
             moved.parameters[i][:] += sign * move
             ends.append((moved.forward(cells, around)[-1][rows] * slopes).sum())
         assert (ends[0] - ends[1]) / 2 == pytest.approx((gradient * move).sum(), rel=0.03)
+
+
+def test_a_step_keeps_the_directions_of_a_gradient_and_evens_out_their_sizes():
+    left, _, right = np.linalg.svd(np.random.default_rng(0).normal(size=(90, 8)), False)
+    gradient = (left * np.geomspace(1, 0.01, 8) @ right).astype(np.float32)
+    step = orthogonalised(gradient.reshape(3, 3, 10, 8)).reshape(90, 8)
+    sizes = np.diag(left.T @ step @ right.T)
+    np.testing.assert_allclose(step, left * sizes @ right, atol=2e-3)
+    assert 0 < sizes.max() < 2 * sizes.min()
+    assert not orthogonalised(np.zeros((1, 1, 4, 2), np.float32)).any()
 
 
 def test_the_middle_of_a_box_answers_for_it():

@@ -1,6 +1,8 @@
 """Training on a network's maps, and the choice between that and HOG."""
 
+import multiprocessing
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -107,6 +109,49 @@ def test_it_zooms_and_runs_in_windows_on_any_threads(trained):
         sl.set_num_threads(threads)
         results.append(detector.detect(strip, "recall"))
     makers.assert_same(*results, 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is forking safe")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_it_runs_after_a_fork(trained):
+    detector, image = trained[0], scene(100)[0]
+    sl.set_num_threads(2)
+    expected, context = detector.detect(image), multiprocessing.get_context("fork")
+    results = context.Queue()
+    # The child uses the session that it inherits, not a copy from a pickle.
+    child = context.Process(target=lambda: results.put(detector.detect(image)), daemon=True)
+    child.start()
+    makers.assert_same(results.get(timeout=120), expected, 0)
+    child.join()
+
+
+def test_it_runs_on_dask(trained):
+    bag = pytest.importorskip("dask.bag")
+    detector, images = trained[0], dataset(2, 100)[0]
+    results = bag.from_sequence(images).map(detector.detect)
+    for found, image in zip(results.compute(num_workers=1), images, strict=True):
+        makers.assert_same(found, detector.detect(image), 0)
+
+
+@pytest.mark.parametrize(("learnt", "stages"), [(0, 2), (101, 3)])
+def test_training_stops_early_once_the_objects_are_learnt(own_network, monkeypatch, learnt, stages):
+    fit, steps = trainer.Fitter.fit, []
+    monkeypatch.setattr(trainer, "_LEARNT", learnt)
+    monkeypatch.setattr(trainer.Fitter, "fit", lambda *a: steps.append(a[2]) or fit(*a))
+    sl.train(*dataset(8), features=own_network, report=None)
+    assert len(steps) == stages
+
+
+def test_dinov2_finds_large_objects_on_the_levels_that_share_a_pass(monkeypatch):
+    short = {"pilot": Stage(4000, 150), "held_out": Stage(1000, 50), "final_steps": 150}
+    usual = trainer.choose_schedule
+    monkeypatch.setattr(trainer, "choose_schedule", lambda *a: usual(*a)._replace(**short))
+    detector = sl.train(*dataset(12), features="dinov2", report=None)
+    images, truths = dataset(4, 100)
+    assert sl.evaluate(detector, images, truths).mean_ap > 85
+    large = [Image.fromarray(image).resize((832, 448)) for image in images]
+    enlarged = [sl.Annotation(own.boxes * 4, own.labels) for own in truths]
+    assert sl.evaluate(detector, large, enlarged).mean_ap > 60
 
 
 def test_objects_somewhat_smaller_than_the_labelled_ones_are_found(trained):

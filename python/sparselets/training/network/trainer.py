@@ -40,6 +40,8 @@ from .schedule import Schedule, choose_schedule, choose_zoom
 from .targets import SIZES
 
 _BLANK_CELLS = 12
+_LEARNT = 99.0  # a held-out precision that longer training has no room to improve
+_FEW_IMAGES = 300  # with more, the pilots are not checked for that: it is slow, and they seldom are
 
 
 class NetworkTrainer:
@@ -61,8 +63,7 @@ class NetworkTrainer:
 
     def preview(self) -> float:
         """The classes' mean held-out precision after a short fit. `train` goes on from there."""
-        held_out = self._held_out([self._grammars(head) for head in self._pilots])
-        return float(np.mean([own.precision() for own in held_out.values()]))
+        return float(np.mean(self._pilot_precisions))
 
     def train(self, checkpoints: PathLike | None, verbose: bool) -> list[Trained]:
         """One detector of all classes. With `verbose`, says what was chosen for it."""
@@ -103,13 +104,21 @@ class NetworkTrainer:
         self._unmirrored = mirror_twins(heads, self._cache, self._examples.whitening.gains)
         return heads
 
+    @cached_property
+    def _pilot_precisions(self) -> list[float]:
+        held_out = self._held_out([self._grammars(head) for head in self._pilots])
+        return [own.precision() for own in held_out.values()]
+
     def _train(self) -> Trained:
-        schedule, pilots = self._schedule, self._pilots
-        self._examples.add_views(self._cache, schedule.held_out.cached, self._unmirrored)
-        heads = self._fit_folds(pilots, schedule.held_out.steps, "Fitting without each fold")
-        with bar("Fitting to all images", schedule.final_steps) as advance:
-            rng = self.data.rng("final fit")
-            final = self._fitter().fit(heads[0], schedule.final_steps, None, rng, advance)
+        schedule, heads = self._schedule, self._pilots
+        if len(self.data.images) <= _FEW_IMAGES and min(self._pilot_precisions) >= _LEARNT:
+            steps = schedule.pilot.steps
+        else:
+            steps = schedule.final_steps
+            self._examples.add_views(self._cache, schedule.held_out.cached, self._unmirrored)
+            heads = self._fit_folds(heads, schedule.held_out.steps, "Fitting without each fold")
+        with bar("Fitting to all images", steps) as advance:
+            final = self._fitter().fit(heads[0], steps, None, self.data.rng("final fit"), advance)
 
         without = [self._grammars(head) for head in heads]
         held_out = self._held_out(without)
