@@ -63,6 +63,15 @@ def test_it_detects_what_python_does(program, detector, count):
     np.testing.assert_allclose(rows[:, 2:].astype(float), found.boxes, atol=0.01)
 
 
+def test_it_takes_several_levels_from_one_pass_as_python_does(program):
+    detector = sl.train(*zip(*map(discs, range(8)), strict=True), features="dinov2", report=None)
+    picture = discs(50)[0].repeat(4, axis=0).repeat(4, axis=1)
+    result, found = program("detect", detector, picture), detector.detect(picture)
+    assert (result.returncode, result.stderr) == (0, "")
+    best = np.array(result.stdout.splitlines()[0].split()[2:], float)
+    np.testing.assert_allclose(best, found.boxes[0], atol=2)  # 8-bit products magnify rounding
+
+
 # The 8-bit products of dinov2 magnify a difference in rounding.
 @pytest.mark.parametrize(("features", "tolerance"), [("mobilenet", 1e-4), ("dinov2", 0.02)])
 def test_it_classifies_as_python_does(program, features, tolerance):

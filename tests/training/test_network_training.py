@@ -125,12 +125,18 @@ def test_it_runs_after_a_fork(trained):
     child.join()
 
 
-def test_it_runs_on_dask(trained):
-    bag = pytest.importorskip("dask.bag")
-    detector, images = trained[0], dataset(2, 100)[0]
-    results = bag.from_sequence(images).map(detector.detect)
-    for found, image in zip(results.compute(num_workers=1), images, strict=True):
-        makers.assert_same(found, detector.detect(image), 0)
+def test_it_trains_and_runs_alike_on_a_dask_cluster(trained):
+    distributed = pytest.importorskip("distributed")
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=2, **loopback) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        address, image = cluster.scheduler_address, scene(100)[0]
+        shared = sl.train(*dataset(16), features="mobilenet", scheduler=address, report=None)
+        found = client.submit(sl.Detector.detect, client.scatter(shared), image).result()
+    np.testing.assert_equal(shared.to_arrays(), trained[0].to_arrays())
+    makers.assert_same(found, trained[0].detect(image), 0)
 
 
 @pytest.mark.parametrize(("learnt", "stages"), [(0, 2), (101, 3)])

@@ -97,6 +97,7 @@ class Session:
     def __init__(self, model: bytes) -> None:
         import onnxruntime
 
+        self._model = model
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_mem_pattern = False  # it would keep a plan for every size of picture
@@ -107,6 +108,9 @@ class Session:
     def __call__(self, pixels: Array) -> list[Array]:
         with _as_value_error():
             return self._native.run(None, {PIXELS: pixels})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Session, (self._model,)
 
 
 @contextmanager

@@ -48,15 +48,16 @@ class ExampleMaker:
         """About this many cells. Every second view is a mirror image, but for those classes."""
         wanted = np.cumsum(self._views) * min(cells / self.cells, _MOST_VIEWS)
         counts = np.diff(np.floor(wanted + self._rng.random()), prepend=0).astype(int)
-        # Tasks are small, and their seeds are drawn here, so threads change nothing.
+        # Tasks are small, and their seeds are drawn here, so threads and clusters change nothing.
         tasks = [
-            (number, min(count - start, _VIEWS_AT_ONCE), self._rng.spawn(1)[0])
+            (number, min(count - start, _VIEWS_AT_ONCE), self._rng.integers(1 << 63))
             for number, count in enumerate(counts.tolist())
             for start in range(0, count, _VIEWS_AT_ONCE)
         ]
 
         def examples(task: int, pixels: Array) -> list[tuple[Example, bool]]:
-            number, count, rng = tasks[task]
+            number, count, seed = tasks[task]
+            rng = np.random.default_rng(seed)
             source, first = self._source(number, pixels), int(rng.integers(2))
             fold_of, made = partial(self._data.folds.of, number), []
             for i in range(count):
@@ -67,8 +68,7 @@ class ExampleMaker:
                 made.append((Example.joined(levels), pose.mirrored))
             return made
 
-        images = [self._data.images[number] for number, _, _ in tasks]
-        results = map_numbered(examples, images, range(len(tasks)))
+        results = self._data.map(examples, [number for number, _, _ in tasks])
         for made in track(results, f"Running {self._backbone.name}", len(tasks)):
             for example, mirrored in made:
                 cache.add(example, mirrored)
