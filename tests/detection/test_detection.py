@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,8 +9,11 @@ import sparselets as sl
 import twins
 from sparselets import _core
 from sparselets.detection import detector as detector_module
+from sparselets.detection.grammar import SizePenalty, Suppression
 from sparselets.detection.merge import merge
 from sparselets.io.matlab import read_matlab
+
+SAVED = Path(__file__).parents[1] / "saved"
 
 
 def assert_equals_twin(grammar, image, threshold):
@@ -183,6 +187,32 @@ def test_size_limits_skip_levels(detector):
     assert 60 <= sizes.min() <= sizes.max() <= 100
     assert some.profile["candidates"] < everything.profile["candidates"] / 2
     assert len(detector.detect(image, 0, min_size=5000)) == 0
+
+
+@pytest.mark.parametrize("proposer", ["exact", "sparselets", "nested"])
+def test_small_windows_pay_the_size_penalty(proposer, detector, pictures):
+    model = {
+        "exact": detector,
+        "sparselets": sl.load(SAVED / "v3-sparselets.npz"),
+        "nested": sl.load(SAVED / "v3-nested.npz"),
+    }[proposer]
+    plain = replace(model.grammars[0], suppression=Suppression(1, 1, 1), clips=False)
+    penalised = sl.Detector([replace(plain, size_penalty=SizePenalty(below=40, rate=0.5))])
+
+    def scores(model, **options):
+        found = model.detect(pictures[0], 0, regress=False, **options)
+        sizes = np.sqrt((found.boxes[:, 2:] - found.boxes[:, :2]).prod(axis=1))
+        return dict(
+            zip(map(bytes, found.boxes), zip(found.scores, sizes, strict=True), strict=True)
+        )
+
+    for options, below in ({}, 40), ({"zoom": 1.25}, 32), ({"min_size": 30}, 30):
+        before, after = scores(sl.Detector([plain]), **options), scores(penalised, **options)
+        (old, sizes), (new, _) = (
+            np.array([own[box] for box in after if box in before]).T for own in (before, after)
+        )
+        assert "min_size" in options or sizes.min() < 0.9 * below < sizes.max()
+        np.testing.assert_allclose(old - new, 0.5 * np.log2(below / sizes).clip(0), atol=0.03)
 
 
 def test_a_min_size_under_every_window_enlarges_the_image(detector):

@@ -224,6 +224,8 @@ void detector_from_2(Arrays& arrays) {
   Writer classes(arrays, "classes", count);
   classes.fill("regresses_first", 0);
   const std::pair<const char*, double> added[] = {{"rival_overlap", 0.5},
+                                                  {"size_penalty.below", 0},
+                                                  {"size_penalty.rate", 0},
                                                   {"voting.overlap", 0},
                                                   {"voting.floor", 0},
                                                   {"search.rounding_deviations", 6},

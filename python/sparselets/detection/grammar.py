@@ -66,6 +66,13 @@ class Suppression(NamedTuple):
     """Whether the rectangle around both stands in for their union, as in dlib."""
 
 
+class SizePenalty(NamedTuple):
+    """Windows smaller than `below` pixels lose `rate` of their score for each octave."""
+
+    below: float = 0.0
+    rate: float = 0.0
+
+
 class Voting(NamedTuple):
     """A survivor's box becomes the mean of its class's candidates that overlap it.
 
@@ -152,6 +159,7 @@ class Grammar:
     """Whether every candidate's box is regressed, from its unclipped window, before suppression and
     the bounds on sizes apply. Otherwise only the survivors' are, and only if it `regresses`."""
     voting: Voting = field(default_factory=Voting)
+    size_penalty: SizePenalty = field(default_factory=SizePenalty)
 
     @property
     def components(self) -> list[Rule]:

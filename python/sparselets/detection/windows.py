@@ -138,6 +138,9 @@ class WindowedScan:
             replace(
                 grammar,
                 min_size=grammar.min_size / reduction,
+                size_penalty=grammar.size_penalty._replace(
+                    below=grammar.size_penalty.below / reduction
+                ),
                 max_size=grammar.max_size / (reduction if grammar.max_size < ANY_SIZE else 1),
             )
             for grammar in self._grammars

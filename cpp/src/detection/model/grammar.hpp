@@ -102,6 +102,11 @@ struct Voting {
   double floor = 0;    // only higher scores vote, whatever the threshold
 };
 
+// Windows smaller than `below` lose `rate` of their score for each octave.
+struct SizePenalty {
+  double below = 0, rate = 0;
+};
+
 // The classes that cannot share an object with one class.
 struct Rivals {
   std::vector<int> classes;
@@ -114,6 +119,7 @@ struct ClassModel {
   int pad_rows = 0, pad_cols = 0;  // filters may stick out of a level by one cell more
   int first_octave = 0;            // that gives detections
   double min_size = 0, max_size = 0;
+  SizePenalty size_penalty;
   bool regresses = false;
   bool regresses_first = false;  // suppression and the sizes then apply to the regressed boxes
   Voting voting;

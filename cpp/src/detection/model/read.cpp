@@ -170,6 +170,7 @@ ClassModel read_class(Columns& table, int i, const FeaturesPtr& features) {
   m.first_octave = table.integer("first_octave", i, 0, 1);
   m.min_size = table.real("min_size", i, 0);
   m.max_size = table.real("max_size", i, m.min_size);
+  m.size_penalty = {table.real("size_penalty.below", i, 0), table.real("size_penalty.rate", i, 0)};
   m.regresses = table.flag("regresses", i);
   m.regresses_first = table.flag("regresses_first", i);
   m.voting.overlap = table.real("voting.overlap", i, 0, 1);

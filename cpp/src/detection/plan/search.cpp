@@ -5,6 +5,13 @@
 #include "detection/model/boxes.hpp"
 
 namespace sparselets::detail {
+namespace {
+
+double window_size(const Pyramid& pyramid, const Rule& rule, int level) {
+  return std::sqrt(rule.window.rows * rule.window.cols) * pyramid.cell_pixels(level);
+}
+
+}  // namespace
 
 // A caller's bounds replace the class's own, which zooming widens.
 Search::Sizes Search::sizes(int model) const {
@@ -14,8 +21,19 @@ Search::Sizes Search::sizes(int model) const {
   return {m.min_size / std::max(options.zoom, 1.0), m.max_size / std::min(options.zoom, 1.0)};
 }
 
+// A caller who zooms in, or gives a smaller min_size, expects such objects.
+double Search::bias(int model, const Rule& rule, int level) const {
+  const ClassModel& m = plan.grammar.models[model];
+  const double own = m.bias(rule.bias, level);
+  if (rule.symbol != m.start) return own;
+  const double below = std::min(m.size_penalty.below / std::max(options.zoom, 1.0),
+                                options.min_size.value_or(INFINITY));
+  const double size = window_size(*pyramid, rule, level);
+  return size < below ? own - m.size_penalty.rate * std::log2(below / size) : own;
+}
+
 bool Search::admits(int model, const Rule& rule, int level) const {
-  const double size = std::sqrt(rule.window.rows * rule.window.cols) * pyramid->cell_pixels(level);
+  const double size = window_size(*pyramid, rule, level);
   const Sizes wanted = sizes(model);
   if (!regresses_first(model)) return wanted.hold(size);
   // Regression changes a size by these factors at most, but for the first and the last level,

@@ -73,6 +73,9 @@ struct Search {
   };
   Sizes sizes(int model) const;
 
+  // A rule's own bias on a level. That of a start rule includes its class's size penalty.
+  double bias(int model, const Rule& rule, int level) const;
+
   // Whether a start rule's window on this level can give a box of a size that is wanted.
   bool admits(int model, const Rule& rule, int level) const;
   bool scans(int model, int level) const;

@@ -127,7 +127,7 @@ void Estimator::estimate(const Choice& choice, int component) {
   if (positions_.empty()) return;
   mix(point);
 
-  bias_ = m.bias(rule(choice.model, component).bias, tile_.level);
+  bias_ = s_.bias(choice.model, rule(choice.model, component), tile_.level);
   for (const ChildPlan& child : rule_->children) {
     const Edge& e = g.edges[child.edge];
     bias_ += m.bias(e.bias, s_.level(tile_, e.octaves));

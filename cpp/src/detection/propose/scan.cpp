@@ -48,7 +48,7 @@ void GrammarScan::add(int tile, int model, const ScanRequest& request) {
     for (int r = g_.symbols[node.symbol].first_rule; r < g_.symbols[node.symbol].last_rule; ++r) {
       const Rule& rule = g_.rules[r];
       const Rect rect = search.positions(node.model, rule, node.level, node.needed);
-      double bias = rect.empty() ? 0 : m.bias(rule.bias, node.level);
+      double bias = rect.empty() ? 0 : search.bias(node.model, rule, node.level);
       for (int i = rule.first_edge; i < rule.last_edge && !rect.empty(); ++i) {
         const Edge& e = g_.edges[i];
         const Rect extent = search.pyramid->extent(child_level(node, e));

@@ -17,7 +17,7 @@ Scored Parser::child(const Candidate& c, int edge) {
 Scored Parser::rule(int index, int depth, int y, int x, std::vector<Placement>* filters) {
   const ClassModel& model = g_.models[model_];
   const Rule& r = g_.rules[index];
-  Scored total{model.bias(r.bias, level(depth)), y, x};
+  Scored total{s_.bias(model_, r, level(depth)), y, x};
   for (int i = r.first_edge; i < r.last_edge; ++i) {
     const Edge& e = g_.edges[i];
     const int below = depth + e.octaves;

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._typing import Array
+from ...boxes import areas
 from ...compression.detector.nested import with_atoms_of
 from ...detection.annotation import Annotation
 from ...detection.detector import Detector
-from ...detection.grammar import Grammar
+from ...detection.grammar import Grammar, SizePenalty
 from ...detection.matching import objects_of
 from ...detection.results import Detections
 from ...images import spread
@@ -55,6 +56,9 @@ class _Round(NamedTuple):
 
 
 _JUDGING_LEVELS = 4
+# Small windows are many and small objects few, so a window under the smallest tenth of the objects
+# must score more.
+_SMALL_SHARE, _SIZE_PENALTY = 0.1, 0.3
 _MOST_OBJECTS = 2000
 _OVERLAP = 0.7  # of a positive's window with its box
 _FIRST_ROUNDS, _LAST_ROUNDS = (_Round(0.15, 50), _Round(0.3, 150)), (_Round(1.0, 400),)
@@ -100,6 +104,8 @@ class ClassTrainer:
         self.typical_windows, self.rng = typical_windows, data.rng(name)
         self.boxes = data.boxes(name)
         self.resolution = choose_resolution(self.boxes, data.largest_zoom)
+        small = float(np.sqrt(np.quantile(areas(self.boxes), _SMALL_SHARE)))
+        self._size_penalty = SizePenalty(small, _SIZE_PENALTY)
         self.backgrounds = self._backgrounds()
         self._order = self.rng.permutation(len(data.images))
         self._mined = 0
@@ -267,7 +273,8 @@ class ClassTrainer:
         self, fits: Sequence[Sequence[Mixture]], compressed: Detector | None, levels: int
     ) -> list[HeldOut]:
         """For each model, given as its refits without each fold. One pass serves them all."""
-        fields = {"suppression": LOOSE, "min_size": usual_sizes(self.boxes).least}
+        least = usual_sizes(self.boxes).least
+        fields = {"suppression": LOOSE, "min_size": least, "size_penalty": self._size_penalty}
         detectors = [
             Detector([m.grammar(str(i), levels, **fields) for i, m in enumerate(own)])
             for own in zip(*fits, strict=True)
@@ -300,8 +307,10 @@ class ClassTrainer:
         if held_out.sizes.least > usual_sizes(self.boxes).least:
             # With no smaller objects to find, the room for them would only cost time.
             models = [replace(mixture, zoom=self.resolution.zoom) for mixture in models]
-        grammar = held_out.limited(models[0].grammar(self.name, LEVELS_PER_OCTAVE))
-        grammar = calibrated(grammar, held_out.matches(), SCORES, self.backgrounds.blanks)
+        grammar = models[0].grammar(self.name, LEVELS_PER_OCTAVE, size_penalty=self._size_penalty)
+        grammar = calibrated(
+            held_out.limited(grammar), held_out.matches(), SCORES, self.backgrounds.blanks
+        )
         return Trained(Detector([grammar]), [_refitted(grammar, m) for m in models[1:]])
 
 
