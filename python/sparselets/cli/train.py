@@ -49,7 +49,7 @@ def train(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Train a detector on the labelled boxes of one or more data sets.
+    """Train a detector on labelled boxes.
 
     A DATASET is a folder or a file in the format of VOC, COCO, YOLO, imglab, LabelMe, CVAT, DOTA
     or CSV.
