@@ -22,6 +22,8 @@ void bind_cost(py::module_& module) {
         return sparselet_cost({count, s[0], s[1], s[2]}, atoms, nonzeros, precision);
       },
       "count"_a, "shape"_a, "n_atoms"_a, "nonzeros"_a, "precision"_a);
+  module.def(
+      "rescoring_cost", [](Shape s) { return rescoring_cost({1, s[0], s[1], s[2]}); }, "shape"_a);
   module.def("proposal_cost", proposal_cost, "count"_a, "n_atoms"_a);
   module.def("activation_cost", activation_cost, "precision"_a);
 }

@@ -159,7 +159,6 @@ void bind_detector(py::module_& module) {
       .def("search", search, "image"_a, "options"_a)
       .def("survey", survey_image, "image"_a, "options"_a, "spacing"_a)
       .def("cost", plan_cost, "thresholds"_a);
-  module.def("response_cost", response_cost, "numbers"_a);
   module.attr("DENSITIES") = py::tuple(py::cast(kDensities));
 }
 

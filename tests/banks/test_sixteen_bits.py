@@ -66,6 +66,19 @@ def test_the_atoms_may_have_any_length(scale):
     makers.assert_same(as_sparselets(exact, scale).detect(image), exact.detect(image), 1e-5)
 
 
+def test_atoms_that_cancel_each_other_still_run_in_sixteen_bits(kernel_set):
+    """Every atom holds much of one common filter, which a last atom takes away again."""
+    exact, image = sl.Detector([makers.star(part_size=(6, 6))]), makers.picture(4)
+    parts = exact.banks[-1]
+    weights, count = parts.bank.weights, len(parts.bank)
+    common = 12 * weights[:1]
+    activations = np.column_stack([np.eye(count), -np.ones(count)])
+    atoms = sl.SparseletBank(np.vstack([weights + common, common]), activations, parts.bank.bias)
+    found = exact.with_banks({parts: replace(parts, bank=atoms)}).detect(image)
+    assert found.profile["rescored"] > 0, "a scan in floats needs no rescoring"
+    makers.assert_same(found, exact.detect(image), 1e-5)
+
+
 def test_exact_classes_keep_their_results_beside_compressed_ones():
     plain = sl.Detector([makers.star(1, "plain", part_size=(5, 5))])
     both = merge([plain, as_sparselets(sl.Detector([makers.star(2, "other")]))])

@@ -174,6 +174,25 @@ def test_mirror_images_share_even_and_odd_atoms(sample, part_size):
     )
 
 
+@pytest.mark.filterwarnings("ignore::sparselets.CompressionWarning")
+@pytest.mark.parametrize("cols", [5, 9, 12])
+def test_mirrored_roots_share_their_blocks(sample, cols):
+    """The last block of a root that is 9 cells wide is cut short, on opposite sides in a pair."""
+    grammar = makers.star(3, components=2, parts=2, part_size=(4, 6))
+    for seed, rule in enumerate(grammar.components):
+        weights = makers.related_filters(1, (8, cols + seed, 32), seed)[0]
+        grammar.filters[rule.edges[0].target] = Filter(weights, Role.ROOT)
+    grammar.padding = Padding(8, 13)
+    shared = all_atoms(with_mirror_images(grammar), sample)
+    assert set(shared.banks[0].atoms.signs) == {-1, 1}
+    survey = shared.survey(makers.picture(35, 200, 260), -9, 10**6, 0)
+    errors = survey.estimates[:, 0] + survey.biases - survey.scores
+    for mirrored in (0, 1):
+        own = errors[survey.components % 2 == mirrored]
+        assert len(own) > 5
+        assert np.sqrt(np.square(own).mean()) < 0.3 * np.std(survey.scores)
+
+
 def test_rescoring_finds_moves_that_the_estimated_peaks_would_not_pay_for(exact, fast):
     grammars = [
         replace(grammar, search=grammar.search._replace(error_deviations=0))
@@ -193,8 +212,8 @@ def rigid(size, seed=0):
 def test_detectors_without_parts(sample):
     exact = rigid((9, 14))
     fast = sl.compress(exact, sample)
-    # Without parts there is less to save: measured, the search takes two thirds of the time.
-    assert fast.cost() < 0.8 * exact.cost()
+    # Without parts there is less to save: the cost model gives 0.72, and the clock 0.70 to 0.76.
+    assert fast.cost() < 0.75 * exact.cost()
     assert_keeps(exact, fast, photos(30, 15))
 
     other = rigid((9, 14), seed=1)

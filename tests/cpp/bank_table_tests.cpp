@@ -288,9 +288,10 @@ struct Mixture {
   }
 
   void check() const {
-    constexpr float kUnit = 0.5f;
     const double tolerance = kIsShort<T> ? 0 : 1e-5;
     const int rows = int(bias.size());
+    std::vector<float> units;
+    for (int row = 0; row < rows; ++row) units.push_back(row % 2 ? 0.5f : 0.25f);
     const detail::Mix<T> mix{strips.data(),      strip_count, kAtoms, starts.data(),
                              activations.data(), bias.data(), rows};
     const int stride = positions + 1;
@@ -301,12 +302,12 @@ struct Mixture {
     best.back() = 1e9f;
     Doubles maxima(best.begin(), best.end());
     mix_kernels<T>().mix(mix, planes.data(), stride);
-    mix_kernels<T>().mix_max(mix, kUnit, lanes.data(), best.data());
+    mix_kernels<T>().mix_max(mix, units.data(), lanes.data(), best.data());
     for (int row = 0; row < rows; ++row) {
       CAPTURE(row);
       Doubles expected = plain(row);
       maxima[row] =
-          std::max(maxima[row], kUnit * *std::max_element(expected.begin(), expected.end()));
+          std::max(maxima[row], units[row] * *std::max_element(expected.begin(), expected.end()));
       expected.push_back(kUntouched);
       check_close(planes.data() + row * stride, expected, tolerance);
     }

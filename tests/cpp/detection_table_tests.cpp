@@ -31,40 +31,6 @@ double dot(const Weight* weights, int weight_stride, const Feature* features, in
   return sum;
 }
 
-TEST_CASE("dots") {
-  Random random;
-  for (const int count : {1, 2, 3, 4, 5, 6, 7, 12, 20}) {
-    for (const auto& [rows, cells] : {std::pair{1, 1}, {6, 6}, {3, 11}}) {
-      const int width = cells * kChannels;
-      INFO("count ", count, ", width ", width);
-      const int weight_stride = width + kChannels;
-      const int stride = width + count * kChannels + 5;
-      const Padded<float> weights(rows * weight_stride, random, -1, 1);
-      const Padded<float> features(rows * stride, random, 0, 1);
-      Padded<float> out(count + 1, -1);
-      Doubles expected = out.first(count + 1);
-      for (int i = 0; i < count; ++i) {
-        const float* window = features.data() + i * kChannels;
-        expected[i] = dot(weights.data(), weight_stride, window, stride, rows, width);
-      }
-      kernels().dots(weights.data(), weight_stride, features.data(), stride, rows, cells, count,
-                     out.data());
-      check_close(out.data(), expected, 1e-4);
-    }
-  }
-}
-
-TEST_CASE("dot takes rows of any length") {
-  Random random;
-  for (const int n : {1, 3, 16, 50, 64, 151}) {
-    CAPTURE(n);
-    const Padded<float> weights(3 * (n + 1), random, -1, 1);
-    const Padded<float> features(3 * (n + 5), random, -1, 1);
-    const float sum = kernels().dot(weights.data(), n + 1, features.data(), n + 5, 3, n);
-    check_close(&sum, Doubles{dot(weights.data(), n + 1, features.data(), n + 5, 3, n)}, 1e-4);
-  }
-}
-
 TEST_CASE("quantise rounds to the nearest byte, from 0 to 255") {
   for (const int count : {1, 2, 3, 16}) {
     CAPTURE(count);
@@ -165,24 +131,6 @@ TEST_CASE("best_in_disc is exact when pairs of channels fill their 16 bits") {
   check_full_sums(0, kChannels / 2);
   check_full_sums(kChannels / 2, kChannels);
   check_full_sums(0, kChannels);
-}
-
-TEST_CASE("find_above") {
-  Random random;
-  for (const int n : sizes_around(kernels().lanes)) {
-    Padded<float> scores(n, 9);
-    for (int i = 0; i < n; ++i) scores[i] = float(random.between<int>(0, 4));
-    for (const float threshold : {-1.0f, 2.0f, 3.5f, 4.0f}) {
-      INFO("n ", n, ", threshold ", threshold);
-      std::vector<int> expected;
-      for (int i = 0; i < n; ++i) {
-        if (scores[i] > threshold) expected.push_back(i);
-      }
-      std::vector<int> found(n);
-      found.resize(kernels().find_above(scores.data(), n, threshold, found.data()));
-      CHECK(found == expected);
-    }
-  }
 }
 
 TEST_CASE_TEMPLATE("range", T, float, Short) {

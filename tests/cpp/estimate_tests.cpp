@@ -188,13 +188,13 @@ TEST_CASE("best_byte_moves stops at zero") {
         std::vector<ByteMove> moves;
         for (int i = 0; i < count; ++i) {
           const Byte cost = i == 1 ? 255 : Byte(30 * i);
-          moves.push_back({Short(i % 2), Short(i - 4), {cost, cost, cost, cost}});
+          moves.push_back({std::int8_t(i % 2), std::int8_t(i - 4), cost});
         }
         Padded<Byte> out(n + 1, 9);
         Doubles expected(n, 0);
         for (int i = 0; i < n; ++i) {
           for (const ByteMove& m : moves) {
-            const double score = in[i + m.phase * plane + m.shift * kCell] - m.cost[0];
+            const double score = in[i + m.phase * plane + m.shift * kCell] - m.cost;
             expected[i] = std::max(expected[i], score);
           }
         }

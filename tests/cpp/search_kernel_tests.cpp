@@ -11,11 +11,12 @@ TEST_CASE("respond") {
   Random random;
   constexpr int kRows = 3;
   for (const int run : sizes_around(kernels().lanes)) {
-    for (const int count : sizes_around(4)) {
+    const int pitch = run + 3;
+    for (const int count : sizes_around(6)) {
       INFO("run ", run, ", count ", count);
       const int stride = run + count;
       // With no slack, so that a sanitizer sees any read past the end.
-      std::vector<float> cells(kRows * stride - 1), weights(kRows * run), out(count);
+      std::vector<float> cells(kRows * stride - 1), weights(kRows * pitch - 3), out(count);
       for (float& value : cells) value = random.between<float>(-1, 1);
       for (float& value : weights) value = random.between<float>(-1, 1);
       std::vector<detail::PatchView> patches;
@@ -23,10 +24,12 @@ TEST_CASE("respond") {
       for (int p = 0; p < count; ++p) {
         patches.push_back({&cells[p], stride});
         for (int i = 0; i < kRows * run; ++i) {
-          expected[p] += double(weights[i]) * cells[i / run * stride + i % run + p];
+          expected[p] +=
+              double(weights[i / run * pitch + i % run]) * cells[i / run * stride + i % run + p];
         }
       }
-      kernels().best.respond(weights.data(), kRows, run, patches.data(), count, out.data());
+      kernels().best.respond({weights.data(), pitch}, kRows, run, patches.data(), count,
+                             out.data());
       check_close(out.data(), expected, 1e-5);
     }
   }

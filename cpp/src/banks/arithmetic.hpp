@@ -34,13 +34,16 @@ class Arithmetic {
   std::vector<float> ceilings_;
 };
 
-// What 16 bits do to a filter, or to a sum of filters. A bank has one scale for all its filters, so
-// one that is far smaller than the rest, or than a bias, loses its precision.
+// What 16 bits do to a filter, or to a sum of filters. One that is far smaller than its bias, its
+// atoms' shares or the bank's other filters loses its precision.
 struct Rounding {
+  static constexpr double kNegligible = 1e-4;  // as a share of the energy
+
   double variance = 0;  // of the error in a response
   double energy = 0;    // the sum of the squared weights; responses spread by a tenth of its root
+  float unit = 0;       // the response that a filter's Short of 1 stands for; 0 if it gives floats
 
-  bool negligible() const { return energy == 0 || variance <= 1e-4 * energy; }
+  bool negligible() const { return energy == 0 || variance <= kNegligible * energy; }
 };
 
 }  // namespace sparselets::detail

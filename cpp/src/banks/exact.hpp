@@ -26,7 +26,6 @@ class ExactScanner final : public Scanner {
   }
   double cost(Precision) const override { return usual_.cost; }
   Rounding rounding(const Arithmetic& arithmetic, int index) const override;
-  float response_unit(const Arithmetic&) const override { return 0; }
   Arithmetic fastest_arithmetic(const std::vector<float>&) const override { return {}; }
   bool divisible() const override { return true; }
   void scan(const Scan& scan, const Sink& sink) const override;

@@ -45,7 +45,8 @@ const std::vector<float>& FilterRescorer::scores(int filter, const std::vector<M
   patches_.clear();
   for (const MapPlace& place : places) patches_.push_back(input_.patch(place));
   scores_.resize(places.size());
-  kernels().best.respond(exact_.weights(filter), s.rows, s.cols * s.channels, patches_.data(),
+  const int run = s.cols * s.channels;
+  kernels().best.respond({exact_.weights(filter), run}, s.rows, run, patches_.data(),
                          int(places.size()), scores_.data());
   for (std::size_t i = 0; i < places.size(); ++i) {
     scores_[i] += exact_.bias(filter);

@@ -42,7 +42,7 @@ struct PlanesOf {
   const T* data;
   std::ptrdiff_t stride;
   int first, count;
-  float unit = 1;  // the response that a stored 1 stands for
+  const float* units = nullptr;  // by filter: the response that a stored 1 stands for, if not 1
 
   const T* of(int filter) const { return data + (filter - first) * stride; }
 };
@@ -62,8 +62,7 @@ struct PoolCell {
   int slot;
 };
 
-// Takes the planes of a scan. A 16-bit scan of a bank with a response_unit gives Shorts, if the
-// sink takes them.
+// Takes the planes of a scan. A 16-bit scan of sparselets gives Shorts, if the sink takes them.
 struct Sink {
   std::function<void(const Planes&)> floats;
   std::function<void(const PlanesOf<Short>&)> shorts = {};
@@ -87,10 +86,8 @@ class Scanner {
   // The work per position, in the unit of cost.hpp.
   virtual double cost(Precision precision) const = 0;
 
-  // For 16-bit arithmetic: a filter's error, and the response that a Short of 1 stands for. The
-  // unit is 0 for a bank whose responses are always floats, and which so gains little.
+  // For 16-bit arithmetic.
   virtual Rounding rounding(const Arithmetic& arithmetic, int index) const = 0;
-  virtual float response_unit(const Arithmetic& arithmetic) const = 0;
 
   // 16 bits where they pay and every filter keeps its precision, otherwise floats.
   virtual Arithmetic fastest_arithmetic(const std::vector<float>& ceilings) const = 0;

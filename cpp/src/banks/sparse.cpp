@@ -9,6 +9,11 @@
 namespace sparselets::detail {
 namespace {
 
+constexpr float kFull = 32000;   // the largest of an atom's responses, in 16 bits
+constexpr int kMostRepeats = 4;  // of an activation that is too large for 16 bits
+constexpr float kUnitRange =
+    64;  // between a bank's filters, so that blank ones have room for costs
+
 thread_local Buffer<char> strip_memory, plane_memory;
 
 // The largest size of a response to features between 0 and the ceilings.
@@ -29,17 +34,18 @@ float response_bound(const std::vector<float>& weights, float bias,
 SparseScanner::SparseScanner(BankShape atom_shape, const float* atoms, CsrView csr,
                              const float* bias)
     : Scanner({csr.rows, atom_shape.rows, atom_shape.cols, atom_shape.channels}),
-      atoms_(atom_shape, atoms, nullptr),
-      row_starts_(csr.row_starts, csr.row_starts + csr.rows + 1) {
-  require(row_starts_[0] == 0 && std::is_sorted(row_starts_.begin(), row_starts_.end()),
+      atoms_(atom_shape, atoms, nullptr) {
+  const auto& starts = weights_.row_starts = {csr.row_starts, csr.row_starts + csr.rows + 1};
+  require(starts[0] == 0 && std::is_sorted(starts.begin(), starts.end()),
           "the activations' row starts must rise from 0");
-  require_finite(csr.values, row_starts_.back(), "the activations");
-  for (std::int32_t i = 0; i < row_starts_.back(); ++i) {
+  require_finite(csr.values, starts.back(), "the activations");
+  for (std::int32_t i = 0; i < starts.back(); ++i) {
     require(csr.columns[i] >= 0 && csr.columns[i] < atom_shape.count, "an activation names atom ",
             csr.columns[i], " of ", atom_shape.count);
     weights_.activations.push_back({std::uint32_t(csr.columns[i]) * kStripBytes, {csr.values[i]}});
   }
   weights_.scales.assign(atom_shape.count, 1);
+  weights_.units.assign(csr.rows, 1);
   weights_.bias.resize(csr.rows);
   if (bias) std::copy_n(bias, csr.rows, weights_.bias.begin());
 }
@@ -54,38 +60,55 @@ float SparseScanner::filter(int index, float* weights) const {
   return weights_.bias[index];
 }
 
-// Each atom's responses fill 16 bits. The unit is then the smallest at which every response is in
-// range and every activation is below 1.
+// Each atom's responses fill 16 bits, and each filter's must stay within kShortRange.
 std::unique_ptr<SparseScanner::Quantised> SparseScanner::quantise(
     const std::vector<float>& ceilings) const {
-  constexpr float kFull = 32000;
-  auto result = std::make_unique<Quantised>();
-  Quantised& out = *result;
-  std::vector<float> weights(filter_size());
+  auto out = std::make_unique<Quantised>();
+  std::vector<float> weights(filter_size()), units;
+  std::vector<double> energies;
   for (int k = 0; k < atoms_.shape.count; ++k) {
     atoms_.filter(k, weights.data());
-    out.scales.push_back(kFull / response_bound(weights, 0, ceilings));
+    out->scales.push_back(kFull / response_bound(weights, 0, ceilings));
   }
-  out.unit = 0;
   for (int n = 0; n < shape.count; ++n) {
     const float bias = filter(n, weights.data());
-    out.unit = std::max(out.unit, response_bound(weights, bias, ceilings) / kShortRange);
-    out.roundings.push_back(
-        {0, std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0)});
+    units.push_back(response_bound(weights, bias, ceilings) / kShortRange);
+    energies.push_back(std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0));
   }
-  for (const Activation<float>& a : weights_.activations) {
-    out.unit = std::max(out.unit, std::abs(a.value[0]) / out.scales[atom_of(a)] * (32768 / kFull));
-  }
-  for (const Activation<float>& a : weights_.activations) {
-    const auto value = Short(std::lround(a.value[0] / out.scales[atom_of(a)] / out.unit * 32768));
-    out.activations.push_back({a.offset, {value, value}});
-  }
-  for (const float bias : weights_.bias) out.bias.push_back(Short(std::lround(bias / out.unit)));
-  for (int n = 0; n < shape.count; ++n) {
-    out.roundings[n].variance = rounding_variance(out, n, out.roundings[n].energy);
-    out.precise = out.precise && out.roundings[n].negligible();
-  }
-  return result;
+  const float least = *std::max_element(units.begin(), units.end()) / kUnitRange;
+  for (int n = 0; n < shape.count; ++n)
+    quantise_filter(n, std::max(units[n], least), energies[n], *out);
+  return out;
+}
+
+// An activation must be below 1 in the filter's unit. Where atoms cancel each other, such a unit
+// would round too coarsely, so a finer one is taken and the large activations are repeated.
+void SparseScanner::quantise_filter(int index, float least_unit, double energy,
+                                    Quantised& out) const {
+  float fitting = 0;
+  int terms = 1;  // each is rounded, and the bias is one
+  double of_atoms = energy * std::pow(atoms_.feature_rounding(), 2);
+  each_activation(index, [&](int k, double value) {
+    fitting = std::max(fitting, float(std::abs(value) / out.scales[k] * (32768 / kFull)));
+    of_atoms +=
+        value * value * (std::pow(atoms_.weight_rounding(), 2) + std::pow(out.scales[k], -2) / 12);
+    ++terms;
+  });
+  const auto precise = float(std::sqrt(0.3 * Rounding::kNegligible * energy * 12 / terms));
+  const float unit = std::max(least_unit, std::clamp(precise, fitting / kMostRepeats, fitting));
+  each_activation(index, [&](int k, float value) {
+    for (long left = std::lround(value / out.scales[k] / unit * 32768); left;) {
+      const auto share = Short(std::clamp(left, -32767L, 32767L));
+      out.activations.push_back({std::uint32_t(k) * kStripBytes, {share, share}});
+      left -= share;
+      terms += left != 0;
+    }
+  });
+  out.row_starts.push_back(std::int32_t(out.activations.size()));
+  out.bias.push_back(Short(std::lround(weights_.bias[index] / unit)));
+  out.units.push_back(unit);
+  out.roundings.push_back({of_atoms + terms * double(unit) * unit / 12, energy, unit});
+  out.precise = out.precise && out.roundings.back().negligible();
 }
 
 const SparseScanner::Quantised& SparseScanner::quantised(const Arithmetic& arithmetic) const {
@@ -110,19 +133,6 @@ double SparseScanner::cost(Precision precision) const {
 Arithmetic SparseScanner::fastest_arithmetic(const std::vector<float>& ceilings) const {
   const Arithmetic shorts = Arithmetic::int16(ceilings);
   return quantised(shorts).precise ? shorts : Arithmetic();
-}
-
-// Besides the atoms' own errors, their responses, the products and the bias are each rounded.
-double SparseScanner::rounding_variance(const Quantised& shorts, int index, double energy) const {
-  const auto square = [](double x) { return x * x; };
-  const double step = square(shorts.unit) / 12;
-  double variance = step + energy * square(atoms_.feature_rounding());
-  for (std::int32_t i = row_starts_[index]; i < row_starts_[index + 1]; ++i) {
-    const Activation<float>& a = weights_.activations[i];
-    variance += step + square(a.value[0]) * (square(atoms_.weight_rounding()) +
-                                             square(1 / shorts.scales[atom_of(a)]) / 12);
-  }
-  return variance;
 }
 
 // Atom responses as [strip][atom][position].
@@ -170,7 +180,7 @@ Mix<T> SparseScanner::mix(const Weights<T>& weights, const T* strips, std::ptrdi
   return {strips,
           int(count),
           atoms_.shape.count,
-          &row_starts_[first],
+          &weights.row_starts[first],
           weights.activations.data(),
           &weights.bias[first],
           last - first};
@@ -191,7 +201,7 @@ void SparseScanner::scan_with(const Weights<T>& weights, const Scan& scan,
     if (!scan.wants(first, last)) continue;
     checkpoint();
     k.mix(mix(weights, atoms, count, first, last), planes, stride);
-    sink({planes, stride, first, last - first, weights.unit});
+    sink({planes, stride, first, last - first, weights.units.data()});
   }
 }
 
@@ -248,7 +258,8 @@ void SparseScanner::pool_with(const Weights<T>& weights, const Scan& scan,
       checkpoint();
       k.mix_max(
           mix(weights, atoms + begin * k.strip * atoms_.shape.count, end - begin, first, last),
-          weights.unit, lanes, best + std::ptrdiff_t{slot} * filters + (first - scan.first));
+          &weights.units[first], lanes,
+          best + std::ptrdiff_t{slot} * filters + (first - scan.first));
       begin = end;
     }
   }

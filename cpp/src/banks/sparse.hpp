@@ -24,9 +24,6 @@ class SparseScanner final : public Scanner {
   Rounding rounding(const Arithmetic& arithmetic, int index) const override {
     return quantised(arithmetic).roundings[index];
   }
-  float response_unit(const Arithmetic& arithmetic) const override {
-    return quantised(arithmetic).unit;
-  }
   Arithmetic fastest_arithmetic(const std::vector<float>& ceilings) const override;
   bool divisible() const override { return false; }
   void scan(const Scan& scan, const Sink& sink) const override;
@@ -39,7 +36,7 @@ class SparseScanner final : public Scanner {
   // Calls visit(atom, value) for each of a filter's activations.
   template <class Visit>
   void each_activation(int index, Visit visit) const {
-    for (std::int32_t i = row_starts_[index]; i < row_starts_[index + 1]; ++i) {
+    for (std::int32_t i = weights_.row_starts[index]; i < weights_.row_starts[index + 1]; ++i) {
       visit(atom_of(weights_.activations[i]), weights_.activations[i].value[0]);
     }
   }
@@ -53,10 +50,11 @@ class SparseScanner final : public Scanner {
   // The activations and biases in one number type.
   template <class T>
   struct Weights {
+    std::vector<std::int32_t> row_starts = {0};
     std::vector<Activation<T>> activations;
     std::vector<T> bias;
     std::vector<float> scales;  // from each atom's responses to that type
-    float unit = 1;
+    std::vector<float> units;   // by filter: from that type to its responses
   };
 
   struct Quantised : Weights<Short> {
@@ -72,7 +70,7 @@ class SparseScanner final : public Scanner {
 
   const Quantised& quantised(const Arithmetic& arithmetic) const;
   std::unique_ptr<Quantised> quantise(const std::vector<float>& ceilings) const;
-  double rounding_variance(const Quantised& shorts, int index, double energy) const;
+  void quantise_filter(int index, float least_unit, double energy, Quantised& out) const;
 
   template <class T>
   const T* strips(const Weights<T>& weights, const Scan& scan, const std::vector<Run>& runs) const;
@@ -89,7 +87,6 @@ class SparseScanner final : public Scanner {
                  float* best) const;
 
   ExactScanner atoms_;
-  std::vector<std::int32_t> row_starts_;
   Weights<float> weights_;
   mutable std::mutex mutex_;
   mutable std::map<std::vector<float>, std::unique_ptr<Quantised>> quantised_;  // by ceilings

@@ -57,13 +57,11 @@ std::optional<Box> regressed_box(const Candidate& c, TileResponses& responses) {
   return {};
 }
 
-std::optional<Detection> describe(const Candidate& c, Parser& parser, TileResponses& responses) {
+std::optional<Detection> describe(const Candidate& c, const std::vector<Placement>& filters,
+                                  TileResponses& responses) {
   const Search& s = responses.search;
   const Grammar& g = s.plan.grammar;
   const ClassModel& model = g.models[c.model];
-  std::vector<Placement> filters;
-  if (parser.score(c, &filters) == kNoScore) return {};
-
   Detection d{};
   d.box = s.window(g.rules[c.rule], responses.tile.level, c.y, c.x);
   s.clip(c.model, d.box);

@@ -8,7 +8,7 @@ namespace sparselets::detail {
 
 // The detection of a final candidate, with its box regressed if that is asked for; none if nothing
 // of it is left in the image. Boxes are 1-based and inclusive.
-std::optional<Detection> describe(const Candidate& candidate, Parser& parser,
+std::optional<Detection> describe(const Candidate& candidate, const std::vector<Placement>& filters,
                                   TileResponses& responses);
 
 // For a class that is regressed first: a candidate's box, from its whole window and then clipped.

@@ -8,7 +8,7 @@
 #include <tuple>
 
 #include "detection/describe.hpp"
-#include "detection/propose/proposer.hpp"
+#include "detection/rescore/screen.hpp"
 #include "detection/suppress.hpp"
 #include "support/parallel.hpp"
 
@@ -52,6 +52,7 @@ class Selector {
         g_(search.plan.grammar),
         candidates_(std::move(candidates)),
         kept_in_(candidates_.size(), -1),
+        placed_(search.tiles.size()),
         profile_(profile) {}
 
   std::vector<Detection> run();
@@ -72,6 +73,7 @@ class Selector {
   std::vector<Candidate> candidates_;  // by tile, then model, row, column and rule
   Indices kept_in_;                    // by candidate: the last round in which it suppressed others
   std::vector<std::optional<Box>> boxes_;  // by candidate, where they are regressed first
+  std::vector<std::map<int, std::vector<Placement>>> placed_;  // by tile and rescored candidate
   DetectProfile& profile_;
 };
 
@@ -140,7 +142,7 @@ void Selector::refine(Scorers& scorers, int index) {
   Candidate& c = first[index];
   if (c.stage == Stage::kRescored) return;
   if (c.stage == Stage::kProposed) {
-    c.score = float(proposer_of(s_.plan.classes[c.model].proposer).bound(c, scorers.screen));
+    c.score = float(scorers.screen.bound(c));
     c.stage = Stage::kScreened;
     return;
   }
@@ -150,7 +152,11 @@ void Selector::refine(Scorers& scorers, int index) {
       });
   for (Candidate* other = begin; other != end; ++other) {
     if (!(other->score > s_.threshold(other->model))) continue;
-    other->score = float(scorers.exact.score(*other));
+    std::vector<Placement> filters;
+    other->score = float(scorers.exact.score(*other, &filters));
+    // Where boxes are regressed first, every candidate is rescored, and too few survive.
+    if (other->score > s_.threshold(c.model) && !s_.regresses_first(c.model))
+      placed_[c.tile][int(other - first)] = std::move(filters);
     other->stage = Stage::kRescored;
   }
   const Candidate* best =
@@ -234,9 +240,11 @@ std::vector<Detection> Selector::finish(const std::vector<Ranking>& rankings) {
   }
   for (const int i : survivors) described[i];
   by_tile(survivors, [&](Scorers& scorers, int i) {
-    described.at(i) = describe(candidates_[i], scorers.exact, scorers.responses);
-    if (described.at(i) && s_.regresses_first(candidates_[i].model))
-      described.at(i)->box = *boxes_[i];
+    const Candidate& c = candidates_[i];
+    std::vector<Placement>& filters = placed_[c.tile][i];
+    if (filters.empty() && scorers.exact.score(c, &filters) == kNoScore) return;
+    described.at(i) = describe(c, filters, scorers.responses);
+    if (described.at(i) && s_.regresses_first(c.model)) described.at(i)->box = *boxes_[i];
   });
 
   std::vector<Detection> found;

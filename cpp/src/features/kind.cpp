@@ -8,6 +8,7 @@
 #include "features/outside.hpp"
 #include "support/check.hpp"
 #include "support/labels.hpp"
+#include "support/table.hpp"
 
 namespace sparselets {
 namespace {
@@ -53,9 +54,8 @@ FeaturesPtr built_in_features(const std::string& name) {
 }
 
 std::vector<FeaturesPtr> read_features(const Arrays& arrays) {
-  require(arrays.count("features.name"), "the model has no array 'features.name'");
   std::vector<FeaturesPtr> kinds;
-  for (const std::string& name : label_texts(arrays.at("features.name"))) {
+  for (const std::string& name : label_texts(array_of(arrays, "features.name"))) {
     const std::string prefix = "features" + std::to_string(kinds.size()) + ".";
     if (kinds.emplace_back(built_in_features(name))) continue;
     Arrays own;

@@ -52,7 +52,7 @@ struct MixKernels {
   void (*convert)(const float* in, ptrdiff_t in_stride, int planes, int n, const float* scales,
                   T* out, ptrdiff_t out_stride);
   void (*mix)(const Mix<T>& mix, T* planes, ptrdiff_t plane_stride);
-  void (*mix_max)(const Mix<T>& mix, float unit, T* lanes, float* best);
+  void (*mix_max)(const Mix<T>& mix, const float* units, T* lanes, float* best);
 };
 
 // Spectra and their product: convolve.hpp. Lengths count 32-bit words, each of which holds one
@@ -142,7 +142,7 @@ struct ByteMixKernels {
 // But for `respond`, these may read 64 floats past the end.
 struct BestKernels {
   // One filter, of `rows` runs of floats, at any places.
-  void (*respond)(const float* weights, int rows, int run, const PatchView* patches, int count,
+  void (*respond)(PatchView filter, int rows, int run, const PatchView* patches, int count,
                   float* out);
   // The first place of the largest value times its scale, if any, or -1 if that is below `floor`.
   int (*find_peak)(const float* values, const float* scales, int n, float floor);

@@ -16,13 +16,13 @@ INLINE float highest(Vec value) {
 // A row that ends inside a vector is finished by one that overlaps the last, so nothing past the
 // caller's memory is read.
 template <int Count>
-INLINE void respond_by(const float* weights, int rows, int run, const PatchView* patches, int count,
+INLINE void respond_by(PatchView filter, int rows, int run, const PatchView* patches, int count,
                        float* out) {
   const Ints counted = lanes_before<Vec>(L - run % L);
   for (; count >= Count; count -= Count) {
     Vec sum[Count][2] = {};
     for (ptrdiff_t y = 0; y < rows; ++y) {
-      const float *w = weights + y * run, *x[Count];
+      const float *w = filter.first + y * filter.row_stride, *x[Count];
       UNROLL for (int i = 0; i < Count; ++i) x[i] = patches[i].first + y * patches[i].row_stride;
       const auto add = [&](int half, int k, Vec weight) __attribute__((always_inline)) {
         UNROLL for (int i = 0; i < Count; ++i) sum[i][half] += weight * load(x[i] + k);
@@ -41,17 +41,16 @@ INLINE void respond_by(const float* weights, int rows, int run, const PatchView*
     patches += Count;
     out += Count;
   }
-  if constexpr (Count > 1) respond_by<Count / 2>(weights, rows, run, patches, count, out);
+  if constexpr (Count > 1) respond_by<Count - 1>(filter, rows, run, patches, count, out);
 }
 
-void respond(const float* weights, int rows, int run, const PatchView* patches, int count,
-             float* out) {
-  if (run >= L) return respond_by<4>(weights, rows, run, patches, count, out);
+void respond(PatchView filter, int rows, int run, const PatchView* patches, int count, float* out) {
+  if (run >= L) return respond_by<6>(filter, rows, run, patches, count, out);
   for (int i = 0; i < count; ++i) {
     float sum = 0;
     for (ptrdiff_t y = 0; y < rows; ++y) {
       const float* x = patches[i].first + y * patches[i].row_stride;
-      for (int k = 0; k < run; ++k) sum += weights[y * run + k] * x[k];
+      for (int k = 0; k < run; ++k) sum += filter.first[y * filter.row_stride + k] * x[k];
     }
     out[i] = sum;
   }

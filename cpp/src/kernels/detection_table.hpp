@@ -5,7 +5,7 @@
 
 namespace sparselets::detail {
 
-inline constexpr int kCellChannels = 32;  // of the cells that `dots` and the byte kernels take
+inline constexpr int kCellChannels = 32;  // of the cells that the byte kernels take
 
 // Candidates are screened on features in bytes, over a disc of moves of radius 0 to 3.
 inline constexpr float kByteScale = 299;
@@ -73,8 +73,8 @@ struct ByteProduct {
 
 // A move along one axis reads the plane of some phase, some cells away.
 struct ByteMove {
-  Short phase, shift;
-  std::uint8_t cost[4];  // four times
+  std::int8_t phase, shift;
+  std::uint8_t cost;
 };
 
 struct EstimateKernels {
@@ -99,13 +99,8 @@ struct EstimateKernels {
 };
 
 struct DetectionKernels {
-  void (*dots)(const float* weights, ptrdiff_t weight_stride, const float* features,
-               ptrdiff_t feature_stride, int rows, int cells, int count, float* out);
-  float (*dot)(const float* weights, ptrdiff_t weight_stride, const float* features,
-               ptrdiff_t feature_stride, int rows, ptrdiff_t n);
   void (*quantise)(const float* cells, int count, std::uint8_t* out);
   float (*best_in_disc)(int radius, const Disc& disc);
-  int (*find_above)(const float* in, int n, float threshold, int* indices);
   PlaneKernels<float> floats;
   PlaneKernels<Short> shorts;
   EstimateKernels bytes;

@@ -94,6 +94,8 @@ INLINE void sum_pairs(const ByteProduct& p, int row, const std::uint8_t* in, boo
   const std::int32_t* weights = p.weights + ptrdiff_t{row} * p.pairs + begin * kByteRows;
   for (int pair = begin; pair < end; ++pair, weights += kByteRows) {
     const std::uint8_t* from = in + p.offsets[pair];
+    // The groups of rows share out the fetching of the next chunk.
+    if (Count == 4) __builtin_prefetch(from + p.in_chunk_stride + row / kByteRows % 4 * kByteLine);
     Shorts inputs[Count];
     UNROLL for (int v = 0; v < Count; ++v) inputs[v] = load<Shorts>(from + sizeof(Shorts) * v);
     UNROLL for (int r = 0; r < kByteRows; ++r) {
@@ -185,7 +187,7 @@ INLINE void best_moves_by(const std::uint8_t* in, const ByteMove* moves, int cou
     WholeBytes best[Count] = {};
     for (const ByteMove* move = moves; move != moves + count; ++move) {
       const std::uint8_t* from = in + i + move->phase * phase_stride + move->shift * cell_stride;
-      const WholeBytes cost = repeat<WholeBytes>(move->cost);
+      const WholeBytes cost = move->cost - WholeBytes{};
       UNROLL for (int v = 0; v < Count; ++v) {
         best[v] = larger(best[v], less_cost(load<WholeBytes>(from + v * W), cost));
       }

@@ -77,9 +77,10 @@ void mix(const Mix<T>& mix, T* planes, ptrdiff_t plane_stride) {
   });
 }
 
-// Raises best[row] to `unit` times the row's largest response. `lanes` is room for a vector a row.
+// Raises best[row] to units[row] times the row's largest response. `lanes` is room for a vector a
+// row.
 template <class T>
-void mix_max(const Mix<T>& mix, float unit, T* lanes, float* best) {
+void mix_max(const Mix<T>& mix, const float* units, T* lanes, float* best) {
   using V = VecOf<T>;
   constexpr int W = kLanes<T>;
   for (ptrdiff_t row = 0; row < mix.rows; ++row) store(lanes + row * W, kLowestOf<T> - V{});
@@ -90,7 +91,7 @@ void mix_max(const Mix<T>& mix, float unit, T* lanes, float* best) {
   });
   for (ptrdiff_t row = 0; row < mix.rows; ++row) {
     const T top = reduce(load<V>(lanes + row * W), [](V a, V b) { return larger(a, b); });
-    best[row] = larger(best[row], top * unit);
+    best[row] = larger(best[row], top * units[row]);
   }
 }
 

@@ -113,29 +113,11 @@ void add_rows(const T* in, ptrdiff_t in_stride, int rows, int cols, float unit, 
   }
 }
 
-int find_above(const float* in, int n, float threshold, int* indices) {
-  int found = 0;
-  for (int i = 0; i < n; i += L) {
-    if (!any(load(in + i) > threshold)) continue;
-    for (int j = i; j < smaller(i + L, n); ++j) {
-      indices[found] = j;
-      found += in[j] > threshold;
-    }
-  }
-  return found;
-}
-
 template <class T>
 constexpr PlaneKernels<T> kPlaneKernels = {range<T>, split_phases<T>, best_tap<T>, add_rows<T>};
 
-constexpr DetectionKernels kDetectionKernels = {dots,
-                                                dot,
-                                                quantise,
-                                                best_in_disc,
-                                                find_above,
-                                                kPlaneKernels<float>,
-                                                kPlaneKernels<Short>,
-                                                kEstimateKernels};
+constexpr DetectionKernels kDetectionKernels = {quantise, best_in_disc, kPlaneKernels<float>,
+                                                kPlaneKernels<Short>, kEstimateKernels};
 
 }  // namespace detection
 }  // namespace

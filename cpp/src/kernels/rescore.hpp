@@ -1,4 +1,4 @@
-// Responses of one filter at a few positions, for rescoring.
+// Responses of one filter in bytes at a few positions, for screening.
 #pragma once
 
 #include "simd.hpp"
@@ -6,53 +6,6 @@
 namespace sparselets::detail {
 namespace {
 namespace detection {
-
-template <int Count>
-INLINE void dots_by(const float* weights, ptrdiff_t weight_stride, const float* features,
-                    ptrdiff_t feature_stride, int rows, int cells, int count, float* out) {
-  for (; count >= Count; count -= Count, features += Count * kCellChannels, out += Count) {
-    Vec sum[Count][2] = {};
-    for (int y = 0; y < rows; ++y) {
-      const float *w = weights + y * weight_stride, *x = features + y * feature_stride;
-      for (int k = 0; k < cells * kCellChannels; k += 2 * L) {
-        const Vec a = load(w + k), b = load(w + k + L);
-        UNROLL for (int i = 0; i < Count; ++i) {
-          sum[i][0] += a * load(x + i * kCellChannels + k);
-          sum[i][1] += b * load(x + i * kCellChannels + k + L);
-        }
-      }
-    }
-    UNROLL for (int i = 0; i < Count; ++i) {
-      out[i] = reduce(sum[i][0] + sum[i][1], [](Vec a, Vec b) { return a + b; });
-    }
-  }
-  if constexpr (Count > 1) {
-    dots_by<Count - 1>(weights, weight_stride, features, feature_stride, rows, cells, count, out);
-  }
-}
-
-// Responses at `count` neighbouring positions, for cells of kCellChannels.
-void dots(const float* weights, ptrdiff_t weight_stride, const float* features,
-          ptrdiff_t feature_stride, int rows, int cells, int count, float* out) {
-  dots_by<6>(weights, weight_stride, features, feature_stride, rows, cells, count, out);
-}
-
-// One response, for rows of any length.
-float dot(const float* weights, ptrdiff_t weight_stride, const float* features,
-          ptrdiff_t feature_stride, int rows, ptrdiff_t n) {
-  Vec sum[4] = {};
-  float rest = 0;
-  for (int y = 0; y < rows; ++y, weights += weight_stride, features += feature_stride) {
-    ptrdiff_t k = 0;
-    for (; k + 4 * L <= n; k += 4 * L) {
-      UNROLL for (int i = 0; i < 4; ++i) sum[i] +=
-          load(weights + k + i * L) * load(features + k + i * L);
-    }
-    for (; k + L <= n; k += L) sum[0] += load(weights + k) * load(features + k);
-    for (; k < n; ++k) rest += weights[k] * features[k];
-  }
-  return rest + reduce((sum[0] + sum[1]) + (sum[2] + sum[3]), [](Vec a, Vec b) { return a + b; });
-}
 
 void quantise(const float* cells, int count, std::uint8_t* out) {
   for (int i = 0; i < count * kCellChannels; i += L) {

@@ -56,15 +56,10 @@ void check_ranges(Range angles, Range scales) {
           kMaxTemplateScale, ", such as (0.8, 1.25); got (", scales.low, ", ", scales.high, ")");
 }
 
-const Array& array_of(const Arrays& arrays, const std::string& name) {
-  require(arrays.count(name), "the model has no array '", name, "'");
-  return arrays.at(name);
-}
-
 Template read_template(const Arrays& arrays, std::size_t index, const std::string& name) {
   const std::string prefix = "template" + std::to_string(index);
-  const Array &pixels = array_of(arrays, prefix + ".pixels"),
-              &mask = array_of(arrays, prefix + ".mask");
+  const Array &pixels = detail::array_of(arrays, prefix + ".pixels"),
+              &mask = detail::array_of(arrays, prefix + ".mask");
   const auto& size = mask.shape;
   require(pixels.type == "|u1" && mask.type == "|u1" && size.size() == 2 &&
               pixels.shape == std::vector<std::int64_t>{size[0], size[1], 3} &&
@@ -80,7 +75,7 @@ Matcher read_matcher(const Arrays& arrays) {
     return Range{ends[0], ends[1]};
   };
   std::vector<Template> templates;
-  for (const std::string& name : detail::label_texts(array_of(arrays, "names"))) {
+  for (const std::string& name : detail::label_texts(detail::array_of(arrays, "names"))) {
     templates.push_back(read_template(arrays, templates.size(), name));
   }
   return Matcher(templates, range("angles"), range("scales"));

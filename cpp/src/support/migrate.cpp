@@ -129,8 +129,7 @@ void migrate_ownership(const Arrays& old, const Integers& models, Writer& classe
 void migrate_classes(const Arrays& old, Arrays& out) {
   const Integers table(old, "models", {-1, 8});
   const int size = table.size();
-  require(old.count("classes"), "the model has no array 'classes'");
-  out["classes.name"] = old.at("classes");
+  out["classes.name"] = array_of(old, "classes");
   Writer classes(out, "classes", size);
   migrate_ownership(old, table, classes);
   int column = 1;
@@ -159,12 +158,6 @@ void migrate_classes(const Arrays& old, Arrays& out) {
                                                   {"calibration.offset", 0},
                                                   {"rescoring.span", 0.45},
                                                   {"rescoring.error_deviations", 4},
-                                                  {"rescoring.rounding_allowance", 0.01},
-                                                  {"rescoring.distance_allowance", 0.15},
-                                                  {"rescoring.usual_margin", 1.6},
-                                                  {"rescoring.promising", 0.4},
-                                                  {"rescoring.near_allowance", 0.1},
-                                                  {"rescoring.suspicious", 0.25},
                                                   {"rescoring.least_shortfall", 0.1}};
   for (const auto& [name, value] : integers) classes.fill(name, value);
   for (const auto& [name, value] : reals) classes.fill(name, value);
@@ -223,6 +216,10 @@ void detector_from_2(Arrays& arrays) {
   require(count > 0, "a detector needs a class");
   Writer classes(arrays, "classes", count);
   classes.fill("regresses_first", 0);
+  classes.fill("search.sparselets.radius", 3);
+  for (const std::string unused : {"rounding_allowance", "distance_allowance", "usual_margin",
+                                   "promising", "near_allowance", "suspicious"})
+    arrays.erase("classes.rescoring." + unused);
   const std::pair<const char*, double> added[] = {{"rival_overlap", 0.5},
                                                   {"size_penalty.below", 0},
                                                   {"size_penalty.rate", 0},
@@ -233,13 +230,11 @@ void detector_from_2(Arrays& arrays) {
                                                   {"search.peak_stretch", 1.5},
                                                   {"search.least_regressed", 0.3},
                                                   {"search.most_regressed", 2.4},
-                                                  {"search.sparselets.wide_slack", 6}};
+                                                  {"search.sparselets.allowance", 0.1}};
   for (const auto& [name, value] : added) classes.fill(name, value);
   // In this order, the start of an array's name is replaced.
   const std::pair<std::string, std::string> renamed[] = {
       {"classes.rescoring.error_deviations", "classes.search.error_deviations"},
-      {"classes.rescoring.promising", "classes.rescoring.near_gap"},
-      {"classes.rescoring.suspicious", "classes.rescoring.near_shortfall"},
       {"classes.rescoring.", "classes.search.sparselets."},
       {"points.offset_relief", "points.offset_discount"},
       {"points.allowance_relief", "points.allowance_discount"}};

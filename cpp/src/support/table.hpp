@@ -9,14 +9,17 @@
 
 namespace sparselets::detail {
 
+inline const Array& array_of(const Arrays& arrays, const std::string& name) {
+  require(arrays.count(name), "the model has no array '", name, "'");
+  return arrays.at(name);
+}
+
 // One of a model's arrays, checked for type and shape. A size of -1 admits any.
 template <class T>
 class Table {
  public:
-  Table(const Arrays& arrays, const std::string& name, const std::vector<std::int64_t>& shape) {
-    const auto found = arrays.find(name);
-    require(found != arrays.end(), "the model has no array '", name, "'");
-    array_ = &found->second;
+  Table(const Arrays& arrays, const std::string& name, const std::vector<std::int64_t>& shape)
+      : array_(&array_of(arrays, name)) {
     const std::string type = (std::is_integral_v<T> ? "<i" : "<f") + std::to_string(sizeof(T));
     bool fits = array_->type == type && array_->shape.size() == shape.size();
     for (std::size_t i = 0; fits && i < shape.size(); ++i) {

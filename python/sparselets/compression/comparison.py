@@ -24,29 +24,21 @@ M = TypeVar("M")
 _TIE = 2e-6  # share of a score
 _AGREEMENTS = ("kept", "variance_kept", "same_label")
 
-_CAPTIONS = {
-    "detections": "Original's detections",
-    "kept": "Found again (overlap 0.5)",
-    "identical": "Found again, the same box",
-    "extra": "Detections it did not make",
-    "score_error": "Score error (RMS)",
-    "peaks_kept": "Peaks kept in place",
-    "best_filters_kept": "Best filters kept",
-    "variance_kept": "Response variance kept",
-    "typical_variance_kept": "The same, by the median filter",
-    "response_error": "Response error (RMS)",
-    "peak_error": "Error of best responses (RMS)",
-    "same_label": "Same label",
+# Each measure's caption and format.
+_ROWS = {
+    "detections": ("Original's detections", "d"),
+    "kept": ("Found again (overlap 0.5)", ".1%"),
+    "identical": ("Found again, the same box", ".1%"),
+    "extra": ("Detections it did not make", "d"),
+    "score_error": ("Score error (RMS)", ".2g"),
+    "peaks_kept": ("Filters whose best place is the same", ".1%"),
+    "best_filters_kept": ("Places whose best filter is the same", ".1%"),
+    "variance_kept": ("Response variance kept, all filters", ".1%"),
+    "typical_variance_kept": ("Response variance kept, median filter", ".1%"),
+    "response_error": ("Response error (RMS)", ".2g"),
+    "peak_error": ("Error of best responses (RMS)", ".2g"),
+    "same_label": ("Same label", ".1%"),
 }
-_SHARES = (
-    "kept",
-    "identical",
-    "peaks_kept",
-    "best_filters_kept",
-    "variance_kept",
-    "typical_variance_kept",
-    "same_label",
-)
 
 
 @dataclass(frozen=True)
@@ -85,8 +77,8 @@ class Comparison:
         if self.theoretical_speedup > 1:
             rows.append(("The papers' operation count", f"{self.theoretical_speedup:.1f}x fewer"))
         for name, value in self.measures.items():
-            form = ".1%" if name in _SHARES else "d" if isinstance(value, int) else ".2g"
-            rows.append((_CAPTIONS[name], format(value, form)))
+            caption, form = _ROWS[name]
+            rows.append((caption, format(value, form)))
         if math.isnan(self.agreement):
             rows.append(("Agreement", "unknown: the original detects nothing"))
         return table(rows)

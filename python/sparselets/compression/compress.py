@@ -13,7 +13,6 @@ from ..learn.samples import samples_of
 from ..runtime import serial_blas
 from ..scenes.classifier import SceneClassifier
 from .bank import compress as bank
-from .bank.rescoring import compress_rescoring_bank
 from .detector import compress as detector
 from .scenes import compress as classifier
 from .sizing import Request
@@ -90,8 +89,7 @@ def compress(
             samples = samples_of(images, features, model.pyramid)
             if features is not None:
                 check_channels(samples.maps(samples.items[0])[0].shape, model.shape)
-            compress_bank = compress_rescoring_bank if rescore else bank.compress_bank
-            small = compress_bank(model, samples, request)
+            small = bank.compress_bank(model, samples, request)
             small.pyramid = model.pyramid
             return small
         if images is None or features is not None:

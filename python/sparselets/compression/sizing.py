@@ -75,6 +75,12 @@ class Request:
         module = import_module(f"..learn.{self.method.replace('-', '_')}", __package__)
         return module.learn(problem, *size)
 
+    def scan_share(self, bank: SparseletBank) -> float:
+        """The work of correlating with it, as a share of an exact bank's."""
+        count, shape, nonzeros = len(bank), bank.shape[1:], (1 - bank.sparsity) * bank.n_atoms
+        work = sparselet_cost(count, shape, bank.n_atoms, nonzeros, self.precision)
+        return work / exact_cost(count, shape)
+
     def size_families(self, bank: Bank) -> list[list[Size]]:
         """Families of sizes that obey the request, each from the cheapest to the closest."""
         count, shape = len(bank), bank.shape[1:]

@@ -19,7 +19,7 @@ class Proposer(IntEnum):
 
 
 class SparseletSettings(NamedTuple):
-    """The margin is fitted under the other values. The last four are shares of it."""
+    """The margin is fitted under the other values. The last two are shares of it."""
 
     margin: float = 0.0
     """By which a proposal may fall short of the score."""
@@ -27,22 +27,12 @@ class SparseletSettings(NamedTuple):
     """The longest move in a proposal."""
     span: float = 0.45
     """The costliest move in a proposal, as a share of the responses' range."""
-    wide_slack: float = 6.0
-    """A part is screened over 3 cells, not 2, at a slack this many times its quadratic cost."""
-    rounding_allowance: float = 0.01
-    """The share of the gap between a screened part and the tile's peak that is added to it."""
-    distance_allowance: float = 0.15
-    """Likewise, of what a move beyond the screened ones would leave of that gap."""
-    usual_margin: float = 1.6
-    """Allowances grow once the squared margin is this many times the parts' squared slacks."""
+    radius: int = 3
+    """The screen tries the moves this near to the cheapest."""
+    allowance: float = 0.1
+    """By which the screen may fall short of the score."""
     least_shortfall: float = 0.1
     """A screened score is at least this far above the proposal."""
-    near_gap: float = 0.4
-    """A proposal this far under the threshold is first screened at the nearest moves only."""
-    near_allowance: float = 0.1
-    """Is added to that score."""
-    near_shortfall: float = 0.25
-    """That score is not trusted if it lies this far under the proposal."""
 
 
 class OperatingPoint(NamedTuple):
@@ -54,7 +44,7 @@ class OperatingPoint(NamedTuple):
     stride_y: int = 1
     """Between the responses of a part: 1 or 2."""
     stride_x: int = 1
-    reach: int = 4
+    reach: int = 3
     """The longest move in an estimate."""
     span: float = 3.0
     """The costliest one, in standard deviations of the part's responses."""

@@ -1,10 +1,8 @@
 """Nested atoms: the principal components of filters' responses, on fewer channels."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from .._typing import Array
+from .._typing import Array, Arrays
 from .algebra import eigh, principal_axes, product
 from .samples import Moments
 
@@ -15,18 +13,8 @@ _RIDGE = 0.003
 _NEGLIGIBLE = 1e-7  # of the variance of the responses
 
 
-class Factors(NamedTuple):
-    """The arrays of a detector's `NestedAtoms`."""
-
-    mean: Array
-    projection: Array
-    atoms: Array
-    covariances: Array
-    signs: Array
-
-
-def learn_nested(filters: Array, moments: Moments, channels: int, mirror: Array | None) -> Factors:
-    """For (N, rows, cols, C) filters, each scaled by its importance, and their patches' moments.
+def learn_nested(filters: Array, moments: Moments, channels: int, mirror: Array | None) -> Arrays:
+    """The arrays of `NestedAtoms`, for (N, rows, cols, C) filters, each scaled by its importance.
 
     `mirror` is the order of a patch's numbers in its mirror image, if that changes neither the
     set of filters nor the moments. Atoms are then even or odd, four by four.
@@ -51,14 +39,14 @@ def learn_nested(filters: Array, moments: Moments, channels: int, mirror: Array 
         signs = np.ones(len(axes))
     else:
         axes, signs = _even_and_odd_axes(flat, flat[:, mirror], whitened)
-    factors = Factors(
-        moments.mean.reshape(-1, depth).mean(axis=0),
-        projection,
-        (axes @ whitening.T).reshape(-1, rows, cols, channels),
-        (axes @ whitened.T).reshape(-1, rows, cols, depth),
-        signs,
-    )
-    return Factors(*(np.ascontiguousarray(array, np.float32) for array in factors))
+    arrays = {
+        "mean": moments.mean.reshape(-1, depth).mean(axis=0),
+        "projection": projection,
+        "atoms": (axes @ whitening.T).reshape(-1, rows, cols, channels),
+        "covariances": (axes @ whitened.T).reshape(-1, rows, cols, depth),
+        "signs": signs,
+    }
+    return {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
 
 
 def _even_and_odd_axes(filters: Array, mirrored: Array, whitened: Array) -> tuple[Array, Array]:

@@ -19,9 +19,6 @@ constexpr int kMostShift = 7;
 // Two weights whose products with any bytes add up within 16 bits, even after rounding.
 constexpr double kLargestPair = 127;
 
-// As a share of a response's variance: far less than rounding to bytes loses.
-constexpr double kTwinDistance = 1e-5;
-
 }  // namespace
 
 void ByteMatrix::add_row(const float* weights, double gain, double offset) {
@@ -157,14 +154,6 @@ void NestedAtoms::add_families(const float* atoms) {
     }
     for (int& sign : signs) sign = -sign;
   }
-}
-
-bool NestedAtoms::are_twins(const CodedBlock& a, const CodedBlock& b) const {
-  double distance = 0;
-  for (int k = 0; k < count; ++k) {
-    distance += std::pow(a.activations[k] - (odd_pairs[k / 2] ? -1 : 1) * b.activations[k], 2);
-  }
-  return distance <= kTwinDistance * a.variance();
 }
 
 std::vector<CodedBlock> NestedAtoms::encode(const float* weights, std::ptrdiff_t row_stride,

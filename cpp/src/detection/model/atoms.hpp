@@ -72,9 +72,6 @@ class NestedAtoms {
   std::vector<CodedBlock> encode(const float* weights, std::ptrdiff_t row_stride, int filter_rows,
                                  int filter_cols, const CellSpec& spec) const;
 
-  // Whether one block's activations are the other's, but for the signs of those of the odd atoms.
-  bool are_twins(const CodedBlock& a, const CodedBlock& b) const;
-
   int count = 0, rows = 0, cols = 0, channels = 0;
   std::vector<bool> odd_pairs;    // by pair of atoms: whether a mirror image negates both responses
   std::vector<float> projection;  // as project_cells takes it

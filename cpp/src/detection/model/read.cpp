@@ -265,14 +265,9 @@ SearchSettings read_search(Columns& table, int i) {
   r.margin = table.real("sparselets.margin", i, 0);
   r.reach = table.integer("sparselets.reach", i, 0, kMaxReach);
   r.span = table.real("sparselets.span", i, 0, 1);
-  r.wide_slack = table.real("sparselets.wide_slack", i, 0);
-  r.rounding_allowance = table.real("sparselets.rounding_allowance", i, 0);
-  r.distance_allowance = table.real("sparselets.distance_allowance", i, 0);
-  r.usual_margin = table.real("sparselets.usual_margin", i, 0);
+  r.radius = table.integer("sparselets.radius", i, 1, kDiscSide / 2);
+  r.allowance = table.real("sparselets.allowance", i, 0);
   r.least_shortfall = table.real("sparselets.least_shortfall", i, 0);
-  r.near_gap = table.real("sparselets.near_gap", i, 0);
-  r.near_allowance = table.real("sparselets.near_allowance", i, 0);
-  r.near_shortfall = table.real("sparselets.near_shortfall", i, 0);
   return s;
 }
 

@@ -15,11 +15,8 @@ inline constexpr std::array<double, 8> kDensities = {3, 1, 0.3, 0.1, 0.03, 0.01,
 enum class ProposerKind { kExactScan = 0, kSparseletScan = 1, kNestedEstimates = 2 };
 
 struct SparseletSettings {
-  double margin;
-  int reach;
-  double span, wide_slack;
-  double rounding_allowance, distance_allowance, usual_margin, least_shortfall;
-  double near_gap, near_allowance, near_shortfall;
+  double margin, span, allowance, least_shortfall;
+  int reach, radius;
 };
 
 struct OperatingPoint {

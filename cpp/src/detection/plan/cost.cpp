@@ -15,7 +15,6 @@ constexpr double kByteProduct = 0.27, kProjection = 1.6;  // one multiply-add
 constexpr double kByteMove = 1, kByteTerm = 25;
 
 // For each candidate.
-constexpr double kRescoringProduct = 6;
 constexpr double kScreenedChild = 7000;
 constexpr double kScreenedShare = 0.45;  // of the children, before a typical candidate fails
 constexpr double kWeakCandidate = 1.4;   // times as much again
@@ -175,6 +174,7 @@ void add_costs(Plan& plan) {
   for (int model = 0; model < int(plan.classes.size()); ++model) {
     ClassPlan& own = plan.classes[model];
     own.costs.scan = own_scan_cost(plan, model);
+    own.costs.scan_alone = own.costs.scan + shared_cost(plan, {{model, kScan}});
     for (std::size_t point = 0; point < own.points.size(); ++point) {
       own.costs.estimates.push_back(estimate_cost(plan, own.points[point]));
       own.costs.candidates.push_back(screening_cost(plan, model, int(point)));
@@ -183,11 +183,8 @@ void add_costs(Plan& plan) {
 }
 
 double most_candidates(const Plan& plan, const Choice& choice, double threshold, double cells) {
-  const ClassCosts& costs = plan.classes[choice.model].costs;
-  const double scan = costs.scan + shared_cost(plan, {{choice.model, kScan}});
+  const double scan = plan.classes[choice.model].costs.scan_alone;
   return (cells + kScanStart) * scan / candidate_cost(plan, choice, threshold);
 }
-
-double response_cost(double numbers) { return kRescoringProduct * numbers; }
 
 }  // namespace sparselets::detail

@@ -27,7 +27,4 @@ Schedule cheapest_schedule(const Plan& plan, const std::vector<int>& models,
 // More candidates than this, in so many cells, cost more than a scan.
 double most_candidates(const Plan& plan, const Choice& choice, double threshold, double cells);
 
-// Of one response of a filter of so many numbers, for a candidate.
-double response_cost(double numbers);
-
 }  // namespace sparselets::detail

@@ -87,22 +87,13 @@ ClassPlan plan_class(Plan& plan, int number, double& maps) {
 }
 
 // For each symbol, the largest rounding of its derivations.
-std::vector<Rounding> symbol_roundings(const Plan& plan) {
-  const Grammar& g = plan.grammar;
-  const auto of_filter = [&](const FilterPlan& f) {
-    const Scanner& scanner = plan.banks[f.bank]->scanner();
-    const Arithmetic& shorts = plan.scans[f.bank].arithmetic;
-    if (shorts.precision() != Precision::kInt16) return Rounding{};
-    Rounding rounding = scanner.rounding(shorts, f.index);
-    rounding.variance += std::pow(scanner.response_unit(shorts), 2) / 6;  // a move's two costs
-    return rounding;
-  };
+std::vector<Rounding> symbol_roundings(const Grammar& g, const std::vector<Rounding>& filters) {
   std::vector<Rounding> symbols(g.symbols.size());
   for (const Rule& rule : g.rules) {
     Rounding sum;
     for (const Edge& e : g.children(rule)) {
-      const Rounding child = e.to_filter ? of_filter(plan.filters[e.target]) : symbols[e.target];
-      sum.variance += child.variance;
+      const Rounding& child = (e.to_filter ? filters : symbols)[e.target];
+      sum.variance += child.variance + std::pow(child.unit, 2) / 6;  // a move's two costs
       sum.energy += child.energy;
     }
     Rounding& most = symbols[rule.symbol];
@@ -116,20 +107,26 @@ std::vector<Rounding> symbol_roundings(const Plan& plan) {
 // left to floats.
 void plan_precision(Plan& plan) {
   const Grammar& g = plan.grammar;
-  std::vector<float> units(plan.banks.size());
-  for (std::size_t i = 0; i < units.size(); ++i) {
+  std::vector<BankPlan> scans(plan.banks.size());
+  bool gains = false;
+  for (std::size_t i = 0; i < scans.size(); ++i) {
     const std::vector<float>& ceilings = plan.banks[i]->features->cell.ceilings;
     if (ceilings.empty()) continue;
-    plan.scans[i].arithmetic = Arithmetic::int16(ceilings);
-    units[i] = plan.banks[i]->scanner().response_unit(plan.scans[i].arithmetic);
+    scans[i].arithmetic = Arithmetic::int16(ceilings);
+    gains |= scans[i].gives_shorts =
+        plan.banks[i]->scanner().rounding(scans[i].arithmetic, 0).unit > 0;
   }
-  const bool gains = *std::max_element(units.begin(), units.end()) > 0;
-  const std::vector<Rounding> symbols = gains ? symbol_roundings(plan) : std::vector<Rounding>();
+  if (!gains) return;
+  std::vector<Rounding> filters;
+  for (const FilterPlan& f : plan.filters) {
+    const Arithmetic& own = scans[f.bank].arithmetic;
+    filters.push_back(
+        own.ceilings().empty() ? Rounding{} : plan.banks[f.bank]->scanner().rounding(own, f.index));
+  }
+  const std::vector<Rounding> symbols = symbol_roundings(g, filters);
   const auto precise = [&](const ClassModel& m) { return symbols[m.start].negligible(); };
-  if (!gains || !std::all_of(g.models.begin(), g.models.end(), precise)) {
-    for (BankPlan& scan : plan.scans) scan.arithmetic = {};
-    return;
-  }
+  if (!std::all_of(g.models.begin(), g.models.end(), precise)) return;
+  plan.scans = scans;
 
   double deviations = 0;
   for (std::size_t i = 0; i < g.models.size(); ++i) {
@@ -141,14 +138,8 @@ void plan_precision(Plan& plan) {
     own.margin = std::hypot(own.margin, rounding);
     own.rounded = true;
   }
-  for (FilterPlan& f : plan.filters) {
-    BankPlan& scan = plan.scans[f.bank];
-    if (scan.arithmetic.precision() != Precision::kInt16) continue;
-    const double variance =
-        plan.banks[f.bank]->scanner().rounding(scan.arithmetic, f.index).variance;
-    f.slack += float(deviations * std::sqrt(variance));
-    scan.gives_shorts = units[f.bank] > 0;
-  }
+  for (std::size_t i = 0; i < filters.size(); ++i)
+    plan.filters[i].slack += float(deviations * std::sqrt(filters[i].variance));
   // Clipping a cost only over-scores, which rescoring mends. Clipping a gain would not.
   for (std::size_t i = 0; i < g.edges.size(); ++i) {
     const Edge& e = g.edges[i];
@@ -156,7 +147,7 @@ void plan_precision(Plan& plan) {
     const int bank = plan.filters[e.target].bank;
     const double gain =
         -std::min(e.y.cost(plan.edges[i].y.cheapest), e.x.cost(plan.edges[i].x.cheapest));
-    if (gain > kShortCost * units[bank]) plan.scans[bank].gives_shorts = false;
+    if (gain > kShortCost * filters[e.target].unit) plan.scans[bank].gives_shorts = false;
   }
 }
 
@@ -167,9 +158,6 @@ Plan::Plan(const Arrays& arrays, DetectorBanks filter_banks)
       grammar(read_grammar(arrays, banks)),
       settings(read_settings(arrays, grammar)),
       scans(banks.size()) {
-  for (std::size_t i = 0; i < banks.size(); ++i) {
-    scans[i].in_base = banks[i]->role == Role::kRoot && !banks[i]->proposes;
-  }
   for (const FilterSlot& slot : grammar.filters) {
     filters.push_back(plan_filter(slot, *banks[slot.bank]));
   }

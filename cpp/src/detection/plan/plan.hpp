@@ -30,7 +30,6 @@ struct FilterPlan : FilterSlot {
 struct BankPlan {
   Arithmetic arithmetic;
   bool gives_shorts = false;
-  bool in_base = false;  // exact roots, whose scanned scores the screen reuses
 };
 
 // A symbol, `depth` octaves finer than the start symbol.
@@ -40,7 +39,7 @@ struct Use {
 
 // The work that a class does not share: cost.hpp.
 struct ClassCosts {
-  double scan = 0;
+  double scan = 0, scan_alone = 0;            // the second includes what classes would share
   std::vector<double> estimates, candidates;  // by point; the second is of one candidate
 };
 

@@ -22,23 +22,31 @@ bool can_estimate(const Grammar& g, const DetectorBanks& banks, const Rule& rule
   return terms <= kMaxTerms;
 }
 
-// Whether, on one bank, every second component's filters are the twins of those of the one before,
-// as mirror images are. The two then share one product.
+bool are_mirror_images(const DetectorBank& bank, const FilterSlot& a, const FilterSlot& b) {
+  const std::vector<int> channels = bank.features->flipped_channels(true, false);
+  const PreparedFilter &first = bank.filter(a.index), &second = bank.filter(b.index);
+  bool same = a.rows == b.rows && a.cols == b.cols;
+  for (int cell = 0; cell < a.rows * a.cols && same; ++cell) {
+    const std::ptrdiff_t row = cell / a.cols * first.row_stride, x = cell % a.cols;
+    const float* opposite = second.weights + row + (a.cols - 1 - x) * kCellChannels;
+    same = std::equal(channels.begin(), channels.end(), first.weights + row + x * kCellChannels,
+                      [&](int channel, float weight) { return opposite[channel] == weight; });
+  }
+  return same;
+}
+
+// Whether, on one bank, every second component's filters are the twins of those of the one before:
+// their mirror images, on even and odd atoms. The two then share one product.
 bool has_twins(const Grammar& g, const DetectorBanks& banks, Span<Rule> components, int bank) {
-  if (components.size() % 2) return false;
+  if (components.size() % 2 || !banks[bank]->atoms || !banks[bank]->atoms->folded()) return false;
   for (int r = 0; r < components.size(); r += 2) {
     const Span<Edge> owns = g.children(components[r]), others = g.children(components[r + 1]);
     if (owns.size() != others.size()) return false;
     for (int i = 0; i < owns.size(); ++i) {
-      const Edge &own = owns[i], &other = others[i];
-      const FilterSlot& a = g.filters[own.target];
-      const FilterSlot& b = g.filters[other.target];
+      const FilterSlot &a = g.filters[owns[i].target], &b = g.filters[others[i].target];
       if (a.bank != bank && b.bank != bank) continue;
-      if (a.bank != b.bank || own.octaves != other.octaves) return false;
-      const std::vector<CodedBlock>& first = banks[bank]->filter(a.index).blocks;
-      const std::vector<CodedBlock>& second = banks[bank]->filter(b.index).blocks;
-      if (first.size() != 1 || second.size() != 1) return false;
-      if (!banks[bank]->atoms->are_twins(first[0], second[0])) return false;
+      if (a.bank != b.bank || owns[i].octaves != others[i].octaves) return false;
+      if (!are_mirror_images(*banks[bank], a, b)) return false;
     }
   }
   return true;
@@ -57,7 +65,6 @@ class PointPlanner {
  private:
   int mix_for(const Edge& e);
   void note_use(const Term& term, std::vector<MixUse>& uses);
-  int row_for(const CodedBlock& block, double unit, AtomMix& mix, std::size_t child);
   ChildPlan add_child(int edge, RulePlan& rule);
   TermAxis plan_axis(const Edge& e, const Deformation& axis, int anchor, int stride, double unit,
                      double& least_cost) const;
@@ -67,7 +74,7 @@ class PointPlanner {
   const std::vector<bool>& twins_;  // by bank
   const OperatingPoint& point_;
   std::vector<AtomSource>& sources_;
-  std::map<std::size_t, int> last_rows_;  // by a child's place in its rule
+  std::map<std::pair<int, int>, int> rows_;  // among a mix's results, by edge and block
 };
 
 int PointPlanner::mix_for(const Edge& e) {
@@ -92,10 +99,8 @@ int PointPlanner::mix_for(const Edge& e) {
   return int(plan.mixes.size()) - 1;
 }
 
-// Of the mix's results. It adds one unless the child's twin, in the rule before, has.
-int PointPlanner::row_for(const CodedBlock& block, double unit, AtomMix& mix, std::size_t child) {
-  const int results = mix.activations.results_per_row();
-  if (results == 2 && plan.rules.size() % 2) return last_rows_.at(child) + 1;
+// Returns its number among the mix's results.
+int add_row(const CodedBlock& block, double unit, AtomMix& mix) {
   std::vector<float> weights;
   for (const int pair : mix.pairs) {
     for (const int k : {2 * pair, 2 * pair + 1}) {
@@ -103,7 +108,7 @@ int PointPlanner::row_for(const CodedBlock& block, double unit, AtomMix& mix, st
     }
   }
   mix.activations.add_row(weights.data(), 1 / (unit * kAtomDeviation), kMeanByte - 128);
-  return last_rows_[child] = results * (mix.activations.rows() - 1);
+  return mix.activations.results_per_row() * (mix.activations.rows() - 1);
 }
 
 // Costs are counted from the least. A rigid child between two responses takes the better one.
@@ -123,9 +128,8 @@ TermAxis PointPlanner::plan_axis(const Edge& e, const Deformation& axis, int anc
     const double steps = (cost(d) - least_cost) / unit;
     if (!computed(d) || steps > std::min(point_.span * kResponseDeviation, 255.0)) continue;
     const int shift = floor_div(planned.phase - d, step);
-    const auto byte = std::uint8_t(std::lround(steps));
-    planned.moves.push_back(
-        {Short(planned.phase - d - shift * step), Short(shift), {byte, byte, byte, byte}});
+    planned.moves.push_back({std::int8_t(planned.phase - d - shift * step), std::int8_t(shift),
+                             std::uint8_t(std::lround(steps))});
   }
   return planned;
 }
@@ -138,15 +142,22 @@ ChildPlan PointPlanner::add_child(int edge, RulePlan& rule) {
   AtomMix& mix = plan.mixes[index];
   ChildPlan child{edge, &filter, int(rule.terms.size()), 0, filter.bias, 0, 0};
   double variance = double(filter.error) * filter.error;
-  for (const CodedBlock& block : filter.blocks) {
+  // A twin takes the mirror images of the blocks of its counterpart in the rule before.
+  const bool twin = twins_[slot.bank] && plan.rules.size() % 2;
+  const int coded = twin ? edge - int(plan.rules.back().children.size()) : edge;
+  const DetectorBank& bank = *banks_[slot.bank];
+  for (const CodedBlock& block : bank.filter(g_.filters[g_.edges[coded].target].index).blocks) {
+    const std::pair key(coded, int(rule.terms.size()) - child.first_term);
+    const int x = twin ? slot.cols - bank.atoms->cols - block.x : block.x;
     Term& term = rule.terms.emplace_back();
     term.mix = index;
     term.unit = std::max(std::sqrt(block.variance()), 1e-20) / kResponseDeviation;
-    term.row = row_for(block, term.unit, mix, rule.children.size());
+    if (!twin) rows_[key] = add_row(block, term.unit, mix);
+    term.row = rows_.at(key) + (twin && mix.activations.results_per_row() == 2);
     double least_y = 0;
     double least_x = 0;
     term.y = plan_axis(e, e.y, e.anchor_y(0) + block.y, mix.stride_y, term.unit, least_y);
-    term.x = plan_axis(e, e.x, e.anchor_x(0) + block.x, mix.stride_x, term.unit, least_x);
+    term.x = plan_axis(e, e.x, e.anchor_x(0) + x, mix.stride_x, term.unit, least_x);
     const double byte = kMeanByte + (block.on_padding - block.mean) / term.unit;
     term.on_padding = Short(std::lround(std::clamp(byte, 0.0, 255.0)));
     child.on_padding += block.mean + (term.on_padding - kMeanByte) * term.unit - least_y - least_x;

@@ -15,7 +15,6 @@ enum class Stage : char { kProposed, kScreened, kRescored };
 struct Candidate {
   float score;  // until it is rescored, the most that it is expected to reach
   float proposal;
-  float base;  // the proposal's biases, and the exact roots among its rule's own children
   int model, rule, tile, y, x;
   Stage stage;
 };

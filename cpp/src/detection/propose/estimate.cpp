@@ -11,23 +11,28 @@ double& seconds_of(const Plan& plan, int source, DetectProfile& profile) {
   return plan.banks[plan.sources[source].bank]->role == Role::kRoot ? profile.roots : profile.parts;
 }
 
-struct BestMove {
-  const ByteMove* move;
-  const std::uint8_t* from;
-};
-
-// Repeats best_byte_moves at one position.
-BestMove best_move(const std::uint8_t* in, const ByteMoves& moves, std::ptrdiff_t phase_stride,
-                   std::ptrdiff_t cell_stride) {
-  const auto source = [&](const ByteMove& m) {
-    return in + m.phase * phase_stride + m.shift * cell_stride;
-  };
-  int best = 0;  // the score above the move's number, which spares a branch
-  for (int i = 0; i < moves.size(); ++i) {
-    best = std::max(best, (255 + *source(moves[i]) - moves[i].cost[0]) << 8 | i);
+// Repeats best_byte_moves at single positions.
+class MoveFinder {
+ public:
+  MoveFinder(const ByteMoves& moves, std::ptrdiff_t phase_stride, std::ptrdiff_t cell_stride)
+      : size_(moves.size()) {
+    for (int i = 0; i < size_; ++i) {
+      offsets[i] = moves[i].phase * phase_stride + moves[i].shift * cell_stride;
+      keys_[i] = (255 - moves[i].cost) << 8 | i;  // the score above the number spares a branch
+    }
   }
-  return {&moves[best & 255], source(moves[best & 255])};
-}
+
+  int best(const std::uint8_t* in) const {
+    int key = 0;
+    for (int i = 0; i < size_; ++i) key = std::max(key, (in[offsets[i]] << 8) + keys_[i]);
+    return key & 255;
+  }
+
+  std::ptrdiff_t offsets[2 * kMaxEstimatedReach + 1];
+
+ private:
+  int size_, keys_[2 * kMaxEstimatedReach + 1];
+};
 
 }  // namespace
 
@@ -118,7 +123,6 @@ void Estimator::add(const Term& term, const TermScores& scores) {
 }
 
 void Estimator::estimate(const Choice& choice, int component) {
-  watch_.lap();
   const Grammar& g = s_.plan.grammar;
   const ClassModel& m = g.models[choice.model];
   const PointPlan& point = s_.plan.classes[choice.model].points[choice.point];
@@ -143,27 +147,36 @@ void Estimator::estimate(const Choice& choice, int component) {
   profile_.deformation += watch_.lap();
 }
 
-ChildEstimate Estimator::child(const ChildPlan& child, int y, int x) const {
+void Estimator::child(const ChildPlan& child, const std::vector<Screened>& positions,
+                      std::vector<ChildEstimate>& found) const {
   const Edge& e = s_.plan.grammar.edges[child.edge];
   const EdgePlan& moves = s_.plan.edges[child.edge];
-  ChildEstimate found{child.on_padding, e.anchor_y(y) - moves.y.cheapest,
-                      e.anchor_x(x) - moves.x.cheapest};
+  found.resize(positions.size());
+  for (std::size_t k = 0; k < found.size(); ++k) {
+    found[k] = {child.on_padding, e.anchor_y(positions[k].y) - moves.y.cheapest,
+                e.anchor_x(positions[k].x) - moves.x.cheapest};
+  }
   for (int i = child.first_term; i < child.last_term; ++i) {
     const Term& term = rule_->terms[i];
     const AtomPlanes& planes = *terms_[i].planes;
-    if (!planes.live.contains(y + term.y.shift, x + term.x.shift)) continue;
-    const std::ptrdiff_t at = planes.index(y + term.y.shift, x + term.x.shift);
-    found.score += term.unit * (terms_[i].best[at] - term.on_padding);
-    if (e.rigid() || !term.moves()) continue;
+    if (planes.live.empty()) continue;
     const int step = planes.step();
-    const std::uint8_t* columns = planes.scratch(term.row);
-    const BestMove across = best_move(columns + at, term.x.moves, planes.plane_stride, 1);
-    const BestMove down = best_move(planes.responses(term.row) + (across.from - columns),
-                                    term.y.moves, step * planes.plane_stride, planes.stride);
-    found.y = (y + term.y.shift + down.move->shift) * step + down.move->phase;
-    found.x = (x + term.x.shift + across.move->shift) * step + across.move->phase;
+    const bool placed = !e.rigid() && term.moves();
+    const MoveFinder down(term.y.moves, step * planes.plane_stride, planes.stride);
+    const MoveFinder across(term.x.moves, planes.plane_stride, 1);
+    const std::uint8_t *responses = planes.responses(term.row), *columns = planes.scratch(term.row);
+    for (std::size_t k = 0; k < found.size(); ++k) {
+      const int y = positions[k].y + term.y.shift, x = positions[k].x + term.x.shift;
+      if (!planes.live.contains(y, x)) continue;
+      const std::ptrdiff_t at = planes.index(y, x);
+      found[k].score += term.unit * (terms_[i].best[at] - term.on_padding);
+      if (!placed) continue;
+      const int column = across.best(columns + at);
+      const ByteMove& move = term.y.moves[down.best(responses + at + across.offsets[column])];
+      found[k].y = (y + move.shift) * step + move.phase;
+      found[k].x = (x + term.x.moves[column].shift) * step + term.x.moves[column].phase;
+    }
   }
-  return found;
 }
 
 double Estimator::peak(const ChildPlan& child, double stretch) const {

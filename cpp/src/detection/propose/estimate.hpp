@@ -39,12 +39,16 @@ class Estimator {
     return rule_->on_padding +
            rule_->unit * sums_[(y - positions_.y0) * stride_ + (x - positions_.x0)];
   }
-  ChildEstimate child(const ChildPlan& child, int y, int x) const;
+  void child(const ChildPlan& child, const std::vector<Screened>& positions,
+             std::vector<ChildEstimate>& found) const;
 
   // The best estimate of a moving child anywhere on the tile, `stretch` times as far from its mean.
   double peak(const ChildPlan& child, double stretch) const;
 
   void find_above(double cut, std::vector<Screened>& found) const;
+
+  // Seconds since the last estimate or lap. The next estimate is timed from here.
+  double lap() { return watch_.lap(); }
 
  private:
   // A term's best scores, at the positions of its anchors.

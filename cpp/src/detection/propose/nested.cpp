@@ -21,6 +21,11 @@ void keep_peaks(const Plan& plan, const SearchSettings& settings, const Estimato
   }
 }
 
+void prefetch(const ChildPlan& child) {
+  const std::vector<std::int8_t>& weights = child.filter->bytes.weights;
+  for (std::size_t i = 0; i < weights.size(); i += kByteLine) __builtin_prefetch(&weights[i]);
+}
+
 // False, and nothing is added, if so many positions pass that a scan would cost less.
 bool add_class(Search& s, int index, const Choice& choice, Estimator& estimator, Screen& screen,
                DetectProfile& profile) {
@@ -40,10 +45,10 @@ bool add_class(Search& s, int index, const Choice& choice, Estimator& estimator,
     checkpoint();
     estimator.estimate(choice, component);
     if (estimator.positions().empty()) continue;
-    Stopwatch watch;
     const double bias = estimator.bias(), cut = threshold - bias;
     const double offset = point.offsets[component] - weakness * point.offset_discount;
     estimator.find_above((cut - offset) / point.gain, left);
+    if (left.empty()) continue;
     total += int(left.size());
     // The first components foretell the rest, so a flood is given up before much is spent on it.
     if (total > affordable * (component + 2) / (components.size() + 1)) {
@@ -63,12 +68,12 @@ bool add_class(Search& s, int index, const Choice& choice, Estimator& estimator,
       const double most = settings.inflated(p.score + allowance, cut) + bias;
       if (!(most > s.threshold(model))) continue;
       best = std::max(best, most);
-      tile.candidates.push_back({float(most), float(estimator.at(p.y, p.x) + bias), 0, model,
+      tile.candidates.push_back({float(most), float(estimator.at(p.y, p.x) + bias), model,
                                  s.plan.grammar.number(components[component]), index, p.y, p.x,
                                  Stage::kScreened});
     }
     if (best > kNoScore) keep_peaks(s.plan, settings, estimator, 1 - point.weakness(best), tile);
-    profile.selection += watch.lap();
+    profile.selection += estimator.lap();
   }
   return true;
 }
@@ -80,15 +85,15 @@ void screen_estimates(const Estimator& estimator, Screen& screen, int radius, do
                       std::vector<Screened>& positions) {
   const Plan& plan = screen.responses.search.plan;
   thread_local std::vector<ChildEstimate> estimates;
-  for (const ChildPlan& child : estimator.plan().children) {
+  const std::vector<ChildPlan>& children = estimator.plan().children;
+  for (const ChildPlan& child : children) {
     if (positions.empty()) break;
     checkpoint();
     const Edge& e = plan.grammar.edges[child.edge];
     const EdgePlan& moves = plan.edges[child.edge];
-    const std::vector<std::int8_t>& weights = child.filter->bytes.weights;
-    for (std::size_t i = 0; i < weights.size(); i += kByteLine) __builtin_prefetch(&weights[i]);
-    estimates.clear();
-    for (const Screened& p : positions) estimates.push_back(estimator.child(child, p.y, p.x));
+    if (&child == &children.front()) prefetch(child);
+    if (&child != &children.back()) prefetch((&child)[1]);
+    estimator.child(child, positions, estimates);
     const ChildEstimate* estimate = estimates.data();
     std::size_t kept = 0;
     for (Screened p : positions) {
@@ -101,8 +106,8 @@ void screen_estimates(const Estimator& estimator, Screen& screen, int radius, do
                             places,
                             std::clamp(estimate->y, places.y0, places.y1 - 1),
                             std::clamp(estimate->x, places.x0, places.x1 - 1)};
-      p.score += screen.best_in_disc(query, e.rigid() ? 0 : radius).value_or(estimate->score) -
-                 estimate->score;
+      const double score = screen.best_in_disc(query, e.rigid() ? 0 : radius);
+      if (!std::isnan(score)) p.score += score - estimate->score;
       positions[kept] = p;
       kept += p.score + p.shortfall * child.unknown > cut;
       ++estimate;

@@ -23,43 +23,6 @@ class SparseletScan final : public Proposer {
       scan.add(tile, model, {Stage::kProposed, own.reach, float(own.span)});
     }
   }
-
-  double bound(const Candidate& c, Screen& screen) const override {
-    const Search& s = screen.responses.search;
-    const SparseletSettings& r = s.plan.settings[c.model].sparselets;
-    // A margin that is wide for the filters' errors asks for fidelity, so allowances grow with it.
-    const auto allowance = [&](const Scored& total) {
-      const double caution = r.margin * r.margin / (r.usual_margin * total.variance + 1e-12);
-      return (r.rounding_allowance * total.gap + r.distance_allowance * total.far_gap) *
-             std::max(caution, 1.0);
-    };
-    // Most candidates lie well under the threshold, which the nearest moves show for a quarter of
-    // the cost. A proposal tries longer moves and seldom over-scores, so a score well under it has
-    // missed one.
-    if (c.proposal < s.threshold(c.model) - r.near_gap * r.margin) {
-      const Scored near = screened(c, screen, false);
-      const double most = near.score + allowance(near) + r.near_allowance * r.margin;
-      if (most <= s.threshold(c.model) && near.score > c.proposal - r.near_shortfall * r.margin)
-        return most;
-    }
-    const Scored wide = screened(c, screen, true);
-    const double score = std::max(wide.score, c.proposal + r.least_shortfall * r.margin);
-    return s.plan.settings[c.model].inflated(score + allowance(wide), s.confident(c.model));
-  }
-
-  static Scored screened(const Candidate& c, Screen& screen, bool wide) {
-    const Plan& plan = screen.responses.search.plan;
-    const Grammar& g = plan.grammar;
-    Scored total{c.base, c.y, c.x};
-    for (const Edge& e : g.children(g.rules[c.rule])) {
-      if (e.to_filter && plan.scans[g.filters[e.target].bank].in_base) {
-        total.score += plan.filters[e.target].slack;  // the base has it, but for rounding
-      } else {
-        total.add(screen.child(c, g.number(e), wide));
-      }
-    }
-    return total;
-  }
 };
 
 // Estimates scores on nested atoms, unless an exact scan costs less. Its candidates are screened at

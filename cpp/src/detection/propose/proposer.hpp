@@ -2,7 +2,6 @@
 #pragma once
 
 #include "detection/propose/scan.hpp"
-#include "detection/rescore/screen.hpp"
 
 namespace sparselets::detail {
 
@@ -11,9 +10,6 @@ class Proposer {
   // Gives a tile the candidates of some classes. It may leave that to the scan, which all
   // proposers share, since their classes share banks.
   virtual void propose(GrammarScan& scan, int tile, const std::vector<int>& models) const = 0;
-
-  // For a candidate that it left unscreened: what its score seldom exceeds.
-  virtual double bound(const Candidate& candidate, Screen&) const { return candidate.score; }
 
  protected:
   ~Proposer() = default;

@@ -137,8 +137,8 @@ void GrammarScan::scan(int bank) {
   const auto sink = [&](const auto& planes) {
     (filters.role == Role::kRoot ? profile.roots : profile.parts) += watch.lap();
     for (; link != work.links.end() && link->index < planes.first + planes.count; ++link) {
-      add_filter(*link, planes.of(link->index) + offsets[link->window], planes.unit,
-                 work.windows[link->window]);
+      add_filter(*link, planes.of(link->index) + offsets[link->window],
+                 planes.units ? planes.units[link->index] : 1, work.windows[link->window]);
     }
     profile.deformation += watch.lap();
   };
@@ -161,14 +161,14 @@ void GrammarScan::collect(const Node& node) {
       const Rect& rect = maps[r].rect;
       if (y < rect.y0 || y >= rect.y1) continue;
       const float* scores = maps[r].at(y, rect.x0);
-      const int n = kernels().find_above(scores, rect.cols(), threshold, hits.data());
+      const int n = kernels().best.find_over_one(scores, threshold, rect.cols(), hits.data());
       for (int i = 0; i < n; ++i) {
-        const float* score = scores + hits[i];
+        const float score = scores[hits[i]];
         const int x = rect.x0 + hits[i];
         if (!search.obeys(node.model, g_.rules[symbol.first_rule + r], node.level, y, x)) continue;
-        const double most = plan_.settings[node.model].inflated(*score + margin, confident);
-        found.push_back({float(most), *score, score[base_offset_], node.model,
-                         symbol.first_rule + r, node.tile, y, x, stage});
+        const double most = plan_.settings[node.model].inflated(score + margin, confident);
+        found.push_back(
+            {float(most), score, node.model, symbol.first_rule + r, node.tile, y, x, stage});
       }
     }
     // A position belongs to its best rule, the first of equals. Approximate scores cannot tell
@@ -220,22 +220,14 @@ void GrammarScan::run() {
   Stopwatch watch;
   std::size_t floats = 0;
   for (const ScoreMap& map : maps_) floats += map.rect.rows() * map.stride;
-  for (const Node& node : nodes_) {
-    if (node.request.stage == Stage::kProposed) base_offset_ = floats;
-  }
   thread_local Buffer<> memory;
-  float* next = memory.reserve(floats + base_offset_);
+  float* next = memory.reserve(floats);
   for (std::size_t i = 0; i < maps_.size(); ++i) {
     maps_[i].data = next;
     next = std::fill_n(next, maps_[i].rect.rows() * maps_[i].stride, biases_[i]);
   }
   profile.deformation += watch.lap();
-  for (const bool in_base : {true, false}) {
-    if (!in_base) std::copy_n(memory.data(), base_offset_, next);
-    for (std::size_t bank = 0; bank < work_.size(); ++bank) {
-      if (plan_.scans[bank].in_base == in_base) scan(int(bank));
-    }
-  }
+  for (int bank = 0; bank < int(work_.size()); ++bank) scan(bank);
   watch.lap();
   resolve();
   profile.deformation += watch.lap();

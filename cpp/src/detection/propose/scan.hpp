@@ -72,7 +72,6 @@ class GrammarScan {
   std::vector<ScoreMap> maps_;
   std::vector<float> biases_;  // by map
   std::vector<BankWork> work_;
-  std::ptrdiff_t base_offset_ = 0;  // from a map to its copy before the parts were added
 };
 
 }  // namespace sparselets::detail

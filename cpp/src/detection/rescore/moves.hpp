@@ -13,17 +13,6 @@ inline constexpr double kNoScore = -std::numeric_limits<double>::infinity();
 struct Scored {
   double score;
   int y, x;
-
-  // Sums over its screened filters: of the gap to the tile's peak, of what a move beyond the
-  // screen's would leave of that gap, and of the squared slack.
-  double gap = 0, far_gap = 0, variance = 0;
-
-  void add(const Scored& child) {
-    score += child.score;
-    gap += child.gap;
-    far_gap += child.far_gap;
-    variance += child.variance;
-  }
 };
 
 struct MoveQuery {

@@ -6,25 +6,19 @@ namespace sparselets::detail {
 
 double Parser::score(const Candidate& c, std::vector<Placement>* filters) {
   model_ = c.model;
-  return rule(c.rule, 0, c.y, c.x, filters).score;
+  return rule(c.rule, 0, c.y, c.x, filters);
 }
 
-Scored Parser::child(const Candidate& c, int edge) {
-  model_ = c.model;
-  return move(edge, 0, c.y, c.x);
-}
-
-Scored Parser::rule(int index, int depth, int y, int x, std::vector<Placement>* filters) {
+double Parser::rule(int index, int depth, int y, int x, std::vector<Placement>* filters) {
   const ClassModel& model = g_.models[model_];
   const Rule& r = g_.rules[index];
-  Scored total{s_.bias(model_, r, level(depth)), y, x};
+  double total = s_.bias(model_, r, level(depth));
   for (int i = r.first_edge; i < r.last_edge; ++i) {
     const Edge& e = g_.edges[i];
     const int below = depth + e.octaves;
     const Scored best = move(i, depth, y, x);
-    if (best.score == kNoScore) return {kNoScore, y, x};
-    total.add(best);
-    total.score += model.bias(e.bias, level(below));
+    if (best.score == kNoScore) return kNoScore;
+    total += best.score + model.bias(e.bias, level(below));
     if (!filters) continue;
     if (e.to_filter) {
       const FilterSlot& f = g_.filters[e.target];
@@ -39,14 +33,13 @@ Scored Parser::rule(int index, int depth, int y, int x, std::vector<Placement>* 
 }
 
 Parser::Choice Parser::symbol(int index, int depth, int y, int x) {
-  const auto [entry, added] =
-      symbols_.try_emplace({index, depth, y, x}, Choice{{kNoScore, y, x}, 0});
+  const auto [entry, added] = symbols_.try_emplace({index, depth, y, x}, Choice{kNoScore, 0});
   Choice& choice = entry->second;
   if (!added) return choice;
   checkpoint();
   for (int r = g_.symbols[index].first_rule; r < g_.symbols[index].last_rule; ++r) {
-    const Scored best = rule(r, depth, y, x, nullptr);
-    if (best.score > choice.best.score) choice = {best, r};
+    const double score = rule(r, depth, y, x, nullptr);
+    if (score > choice.score) choice = {score, r};
   }
   return choice;
 }
@@ -78,9 +71,9 @@ Scored Parser::move_symbol(const Edge& e, int depth, int ay, int ax, const Rect&
   Scored best{kNoScore, ay, ax};
   for (int x = places.x0; x < places.x1; ++x) {
     for (int y = places.y0; y < places.y1; ++y) {
-      Scored moved = symbol(e.target, depth, y, x).best;
-      moved.score = moved.score - e.y.cost(ay - y) - e.x.cost(ax - x);
-      if (moved.score > best.score) best = moved;
+      const double score =
+          symbol(e.target, depth, y, x).score - e.y.cost(ay - y) - e.x.cost(ax - x);
+      if (score > best.score) best = {score, y, x};
     }
   }
   return best;

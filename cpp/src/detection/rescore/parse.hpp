@@ -16,17 +16,14 @@ class Parser {
   // With `filters`, appends the place of every filter in the best derivation, in the edges' order.
   double score(const Candidate& candidate, std::vector<Placement>* filters = nullptr);
 
-  // One child of the candidate's rule, without the edge's bias.
-  Scored child(const Candidate& candidate, int edge);
-
  private:
   struct Choice {
-    Scored best;
+    double score;
     int rule;
   };
 
   int level(int depth) const { return s_.level(tile_, depth); }
-  Scored rule(int index, int depth, int y, int x, std::vector<Placement>* filters);
+  double rule(int index, int depth, int y, int x, std::vector<Placement>* filters);
   Choice symbol(int index, int depth, int y, int x);
   Scored move(int edge, int depth, int y, int x);
   Scored move_symbol(const Edge& edge, int depth, int anchor_y, int anchor_x, const Rect& places);

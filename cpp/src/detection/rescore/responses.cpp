@@ -100,16 +100,11 @@ void TileResponses::compute(const FilterPlan& filter, int depth, int y, int x0, 
     const float constant = f.bias + (sum(all.y1, all.x1) - inside);
     const int channels = part.view.channels;
     const float* weights = f.weights + (real.y0 - y) * f.row_stride + (real.x0 - x) * channels;
-    const float* cells = part.at(real.y0, real.x0);
-    if (channels == kCellChannels) {
-      kernels().dots(weights, f.row_stride, cells, part.view.row_stride, real.rows(), real.cols(),
-                     count, out);
-    } else {
-      for (int i = 0; i < count; ++i, cells += channels) {
-        out[i] = kernels().dot(weights, f.row_stride, cells, part.view.row_stride, real.rows(),
-                               real.cols() * channels);
-      }
-    }
+    PatchView patches[16];
+    for (int i = 0; i < count; ++i)
+      patches[i] = {part.at(real.y0, real.x0 + i), part.view.row_stride};
+    kernels().best.respond({weights, f.row_stride}, real.rows(), real.cols() * channels, patches,
+                           count, out);
     for (int i = 0; i < count; ++i) out[i] += constant;
   }
 }

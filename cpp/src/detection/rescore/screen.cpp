@@ -1,5 +1,6 @@
 #include "detection/rescore/screen.hpp"
 
+#include <cstring>
 #include <utility>
 
 #include "features/hog.hpp"
@@ -35,9 +36,12 @@ const Screen::Bytes* Screen::bytes(int depth, const Rect& cells) {
 void Screen::convert(int depth, const Rect& block) {
   const Bytes& out = *bytes_[depth];
   const Rect real = block & responses.extent(depth);
+  std::uint8_t padding[kCellChannels] = {};
+  padding[kTruncationChannel] = kPaddingByte;
   for (int y = block.y0; y < block.y1 && real.area() < block.area(); ++y) {
-    std::fill_n(out.at(y, block.x0), kByteBlock * kCellChannels, 0);
-    for (int x = block.x0; x < block.x1; ++x) out.at(y, x)[kTruncationChannel] = kPaddingByte;
+    std::uint8_t* row = out.at(y, block.x0);
+    for (int x = 0; x < kByteBlock; ++x)
+      std::memcpy(row + x * kCellChannels, padding, kCellChannels);
   }
   if (real.empty()) return;
   const LevelPart& part = responses.features(depth, real);
@@ -45,14 +49,14 @@ void Screen::convert(int depth, const Rect& block) {
     kernels().quantise(part.at(y, real.x0), real.cols(), out.at(y, real.x0));
 }
 
-std::optional<double> Screen::best_in_disc(const MoveQuery& q, int radius) {
+double Screen::best_in_disc(const MoveQuery& q, int radius) {
   const Edge& e = q.edge;
   const FilterPlan& f = responses.search.plan.filters[e.target];
   const ByteFilter& filter = f.prepared->bytes;
   const Rect square =
       Rect{q.first_y, q.first_x, q.first_y + 1, q.first_x + 1}.grown(radius, radius);
   const Bytes* features = bytes(q.depth, square.read_by(filter.rows, filter.cols));
-  if (!features) return {};
+  if (!features) return NAN;
 
   constexpr float kBarred = std::numeric_limits<float>::infinity();
   Disc disc;
@@ -71,25 +75,21 @@ std::optional<double> Screen::best_in_disc(const MoveQuery& q, int radius) {
   return kernels().best_in_disc(radius, disc) + f.prepared->bias;
 }
 
-Scored Screen::child(const Candidate& c, int edge, bool wide) {
-  wide_slack_.reset();
-  if (wide) wide_slack_ = responses.search.plan.settings[c.model].sparselets.wide_slack;
-  return (wide ? wide_ : near_).child(c, edge);
+double Screen::bound(const Candidate& c) {
+  const SearchSettings& settings = responses.search.plan.settings[c.model];
+  const SparseletSettings& own = settings.sparselets;
+  radius_ = own.radius;
+  // A proposal tries longer moves and seldom over-scores, so a lower score has missed one.
+  const double score = std::max(parser_.score(c), c.proposal + own.least_shortfall * own.margin);
+  return settings.inflated(score + own.allowance * own.margin, responses.search.confident(c.model));
 }
 
 // Where a filter cannot be screened, its move is exact.
 Scored Screen::best_move(const MoveQuery& q) {
-  const Edge& e = q.edge;
-  const FilterPlan& f = responses.search.plan.filters[e.target];
-  // The slack is about the spread of the responses, which decides how far a part tends to move.
-  const double stiffness = std::min(e.y.quadratic, e.x.quadratic);
-  const int radius = !wide_slack_ ? 1 : f.slack < *wide_slack_ * stiffness ? 2 : 3;
-  const bool exact = e.rigid() || f.prepared->bytes.weights.empty();
-  const std::optional<double> score = exact ? std::nullopt : best_in_disc(q, radius);
-  if (!score) return ExactMoves(responses).best_move(q);
-  const double gap = std::abs(responses.tile.peak(e.target, q.depth) + f.slack - *score);
-  const double far_gap = std::max(gap - f.slack - stiffness * (radius + 1) * (radius + 1), 0.0);
-  return {*score, q.first_y, q.first_x, gap, far_gap, f.slack * f.slack};
+  const ByteFilter& filter = responses.search.plan.filters[q.edge.target].prepared->bytes;
+  const double score = filter.weights.empty() ? NAN : best_in_disc(q, q.edge.rigid() ? 0 : radius_);
+  return std::isnan(score) ? ExactMoves(responses).best_move(q)
+                           : Scored{score, q.first_y, q.first_x};
 }
 
 }  // namespace sparselets::detail

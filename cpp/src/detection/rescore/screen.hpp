@@ -2,8 +2,6 @@
 // original filters in 8 bits, and only at the few moves around a likely one.
 #pragma once
 
-#include <optional>
-
 #include "detection/rescore/parse.hpp"
 
 namespace sparselets::detail {
@@ -11,16 +9,14 @@ namespace sparselets::detail {
 // A thread has one in use at a time, whose memory the next takes over.
 class Screen final : MoveSource {
  public:
-  explicit Screen(TileResponses& own)
-      : responses(own), near_(own.search, own.tile, *this), wide_(own.search, own.tile, *this) {}
+  explicit Screen(TileResponses& own) : responses(own), parser_(own.search, own.tile, *this) {}
 
-  // The best score within `radius` of the query's first place. Nothing if that is far from the
-  // tile.
-  std::optional<double> best_in_disc(const MoveQuery& query, int radius);
+  // The best score within `radius` of the query's first place. NaN if that is far from the tile.
+  double best_in_disc(const MoveQuery& query, int radius);
 
-  // One child of a candidate whose parts have no known places. They try their cheapest 3 x 3 moves
-  // or, if `wide`, all that are likely.
-  Scored child(const Candidate& candidate, int edge, bool wide);
+  // What a sparselet scan's candidate seldom exceeds. Its parts have no known places, so they try
+  // the moves around their cheapest.
+  double bound(const Candidate& candidate);
 
   TileResponses& responses;
 
@@ -43,8 +39,8 @@ class Screen final : MoveSource {
   Scored best_move(const MoveQuery& query) override;
 
   Bytes* bytes_[kMaxDepth + 1] = {};
-  Parser near_, wide_;                // each remembers the symbols that it has scored
-  std::optional<double> wide_slack_;  // of the class at hand, if its moves are wide
+  Parser parser_;
+  int radius_ = 0;  // of the class at hand
 };
 
 }  // namespace sparselets::detail

@@ -41,13 +41,14 @@ class _Target(NamedTuple):
 
 _TARGETS = (
     _Target(0.32, 0.2, stride_y=2, stride_x=2, radius=2),
-    _Target(0.18, 0.11, stride_y=2, stride_x=2, radius=2),
-    _Target(0.09, 0.07, stride_y=2, stride_x=2, radius=2),
-    _Target(0.13, 0.08, stride_y=2, stride_x=1, radius=1),
-    _Target(0.13, 0.07, stride_y=1, stride_x=1, radius=1),
-    _Target(0.09, 0.045, stride_y=1, stride_x=1, radius=1),
-    _Target(0.055, 0.028, stride_y=1, stride_x=1, radius=1),
-    _Target(0.035, 0.015, stride_y=1, stride_x=1, radius=1),
+    _Target(0.18, 0.1, stride_y=2, stride_x=2, radius=2),
+    _Target(0.09, 0.06, stride_y=2, stride_x=2, radius=2),
+    _Target(0.13, 0.06, stride_y=2, stride_x=1, radius=1),
+    _Target(0.09, 0.04, stride_y=2, stride_x=1, radius=1),
+    _Target(0.06, 0.028, stride_y=2, stride_x=1, radius=1),
+    _Target(0.09, 0.028, stride_y=1, stride_x=1, radius=1),
+    _Target(0.055, 0.02, stride_y=1, stride_x=1, radius=1),
+    _Target(0.025, 0.008, stride_y=1, stride_x=1, radius=1),
 )
 
 
@@ -111,11 +112,13 @@ class NestedCompressor:
         given = self._given_atoms(group)
         shape = given.dictionary.shape[1:] if given else _atom_shape(group)
         moments = self.moments(group, shape)
-        blocks, owners = _blocks(group.bank.weights, shape)
-        flat = blocks.reshape(len(blocks), -1)
-        mirror = _mirror(blocks, group.features) if len(blocks) == len(group.bank) else None
-        if mirror is not None:
+        blocks, owners = _blocks(group, shape, _twins(self.grammars, group))
+        mirror = _mirror(blocks, group.features)
+        if mirror is None:
+            blocks, owners = _blocks(group, shape, {})
+        else:
             moments = moments.with_reordered(mirror)
+        flat = blocks.reshape(len(blocks), -1)
         variances = np.bincount(owners, moments.variances(flat), len(group.bank))
         weighted = (
             flat * class_importance(self.grammars, group, variances, _IMPORTANCE)[owners, None]
@@ -150,14 +153,35 @@ def _atom_shape(group: DetectorBank) -> tuple[int, int, int]:
     return min(rows, _BLOCK), min(cols, _BLOCK), channels
 
 
-def _blocks(weights: Array, shape: Sequence[int]) -> tuple[Array, Array]:
+def _twins(grammars: Sequence[Grammar], group: DetectorBank) -> dict[int, int]:
+    """The rows of every second component's filters that mirror the last one's, with those rows."""
+    pairs = [
+        (grammar.filters[a.target], grammar.filters[b.target])
+        for grammar in filter(can_nest, grammars)
+        for own, other in zip(grammar.components[::2], grammar.components[1::2], strict=False)
+        for a, b in zip(own.edges, other.edges, strict=False)
+    ]
+    return {
+        b.slot.row: a.slot.row
+        for a, b in pairs
+        if a.slot and b.slot and a.slot.bank is b.slot.bank is group
+        if np.array_equal(flipped(a.weights, group.features), b.weights)
+    }
+
+
+def _blocks(
+    group: DetectorBank, shape: Sequence[int], twins: dict[int, int]
+) -> tuple[Array, Array]:
     """Filters cut into blocks as the core cuts them, without the blank ones, and whose each is."""
+    weights = group.bank.weights
     rows, cols, channels = shape
     extra = ((0, 0), (0, -weights.shape[1] % rows), (0, -weights.shape[2] % cols), (0, 0))
     padded = np.pad(weights, extra)
+    padded[list(twins)] = flipped(padded[list(twins.values())], group.features)
     grid = padded.reshape(len(padded), padded.shape[1] // rows, rows, -1, cols, channels)
     blocks = grid.swapaxes(2, 3).reshape(len(padded), -1, *shape)
-    used = blocks.any(axis=(2, 3, 4)) | (np.arange(blocks.shape[1]) == 0)
+    used = np.count_nonzero(blocks, axis=(2, 3, 4)) > 0
+    used[:, 0] |= ~used.any(axis=1)
     return blocks[used], np.nonzero(used)[0]
 
 
@@ -174,7 +198,7 @@ def _learn(blocks: Array, moments: Moments, mirror: Array | None) -> NestedAtoms
     flat = blocks.reshape(len(blocks), -1)
     total = moments.variances(flat).sum()
     for channels in _CHANNELS:
-        atoms = NestedAtoms(*learn_nested(blocks, moments, channels, mirror))
+        atoms = NestedAtoms(**learn_nested(blocks, moments, channels, mirror))
         if np.square(_activations(atoms, flat)).sum() >= (1 - _CHANNEL_LOSS) * total:
             break
     return atoms

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core import Precision, exact_cost, response_cost, sparselet_cost
+from ..._core import Precision, exact_cost, rescoring_cost, sparselet_cost
 from ..._typing import Array, ImageLike
 from ...banks import Bank, SparseletBank
 from ...detection.annotation import Annotation
@@ -199,7 +199,7 @@ class SparseCompressor:
     def _rescoring_cost(self, detector: Detector, thresholds: Array | None) -> float:
         results = detector.detect_many(self.held_out[:_COSTED_IMAGES], threshold=thresholds)
         responses = sum(found.profile["responses"] for found in results)
-        return responses * response_cost(np.prod(self.main.bank.shape[1:])) / self._cells
+        return responses * rescoring_cost(self.main.bank.shape[1:]) / self._cells
 
     @cached_property
     def _cells(self) -> float:

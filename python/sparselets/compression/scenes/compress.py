@@ -5,7 +5,6 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from ..._core import exact_cost, sparselet_cost
 from ..._typing import ImageLike
 from ...banks import SparseletBank
 from ...learn.samples import Samples
@@ -78,10 +77,7 @@ def _report(bank: SparseletBank, lost: float, gap: str | None, request: Request)
             f"{bank} loses about {_points(lost)} of accuracy on new pictures, more than "
             f"{_points(limit)}; {remedy}"
         )
-    count, shape = len(bank), bank.shape[1:]
-    nonzeros = (1 - bank.sparsity) * bank.n_atoms
-    cost = sparselet_cost(count, shape, bank.n_atoms, nonzeros, request.precision)
-    if (ratio := cost / exact_cost(count, shape)) > 1:
+    if (ratio := request.scan_share(bank)) > 1:
         warn(f"{bank} is slower than the exact parts: it takes about {ratio:.2f} times as long")
 
 
