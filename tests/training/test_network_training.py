@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw
 import makers
 import networks
 import sparselets as sl
+from sparselets.features.networks.mobilenet import mobilenet
 from sparselets.training import choice
 from sparselets.training.data import TrainingData
 from sparselets.training.hog.layout import choose_resolution
@@ -170,9 +171,9 @@ def test_objects_somewhat_smaller_than_the_labelled_ones_are_found(trained):
 def test_the_zoom_keeps_large_images_within_the_limit_on_pixels(monkeypatch):
     specks = [sl.Annotation([[9, 9, 15, 15], [99, 9, 105, 15]], "speck")] * 6
     data = TrainingData(dataset(6)[0], specks)
-    assert trainer.choose_zoom(data, 16) == 4
+    assert trainer.choose_zoom(data, mobilenet()) == 4
     monkeypatch.setattr("sparselets._core.MAX_PIXELS", 4 * 112 * 208)
-    assert 1.9 < trainer.choose_zoom(data, 16) < 2
+    assert 1.9 < trainer.choose_zoom(data, mobilenet()) < 2
     assert choose_resolution(np.array([[0, 0, 6, 6]]), data.largest_zoom).zoom == 1
 
 

@@ -11,10 +11,11 @@ from .targets import SIZES
 
 # The size, in cells, of the smaller objects on the finest level. Enlarging is slow, so does less.
 _SHRUNK_CELLS, _ENLARGED_CELLS = 3.5, 2.75
+_SHRUNK_CELLS_IF_SLOW = 5.0  # a slow network is chosen for its accuracy
 _SMALLER = 0.75  # than the smallest labelled objects: a size that must still be found
 _MOST_ZOOM = 4
 _CELLS_OF_OBJECT, _MOST_EPOCHS = 6000, 14
-_MOST_CACHED = 10e6  # cells, or 4 GB
+_LEAST_CACHED, _MOST_CACHED = 400e3, 10e6  # cells; the most take 4 GB
 _FOLD_WORK, _FOLD_OBJECTS = 5e6, 80
 _RATE, _DECAY = 0.055, 1.8  # for a fit of one step
 _LARGE_WORK, _MANY_CLASSES = 6e6, 6
@@ -53,12 +54,13 @@ class Schedule(NamedTuple):
         return self.pilot.steps + self.held_out.steps + self.final_steps
 
 
-def choose_zoom(data: TrainingData, stride: int) -> float:
+def choose_zoom(data: TrainingData, backbone: Backbone) -> float:
     """For the smallest tenth of the objects, and for the smallest quarter of each class."""
-    sizes = [np.sqrt(areas(data.boxes(name))).clip(1) / stride for name in data.classes]
+    sizes = [np.sqrt(areas(data.boxes(name))).clip(1) / backbone.stride for name in data.classes]
     small = min(np.quantile(np.concatenate(sizes), 0.1), *(np.quantile(s, 0.25) for s in sizes))
     smallest = _SMALLER * min(np.quantile(own, 0.03) for own in sizes)
-    shrunk = min(max(_SHRUNK_CELLS / small, SIZES[0] / smallest), 1)
+    cells = _SHRUNK_CELLS if backbone.fast else _SHRUNK_CELLS_IF_SLOW
+    shrunk = min(max(cells / small, SIZES[0] / smallest), 1)
     return float(min(max(_ENLARGED_CELLS / small, shrunk), _MOST_ZOOM, data.largest_zoom))
 
 
@@ -66,8 +68,7 @@ def choose_schedule(data: TrainingData, backbone: Backbone, epoch_cells: float) 
     """`epoch_cells` is what it takes to see the images once."""
     objects = np.array([data.folds.objects[name] for name in data.classes])
     work = min(_CELLS_OF_OBJECT * objects.sum(), _MOST_EPOCHS * epoch_cells)
-    views = max(work / 4, 400e3) if backbone.fast else max(work / 6, 200e3)
-    cached = min(views, _MOST_CACHED)
+    cached = float(np.clip(work / (4 if backbone.fast else 6), _LEAST_CACHED, _MOST_CACHED))
     pilot_cached = max(cached / 8, min(cached / 3, 130e3))
     batch = int(np.clip(work / 6000, 1500, 3000))
 
@@ -78,7 +79,7 @@ def choose_schedule(data: TrainingData, backbone: Backbone, epoch_cells: float) 
     held = objects.cumsum(axis=1).min(axis=0)
     least, wanted = (1 + int(np.count_nonzero(held[:-1] < count)) for count in (1, _FOLD_OBJECTS))
     folds = max(least, min(wanted, int(_FOLD_WORK / work)))
-    large = work > _LARGE_WORK or len(data.classes) >= _MANY_CLASSES
+    large = work > _LARGE_WORK or len(data.classes) >= _MANY_CLASSES or not backbone.fast
     return Schedule(
         pilot=Stage(pilot_cached, steps(0.1, 250)),
         held_out=Stage(cached - pilot_cached, steps(0.55, 450)),

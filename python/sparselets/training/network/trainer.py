@@ -50,7 +50,7 @@ class NetworkTrainer:
     def __init__(self, data: TrainingData, backbone: Backbone, rotations: int = 1) -> None:
         self.data, self.backbone, self._turned = data, backbone, rotations > 1
         self._names = list(data.classes)
-        self._zoom = choose_zoom(data, backbone.stride)
+        self._zoom = choose_zoom(data, backbone)
         self._cache = Cache()
         self._unmirrored: frozenset[int] = frozenset()
 
