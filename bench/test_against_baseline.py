@@ -53,7 +53,7 @@ def test_pyramid(race, work):
     race("HOG pyramid", lambda _: sl.hog_pyramid(work.images[0]), 0.015, keep=check)
 
 
-LOW_TARGET = 0.11 if _core.kernel_set() == "avx512" else 0.08
+DEFAULT_TARGET, LOW_TARGET = (0.035, 0.11) if _core.kernel_set() == "avx512" else (0.03, 0.09)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ LOW_TARGET = 0.11 if _core.kernel_set() == "avx512" else 0.08
     [
         ("exact", None, 0.55),
         ("exact", THRESHOLD, 0.55),
-        ("compressed", None, 0.045),
+        ("compressed", None, DEFAULT_TARGET),
         ("compressed", THRESHOLD, LOW_TARGET),
     ],
 )

@@ -94,7 +94,7 @@ class FilterBank(Bank):
         return self
 
     def __repr__(self) -> str:
-        return "FilterBank({} filters of {}x{}x{})".format(*self.shape)
+        return f"FilterBank({_filters(*self.shape)})"
 
 
 class SparseletBank(Bank):
@@ -203,6 +203,9 @@ class SparseletBank(Bank):
         )
 
     def __repr__(self) -> str:
-        return "SparseletBank({} filters of {}x{}x{}, {} atoms, sparsity {:.2f})".format(
-            *self.shape, self.n_atoms, self.sparsity
-        )
+        atoms = f"{self.n_atoms} atom{'s' * (self.n_atoms > 1)}"
+        return f"SparseletBank({_filters(*self.shape)}, {atoms}, sparsity {self.sparsity:.2f})"
+
+
+def _filters(count: int, rows: int, cols: int, channels: int) -> str:
+    return f"{count} filter{'s' * (count > 1)} of {rows}x{cols}x{channels}"
