@@ -6,7 +6,7 @@ import pytest
 import sparselets as sl
 from sparselets.detection.grammar import Suppression
 from sparselets.learn.svm import Block, Prior, fit_svm, hinge_loss
-from sparselets.training.hog.examples import Negatives
+from sparselets.training.hog.examples import Negatives, mining_detector
 from sparselets.training.hog.mixture import Component, Mixture, Regression, View
 from sparselets.training.hog.rotation import orbits
 
@@ -48,6 +48,16 @@ def test_every_view_scores_and_regresses_as_its_example_says(pictures):
         shifts += np.tensordot(example.offsets, regression.offsets)
         sides = np.tile(example.box[2:] - example.box[:2], 2)
         np.testing.assert_allclose(box, example.box + example.view.shifts(shifts) * sides, atol=0.1)
+
+
+def test_mining_gives_each_component_its_share_and_all_its_places(pictures):
+    blanks = [Component((r, c), (r, c, 32), (View(), View(True))) for r, c in ((4, 10), (10, 4))]
+    pairs = zip(blanks, (0.0, 5.0), strict=True)
+    mixture = Mixture(tuple(replace(c, weights=np.zeros(c.size), bias=b) for c, b in pairs), 1)
+    miner = mining_detector(mixture, min_size=0)
+    assert [g.padding for g in miner.grammars] == [mixture.grammar("a", 8).padding] * 2
+    found = miner.search(pictures[0], -1, regress=False, limit=5, with_features=True)
+    assert [example.component for example in mixture.examples(found)] == [1] * 5 + [0] * 5
 
 
 def test_only_the_hardest_negatives_are_kept():

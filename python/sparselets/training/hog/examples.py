@@ -279,6 +279,7 @@ def mining_detector(mixture: Mixture, min_size: float) -> Detector:
     Otherwise the worst one would take them all, and the others would be the worst in their turn.
     """
     fields = {"suppression": _LOOSE, "min_size": min_size, "low_threshold": _MARGIN}
+    fields["padding"] = mixture.padding
     apart = [replace(mixture, components=(component,)) for component in mixture.components]
     models = [mixture] if mixture.has_parts else apart
     return Detector([m.grammar(str(i), _MINING_LEVELS, **fields) for i, m in enumerate(models)])

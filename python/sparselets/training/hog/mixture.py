@@ -183,6 +183,11 @@ class Mixture:
         """The component and the view of each rule."""
         return [(i, view) for i, c in enumerate(self.components) for view in c.views]
 
+    @property
+    def padding(self) -> Padding:
+        rows, cols, _ = np.max([c.root for c in self.components], axis=0)
+        return Padding(int(_OVERHANG * rows), int(_OVERHANG * cols))
+
     def only(self, component: int) -> "Mixture":
         """That component alone, unflipped."""
         own = self.components[component]
@@ -193,14 +198,13 @@ class Mixture:
         octave = int(self.has_parts)
         filters: list[Filter] = []
         rules = [self.components[i].rule(view, filters, octave) for i, view in self.views]
-        rows, cols, _ = np.max([c.root for c in self.components], axis=0)
         fields = {"threshold": 0.0, "recall_threshold": 0.0, "low_threshold": 0.0} | fields
+        fields.setdefault("padding", self.padding)
         return Grammar(
             name,
             filters,
             [rules],
             pyramid=PyramidSpec(FEATURES, CELL, levels_per_octave, self.has_parts, self.zoom),
-            padding=Padding(int(_OVERHANG * rows), int(_OVERHANG * cols)),
             first_octave=octave,
             regresses=self.components[0].regression is not None,
             **fields,
