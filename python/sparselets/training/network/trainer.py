@@ -41,7 +41,7 @@ from .targets import SIZES
 
 _BLANK_CELLS = 12
 _LEARNT = 99.0  # a held-out precision that longer training has no room to improve
-_FEW_IMAGES = 300  # with more, the pilots are not checked for that: it is slow, and they seldom are
+_FEW_IMAGES = 300  # more are slow to check for that, and are seldom learnt so soon
 
 
 class NetworkTrainer:
