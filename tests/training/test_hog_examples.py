@@ -63,13 +63,14 @@ def test_mining_gives_each_component_its_share_and_all_its_places(pictures):
 def test_only_the_hardest_negatives_are_kept():
     component = Component((1, 1), (1, 1, 32), (View(),), weights=np.ones(33))
     negatives = Negatives(component, capacity=10 * 33 * 4)
-    for values in (range(8), [7, 20, 21, 22, 23], range(100, 150)):
+    for values in (range(8), [7, 20, 21, 22], range(100, 150)):
         for value in values:
             negatives.add(np.full(33, value, np.float32), 0, 0)
         negatives.settle(component)
         assert len(negatives.vectors) <= 10
         if 20 in values:
-            assert sorted(negatives.vectors[:, 0]) == [2, 3, 4, 5, 6, 7, 20, 21, 22, 23]
+            assert sorted(negatives.vectors[:, 0]) == [1, 2, 3, 4, 5, 6, 7, 20, 21, 22]
+    assert sorted(negatives.vectors[:, 0])[:7] == [4, 5, 6, 7, 20, 21, 22]
 
 
 def test_the_svm_reaches_its_optimum_within_its_bounds():

@@ -16,6 +16,7 @@ from ...detection.calibration import ScoreRange
 from ...detection.detector import Detector
 from ...detection.grammar import Suppression
 from ...detection.results import Derivations
+from ...images import spread
 from ...learn.svm import Block, fit_svm
 from ...runtime import thread_map
 from ..blanks import Blank
@@ -112,6 +113,7 @@ class Negatives:
         self.vectors = np.empty((0, component.size), np.float32)
         self.folds, self.images = np.empty(0, int), np.empty(0, int)
         self.limit = capacity // (4 * component.size)
+        self.most_waiting = self.limit // 3
         self._keys = np.empty(0, np.int64)
         self._new: dict[int, tuple[Array, int, int]] = {}
         self._probe = np.random.default_rng(0).integers(1 << 31, size=component.size)
@@ -127,15 +129,19 @@ class Negatives:
         return len(self._new)
 
     def settle(self, component: Component) -> None:
-        """Takes in those that were added, and drops those that the component finds easy."""
+        """Takes in those that were added, and drops those that the component finds easy.
+
+        New ones push out at most a third of the others. A fit that lost them all would go back to
+        the mistakes that they corrected.
+        """
         for key in self._keys.tolist():
             self._new.pop(key, None)
         scores = self.scores(component)
         scores[self.folds == _BLANK] = np.inf
-        room = max(self.limit - self.waiting, 0)
-        hardest = np.argsort(-scores, kind="stable")[:room]
-        kept = np.sort(hardest[: max(np.count_nonzero(scores > _EASY), 200)])
-        keys = list(self._new)[: self.limit]
+        wanted = min(max(np.count_nonzero(scores > _EASY), 200), len(scores))
+        count = min(self.waiting, max(self.limit - wanted, self.most_waiting))
+        kept = np.sort(np.argsort(-scores, kind="stable")[: min(wanted, self.limit - count)])
+        keys = spread(list(self._new), count)
         vectors, folds, images = ([self._new[key][i] for key in keys] for i in range(3))
         self.vectors = np.vstack([self.vectors[kept], *vectors])
         self.folds = np.append(self.folds[kept], np.array(folds, int))
@@ -226,7 +232,8 @@ class Examples:
             held = sum(len(negatives.folds) for negatives in self.negatives)
             waiting = sum(negatives.waiting for negatives in self.negatives)
             many = max(held * (_MANY_FOR_PARTS if mixture.has_parts else _MANY), 300)
-            if (waiting > many and not refit_once) or done >= len(numbers):
+            due = waiting > many or any(n.waiting > n.most_waiting for n in self.negatives)
+            if (due and not refit_once) or done >= len(numbers):
                 for negatives, component in zip(self.negatives, mixture.components, strict=True):
                     negatives.settle(component)
                 mixture, searcher = self.fit(mixture), None
