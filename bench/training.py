@@ -16,6 +16,7 @@ import numpy as np
 
 import sparselets as sl
 from cache import Cache
+from sparselets.compression.detector.compress import exact
 from sparselets.datasets.read import Labelled
 from sparselets.detection.merge import merge
 from sparselets.images import spread
@@ -121,14 +122,10 @@ class Study:
         model, cost = self.trained("nwpu", training, rotations=16)
         yield cost
         yield from self.accuracy("nwpu", model, test)
-        fast = self.cache.model("nwpu-compressed", partial(sl.compress, model, training[0]))
-        yield (
-            "nwpu, compressed: mean AP",
-            f"{self.tested('nwpu-compressed', fast, test)['mean_ap']:.2f}",
-        )
         race = self.cache.value(
-            "nwpu-race", lambda: sl.compare(model, fast, spread(test[0], 30)).to_dict()
+            "nwpu-race", lambda: sl.compare(exact(model), model, spread(test[0], 60)).to_dict()
         )
+        yield "nwpu: share of the exact detections that is kept", f"{race['agreement']:.1%}"
         seconds = f"{1000 * race['original_seconds']:.0f}, {1000 * race['compressed_seconds']:.0f}"
         yield "nwpu: ms an image, exact and compressed", seconds
 
