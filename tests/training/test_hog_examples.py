@@ -6,8 +6,9 @@ import pytest
 import sparselets as sl
 from sparselets.detection.grammar import Suppression
 from sparselets.learn.svm import Block, Prior, fit_svm, hinge_loss
-from sparselets.training.hog.examples import Negatives, mining_detector
+from sparselets.training.hog.examples import mining_detector
 from sparselets.training.hog.mixture import Component, Mixture, Regression, View
+from sparselets.training.hog.negatives import Negatives
 from sparselets.training.hog.rotation import orbits
 
 

@@ -16,7 +16,7 @@ from shapes import ARROW, DIAMOND, MIXED, dataset, scene
 from sparselets.runtime import serial_blas
 from sparselets.training import data as training_data
 from sparselets.training.data import TrainingData
-from sparselets.training.hog import rotation, stages
+from sparselets.training.hog import rotation, rounds, stages
 from sparselets.training.hog.typical import TypicalWindows
 
 train = partial(sl.train, features="hog", report=None)
@@ -80,7 +80,7 @@ def test_a_few_roots_stay_exact_without_a_warning(recwarn):
 
 
 def test_images_with_nothing_like_the_class_are_not_searched_again(monkeypatch):
-    monkeypatch.setattr(stages, "_LEAST_HARD", 1)
+    monkeypatch.setattr(rounds, "_LEAST_HARD", 1)
     images, truths = dataset([("gem", DIAMOND, 22, 0, "white")] * 2)
     decoys, _ = dataset([("kite", DIAMOND, np.array([22, 19]), 10, "white")] * 2, 2, start=50)
     plain = [makers.picture(seed, 110, 160) // 8 for seed in range(6)]
@@ -89,8 +89,8 @@ def test_images_with_nothing_like_the_class_are_not_searched_again(monkeypatch):
         data = TrainingData([*images, *decoys, *plain], [*truths, *nothing])
         trainer = stages.ClassTrainer("gem", data, 1, TypicalWindows(data.images))
         trainer.train()
-    assert trainer._easy
-    assert trainer._easy <= set(range(8, 14))
+    assert trainer._order.easy
+    assert trainer._order.easy <= set(range(8, 14))
 
 
 def test_only_so_many_images_stay_decoded(tmp_path, monkeypatch):

@@ -16,7 +16,6 @@ from ...detection.calibration import ScoreRange
 from ...detection.detector import Detector
 from ...detection.grammar import Suppression
 from ...detection.results import Derivations
-from ...images import spread
 from ...learn.svm import Block, fit_svm
 from ...runtime import thread_map
 from ..blanks import Blank
@@ -24,6 +23,7 @@ from ..folds import Folds
 from ..pictures import map_numbered
 from ..placing import best_window
 from .mixture import Component, Example, Mixture
+from .negatives import BLANK, EASY, Negatives
 from .objects import Positive
 
 LEVELS_PER_OCTAVE = 8
@@ -34,9 +34,7 @@ _C = 0.003
 _POSITIVE_WEIGHT, _LEAST_POSITIVE_TOTAL = 2.0, 300.0
 _MINING_LEVELS = 4
 _MARGIN = -1.0
-_EASY = -1.1  # negatives below this are dropped
 _NEAR_OBJECT = 0.4  # overlap from which a window is not a negative
-_BLANK = -1  # the fold and the image of a negative from a blank picture; it is never held out
 _BLANK_WEIGHT = 5.0  # one such window stands for a whole picture of them
 _PER_BLANK = 4
 _MANY, _MANY_FOR_PARTS = 0.15, 0.5  # new negatives for each old one, that are worth a refit
@@ -106,50 +104,6 @@ def _nothing_placed(component: Component) -> Placed:
     return Placed(vectors, np.empty(0), np.empty(0, int), offsets, np.empty((0, 4)))
 
 
-class Negatives:
-    """A component's hard negatives, of which the hardest that fit in `capacity` bytes are kept."""
-
-    def __init__(self, component: Component, capacity: int) -> None:
-        self.vectors = np.empty((0, component.size), np.float32)
-        self.folds, self.images = np.empty(0, int), np.empty(0, int)
-        self.limit = capacity // (4 * component.size)
-        self.most_waiting = self.limit // 3
-        self._keys = np.empty(0, np.int64)
-        self._new: dict[int, tuple[Array, int, int]] = {}
-        self._probe = np.random.default_rng(0).integers(1 << 31, size=component.size)
-
-    def add(self, vector: Array, fold: int, image: int) -> None:
-        self._new[int(vector.view(np.int32) @ self._probe)] = vector, fold, image
-
-    def scores(self, component: Component) -> Array:
-        return self.vectors @ component.weights.astype(np.float32) + component.bias
-
-    @property
-    def waiting(self) -> int:
-        return len(self._new)
-
-    def settle(self, component: Component) -> None:
-        """Takes in those that were added, and drops those that the component finds easy.
-
-        New ones push out at most a third of the others. A fit that lost them all would go back to
-        the mistakes that they corrected.
-        """
-        for key in self._keys.tolist():
-            self._new.pop(key, None)
-        scores = self.scores(component)
-        scores[self.folds == _BLANK] = np.inf
-        wanted = min(max(np.count_nonzero(scores > _EASY), 200), len(scores))
-        count = min(self.waiting, max(self.limit - wanted, self.most_waiting))
-        kept = np.sort(np.argsort(-scores, kind="stable")[: min(wanted, self.limit - count)])
-        keys = spread(list(self._new), count)
-        vectors, folds, images = ([self._new[key][i] for key in keys] for i in range(3))
-        self.vectors = np.vstack([self.vectors[kept], *vectors])
-        self.folds = np.append(self.folds[kept], np.array(folds, int))
-        self.images = np.append(self.images[kept], np.array(images, int))
-        self._keys = np.append(self._keys[kept], np.array(keys, np.int64))
-        self._new.clear()
-
-
 class Backgrounds(NamedTuple):
     """Where a class's negatives are looked for."""
 
@@ -182,7 +136,7 @@ class Examples:
             costs = _C * weight * placed.weights * (placed.folds != without)
             # A component with fewer views meets fewer negatives.
             against = _C * most_views / len(component.views) * (negatives.folds != without)
-            against[negatives.folds == _BLANK] *= _BLANK_WEIGHT
+            against[negatives.folds == BLANK] *= _BLANK_WEIGHT
             if not costs.any():
                 return replace(component, weights=component.prior(False).centre, bias=-10.0)
             if not against.any():
@@ -198,7 +152,7 @@ class Examples:
         """For each image, how far its negatives lie beyond the margin, all together."""
         total = np.zeros(len(self.backgrounds.images))
         for negatives, component in zip(self.negatives, mixture.components, strict=True):
-            real = negatives.folds != _BLANK
+            real = negatives.folds != BLANK
             losses = (negatives.scores(component)[real] - _MARGIN).clip(0)
             total += np.bincount(negatives.images[real], losses, len(total))
         return total
@@ -248,11 +202,11 @@ class Examples:
 
         def search(blank: Blank) -> list[Example]:
             limit = _PER_BLANK if blank.content is None else 10 * _PER_BLANK
-            found = _hardest(searcher, blank.pixels, _EASY, limit)
+            found = _hardest(searcher, blank.pixels, EASY, limit)
             return list(compress(mixture.examples(found), blank.is_empty(found.boxes)))
 
         for examples in thread_map(search, self.backgrounds.blanks):
-            self._add(examples, [_BLANK] * len(examples), _BLANK)
+            self._add(examples, [BLANK] * len(examples), BLANK)
 
     def _search(
         self, mixture: Mixture, searcher: Detector, limit: int, number: int, pixels: Array
@@ -260,7 +214,7 @@ class Examples:
         """An image's negatives, and their folds."""
         truth = self.backgrounds.truths[number]
         # With no negative at all, a fit would have nothing to push against.
-        starved = not all((negatives.folds != _BLANK).any() for negatives in self.negatives)
+        starved = not all((negatives.folds != BLANK).any() for negatives in self.negatives)
         threshold = _MARGIN - 0.3 * starved
         found = _hardest(
             searcher, pixels, threshold, limit, avoid=truth.boxes, overlap=_NEAR_OBJECT

@@ -43,32 +43,23 @@ from .mixture import Component, Mixture
 from .objects import Positive, cut_out
 from .regression import Regressor, with_regression
 from .rotation import rotated_layout
+from .rounds import LEAST_IMAGES, MiningOrder, Round
 from .sparselets import for_mining
 from .typical import TypicalWindows
 
-
-class _Round(NamedTuple):
-    """It mines a share of the images, within limits on their number."""
-
-    share: float
-    most: int
-    refit_once: bool = False
-
-
-_JUDGING_LEVELS = 4
+_JUDGING_LEVELS = 4  # in an octave
 # Small windows are many and small objects few, so a window under the smallest tenth of the objects
 # must score more.
 _SMALL_SHARE, _SIZE_PENALTY = 0.1, 0.3
 _MOST_OBJECTS = 2000
 _OVERLAP = 0.7  # of a positive's window with its box
-_FIRST_ROUNDS, _LAST_ROUNDS = (_Round(0.15, 50), _Round(0.3, 150)), (_Round(1.0, 400),)
+_FIRST_ROUNDS, _LAST_ROUNDS = (Round(0.15, 50), Round(0.3, 150)), (Round(1.0, 400),)
 # New parts first learn from all that the roots take for an object. Refitted after a few images, the
 # model would pass nearly every window of the next ones.
-_FIRST_PART_ROUNDS = (_Round(0.3, 150, refit_once=True), _Round(0.15, 150))
-_LAST_PART_ROUNDS = (_Round(0.25, 400), _Round(1.0, 4000))
+_FIRST_PART_ROUNDS = (Round(0.3, 150, refit_once=True), Round(0.15, 150))
+_LAST_PART_ROUNDS = (Round(0.25, 400), Round(1.0, 4000))
 _FIRST_POSITIVES = 200  # for each component, in the first rounds
-_LEAST_IMAGES, _SHORT_ROUND = 20, 250
-_HARD_SHARE, _LEAST_HARD = 0.4, 60  # of the images that the roots were mined on
+_SHORT_ROUND = 250  # images
 _TURNS = (30, 60, 90)  # flips give the others
 _COLOUR_GAIN, _PART_GAIN = 0.5, 1.0  # points of held-out precision
 _PART_OBJECTS = 40  # fewer cannot train parts
@@ -107,9 +98,7 @@ class ClassTrainer:
         small = float(np.sqrt(np.quantile(areas(self.boxes), _SMALL_SHARE)))
         self._size_penalty = SizePenalty(small, _SIZE_PENALTY)
         self.backgrounds = self._backgrounds()
-        self._order = self.rng.permutation(len(data.images))
-        self._mined = 0
-        self._easy: set[int] = set()
+        self._order = MiningOrder(self.backgrounds.truths, self.rng)
         self.cutouts = cut_out(
             data.images, self._some_objects(), self.resolution.box_cells, rotations > 1
         )
@@ -141,7 +130,7 @@ class ClassTrainer:
         data = self.data
         # An object that is turned takes its background along. A few images may show that
         # background's grain one way only, and any other way would then pass for the object.
-        turned = self.rotations > 1 and len(data.images) < _LEAST_IMAGES
+        turned = self.rotations > 1 and len(data.images) < LEAST_IMAGES
         return Backgrounds(
             data.images,
             objects_of(data.annotations, self.name),
@@ -174,21 +163,10 @@ class ClassTrainer:
 
     def _roots(self, first: _Fit) -> _Candidate:
         fit = self._latent(first, _LAST_ROUNDS, "roots")
-        if not self._easy:
-            self._drop_easy_images(fit)
+        if not self._order.easy:
+            self._order.drop_easy(fit.examples.losses(fit.mixture))
         grey = fit.examples.fit(replace(fit.mixture, colour=False))
         return self._validate(fit, [fit.mixture, grey])
-
-    def _drop_easy_images(self, fit: _Fit) -> None:
-        """Most images hold nothing like the class, so the later stages do not search them."""
-        seen = self._order[: self._mined]
-        ranked = seen[np.argsort(-fit.examples.losses(fit.mixture)[seen], kind="stable")]
-        hard = max(round(_HARD_SHARE * len(seen)), _LEAST_HARD)
-        self._easy = {i for i in ranked[hard:].tolist() if not len(self.backgrounds.truths[i])}
-        self._order = np.array(
-            [i for i in (*ranked, *self._order[len(seen) :]) if i not in self._easy]
-        )
-        self._mined = 0
 
     def _parts(self, roots: Mixture, positives: Sequence[Positive]) -> _Candidate:
         mixture = replace(roots, components=tuple(c.with_parts() for c in roots.components))
@@ -212,11 +190,11 @@ class ClassTrainer:
         weights, bias = fit_svm(blocks, component.prior(False), np.zeros(component.size), 0.0)
         return replace(component, weights=weights, bias=bias)
 
-    def _latent(self, start: _Fit, rounds: Sequence[_Round], stage: str) -> _Fit:
+    def _latent(self, start: _Fit, rounds: Sequence[Round], stage: str) -> _Fit:
         """Alternates placing the objects with mining negatives and refitting."""
         mixture, examples, positives, compressed = start
         for number, plan in enumerate(rounds, 1):
-            numbers = self._next_images(plan)
+            numbers = self._order.take(plan)
             # Small windows cost most, so the long rounds keep to the sizes that were labelled.
             sizes = (usual_sizes if len(numbers) <= _SHORT_ROUND else labelled_sizes)(self.boxes)
             title = f"{printable(self.name)}: {stage}, round {number} of {len(rounds)}"
@@ -232,13 +210,6 @@ class ClassTrainer:
                 searcher_for = partial(_searcher, compressed, sizes.least)
                 mixture = examples.mine(mixture, numbers, searcher_for, advance, plan.refit_once)
         return _Fit(mixture, examples, positives, compressed)
-
-    def _next_images(self, plan: _Round) -> list[int]:
-        """Each round goes on through the images where the last one stopped."""
-        wanted = np.clip(round(plan.share * len(self._order)), _LEAST_IMAGES, plan.most)
-        count = min(int(wanted), len(self._order))
-        self._mined += count
-        return self._order.take(range(self._mined - count, self._mined), mode="wrap").tolist()
 
     def _validate(
         self, fit: _Fit, mixtures: Sequence[Mixture], preview: bool = False
@@ -288,7 +259,7 @@ class ClassTrainer:
             found = detectors[fold].search(pixels, SCORES.low, limit=limits[number])
             return Detections(found.boxes, found.scores, found.classes)
 
-        found = detect_held_out(self.data, len(detectors), detect, self._easy)
+        found = detect_held_out(self.data, len(detectors), detect, self._order.easy)
         return [
             HeldOut.of_class(self.data, self.name, found, len(detectors), label)
             for label in detectors[0].classes
