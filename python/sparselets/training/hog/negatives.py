@@ -42,7 +42,7 @@ class Negatives:
             self._new.pop(key, None)
         scores = self.scores(component)
         scores[self.folds == BLANK] = np.inf
-        wanted = min(max(np.count_nonzero(scores > EASY), 200), len(scores))
+        wanted = min(max(int((scores > EASY).sum()), 200), len(scores))
         count = min(self.waiting, max(self.limit - wanted, self.most_waiting))
         kept = np.sort(np.argsort(-scores, kind="stable")[: min(wanted, self.limit - count)])
         keys = spread(list(self._new), count)
