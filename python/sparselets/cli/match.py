@@ -65,7 +65,7 @@ def _ends(text: str) -> tuple[float, float]:
     try:
         low, high = map(float, text.split(","))
     except ValueError:
-        raise ValueError(f"{text!r} is not two numbers with a comma between them") from None
+        raise click.BadParameter(f"{text!r} is not two numbers with a comma between them") from None
     return low, high
 
 

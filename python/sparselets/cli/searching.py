@@ -15,7 +15,7 @@ def _threshold(text: str) -> float | str:
     try:
         return text if text == "recall" else float(text)
     except ValueError:
-        raise ValueError(f"{text!r} is neither a number nor 'recall'") from None
+        raise click.BadParameter(f"{text!r} is neither a number nor 'recall'") from None
 
 
 search_options = stacked(

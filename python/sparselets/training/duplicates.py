@@ -73,5 +73,6 @@ def _nearest(patches: Array, owners: Array) -> Iterator[tuple[int, int]]:
     )
     ranks = list(range(1, min(_NEIGHBOURS + 1, len(keys)) + 1))
     _, nearest = spatial.KDTree(keys).query(keys, ranks, eps=1.0)
-    for own, others in zip(owners.tolist(), owners[firsts[nearest[same]]].tolist(), strict=True):
+    neighbours = owners[firsts[nearest[same.ravel()]]]  # NumPy 2.0.0 gives `same` as a column
+    for own, others in zip(owners.tolist(), neighbours.tolist(), strict=True):
         yield from ((min(own, other), max(own, other)) for other in others)
