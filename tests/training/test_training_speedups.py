@@ -2,8 +2,11 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
@@ -108,17 +111,24 @@ def test_a_cluster_gives_the_same_detector_though_a_worker_dies(tmp_path, monkey
     distributed = pytest.importorskip("distributed")
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     images, truths = dataset(MIXED)
-    with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-        ThreadPoolExecutor(1) as thread,
-    ):
+    with ExitStack() as stack:
+        cluster = stack.enter_context(distributed.LocalCluster(n_workers=0, **loopback))
+        address = cluster.scheduler_address
+        client = stack.enter_context(distributed.Client(address, set_as_default=False))
+        # Without a nanny, whose restarts are Dask's own affair and sometimes stall.
+        options = ["--no-nanny", "--nthreads=1", "--host=127.0.0.1", "--no-dashboard"]
+        options += ["--dashboard-address=127.0.0.1:0", f"--local-directory={tmp_path}"]
+        for _ in range(2):
+            command = [sys.executable, "-m", "dask", "worker", address, *options]
+            stack.callback(stack.enter_context(subprocess.Popen(command)).kill)
+        client.wait_for_workers(2, timeout=120)
+        thread = stack.enter_context(ThreadPoolExecutor(1))
         monkeypatch.chdir(tmp_path)  # the workers stay behind, and cannot open these files
         paths = [f"{i}.png" for i in range(len(images))]
         for path, image in zip(paths, images, strict=True):
             Image.fromarray(image).save(path)
         processes = client.run(os.getpid)
-        shared = thread.submit(train, paths, truths, scheduler=cluster.scheduler_address)
+        shared = thread.submit(train, paths, truths, scheduler=address)
         busy = []
         while not busy:
             assert not shared.done(), shared.result()
