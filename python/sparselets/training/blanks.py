@@ -60,10 +60,8 @@ def highest_blank_score(grammar: Grammar, blanks: Iterable[Blank]) -> float:
     """In the flat pictures, at any size. It is at least the class's low threshold."""
     # A flat picture is as flat when shrunk, and this keeps a small one large enough to search.
     pyramid = replace(grammar.pyramid, zoom=max(grammar.pyramid.zoom, 1))
-    detector, low = (
-        Detector([replace(grammar, pyramid=pyramid, search=Search())]),
-        grammar.low_threshold,
-    )
+    detector = Detector([replace(grammar, pyramid=pyramid, search=Search())])
+    low = grammar.low_threshold
     flat = (blank.pixels for blank in blanks if blank.content is None)
     found = (detector.search(pixels, low, min_size=0, max_size=1e9, limit=1) for pixels in flat)
     return max(float(own.scores.max(initial=low)) for own in found)

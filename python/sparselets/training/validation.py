@@ -177,3 +177,8 @@ def calibrated(
     grammar = replace(grammar, low_threshold=usual.low, calibration=fitted.calibration)
     floor = highest_blank_score(grammar, blanks) + _ABOVE_BLANKS * (usual.high - usual.low)
     return replace(grammar, threshold=max(fitted.default, floor), recall_threshold=fitted.recall)
+
+
+def with_weights_of(finished: Grammar, other: Grammar) -> Grammar:
+    """With all of the finished class's settings, and the other's weights."""
+    return replace(finished, pyramid=other.pyramid, filters=other.filters, symbols=other.symbols)

@@ -16,7 +16,7 @@ from ...detection.results import Derivations
 from ...features import padded
 from ...learn.samples import Samples
 
-_OVERHANG = 3
+OVERHANG = 3  # cells by which a filter may stick out of the image
 
 
 class PlacedPatches(NamedTuple):
@@ -71,7 +71,7 @@ def scanned_levels(grammar: Grammar, bank: DetectorBank, image: ImageLike) -> li
     spec = grammar.pyramid
     levels, octave = spec.levels(image), spec.levels_per_octave
     own = levels[:-octave] if bank.role == Role.PART else levels[grammar.first_octave * octave :]
-    return [padded(level, spec.features, _OVERHANG) for level in own or levels]
+    return [padded(level, spec.features, OVERHANG) for level in own or levels]
 
 
 def placed_patches(

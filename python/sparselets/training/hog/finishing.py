@@ -13,7 +13,7 @@ from ...detection.results import Detections
 from ...detection.rivals import unrivalled
 from ..data import TrainingData
 from ..report import Finished, detect_weakly
-from ..validation import calibrated, held_out_objects
+from ..validation import calibrated, held_out_objects, with_weights_of
 from .examples import SCORES
 from .layout import blanks_for
 from .sparselets import for_use
@@ -32,7 +32,7 @@ def finish(rough: Finished, typical: TypicalWindows) -> Finished:
     return Finished(
         data,
         Detector(grammars),
-        [Detector(list(map(_refitted, grammars, own.grammars))) for own in without],
+        [Detector(list(map(with_weights_of, grammars, own.grammars))) for own in without],
         [_without_rivalled(grammars, own) for own in found],
     )
 
@@ -47,10 +47,6 @@ def _calibrated(data: TrainingData, grammar: Grammar, found: Sequence[Detections
     objects = objects_of(held_out_objects(data, folds), name)
     matches = match_boxes([some.boxes for some in own], [some.scores for some in own], objects)
     return calibrated(grammar, matches, SCORES, blanks_for(data, name))
-
-
-def _refitted(finished: Grammar, other: Grammar) -> Grammar:
-    return replace(finished, filters=other.filters, symbols=other.symbols)
 
 
 def _without_rivalled(grammars: Sequence[Grammar], found: Detections) -> Detections:

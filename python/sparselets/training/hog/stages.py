@@ -12,7 +12,7 @@ from ...boxes import areas
 from ...compression.detector.nested import with_atoms_of
 from ...detection.annotation import Annotation
 from ...detection.detector import Detector
-from ...detection.grammar import Grammar, SizePenalty
+from ...detection.grammar import SizePenalty
 from ...detection.matching import objects_of
 from ...detection.results import Detections
 from ...images import spread
@@ -29,6 +29,7 @@ from ..validation import (
     detect_held_out,
     labelled_sizes,
     usual_sizes,
+    with_weights_of,
 )
 from .examples import (
     LEVELS_PER_OCTAVE,
@@ -282,7 +283,10 @@ class ClassTrainer:
         grammar = calibrated(
             held_out.limited(grammar), held_out.matches(), SCORES, self.backgrounds.blanks
         )
-        return Trained(Detector([grammar]), [_refitted(grammar, m) for m in models[1:]])
+        without = (mixture.grammar(self.name, LEVELS_PER_OCTAVE) for mixture in models[1:])
+        return Trained(
+            Detector([grammar]), [Detector([with_weights_of(grammar, g)]) for g in without]
+        )
 
 
 def _searcher(compressed: Detector | None, min_size: float, mixture: Mixture) -> Detector:
@@ -294,9 +298,3 @@ def _some_positives(positives: Sequence[Positive], components: int) -> list[Posi
     """An even sample, which weighs about as much as all of them."""
     some = spread(positives, _FIRST_POSITIVES * components)
     return [own._replace(weight=own.weight * len(positives) / len(some)) for own in some]
-
-
-def _refitted(grammar: Grammar, mixture: Mixture) -> Detector:
-    """The finished class, with all of its settings and this mixture's weights."""
-    weights = mixture.grammar(grammar.name, LEVELS_PER_OCTAVE)
-    return Detector([replace(grammar, filters=weights.filters, symbols=weights.symbols)])

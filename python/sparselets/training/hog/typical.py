@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._typing import Array, ImageLike
 from ...compression.detector.compress import why_scarce
+from ...compression.detector.patches import OVERHANG
 from ...detection.filters import DetectorBank
 from ...features import Features, PyramidSpec, flipped, padded
 from ...images import spread
@@ -17,7 +18,6 @@ from .objects import plain_hog
 
 _IMAGES, _SIDE = 24, 640  # of which the background is sampled
 _PYRAMID = PyramidSpec(FEATURES, CELL, 1)
-_OVERHANG = 3  # cells by which a filter may stick out of the image
 
 
 class TypicalWindows:
@@ -52,4 +52,4 @@ class TypicalWindows:
 
 
 def _padded_levels(pixels: Array) -> list[Array]:
-    return [padded(level, FEATURES, _OVERHANG) for level in _PYRAMID.levels(pixels)]
+    return [padded(level, FEATURES, OVERHANG) for level in _PYRAMID.levels(pixels)]

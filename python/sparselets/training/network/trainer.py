@@ -29,6 +29,7 @@ from ..validation import (
     detect_held_out,
     labelled_sizes,
     usual_sizes,
+    with_weights_of,
 )
 from .cache import Cache
 from .examples import ExampleMaker
@@ -130,7 +131,8 @@ class NetworkTrainer:
             )
             grammars.append(calibrated(own.limited(grammar), own.matches(), SCORES, blanks))
         return Trained(
-            Detector(grammars), [Detector(list(map(_refitted, grammars, own))) for own in without]
+            Detector(grammars),
+            [Detector(list(map(with_weights_of, grammars, own))) for own in without],
         )
 
     def _fitter(self) -> Fitter:
@@ -170,8 +172,3 @@ class NetworkTrainer:
             )
             for name in self._names
         }
-
-
-def _refitted(finished: Grammar, other: Grammar) -> Grammar:
-    """With all of the finished class's settings, and the other's weights."""
-    return replace(finished, pyramid=other.pyramid, filters=other.filters, symbols=other.symbols)
